@@ -1,0 +1,46 @@
+"""The entry point: errors become one message and an exit status."""
+
+import importlib
+import logging
+import os
+import pkgutil
+import signal
+import sys
+
+from cxrgate.cli import commands
+from cxrgate.cli.app import app
+from cxrgate.errors import CxrgateError
+from cxrgate_gateway.errors import GatewayError
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # sys.stderr is looked up each time, so that a notice lands above a live progress bar.
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    for module in pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f"{commands.__name__}.{module.name}")
+    logger = logging.getLogger("cxrgate")
+    logger.handlers = [_Notices()]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        app(prog_name="cxrgate")
+    except (CxrgateError, GatewayError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status if isinstance(error, CxrgateError) else 2)
+    except BrokenPipeError:
+        sys.exit(128 + signal.SIGPIPE)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"error: {place}{error.strerror or error}.", file=sys.stderr)
+        sys.exit(2)
+    except Exception:
+        # Python's own status for a crash is 1, which a pipeline would read as a verdict.
+        logger.error("this is a fault in cxrgate; please report it with the trace below.")
+        sys.excepthook(*sys.exc_info())
+        sys.exit(70)
