@@ -1,0 +1,1 @@
+"""Models on NVIDIA Triton, over its native gRPC protocol."""

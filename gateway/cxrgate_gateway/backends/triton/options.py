@@ -1,0 +1,32 @@
+"""The `triton:` section of a model's config. What is left out is read from the server, or assumed and reported."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Kind = Literal["classifier", "zero_shot", "segmenter", "vlm"]
+Activation = Literal["none", "sigmoid", "softmax"]
+Layout = Literal["chw", "hwc", "hw"]
+
+
+class TritonOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    kind: Kind | None = None
+    version: str | None = Field(default=None, pattern=r"^[0-9]+$")
+
+    input: str | None = None
+    output: str | None = None
+    layout: Layout | None = None
+    channels: Literal[1, 3] | None = None
+    batch_size: int | None = Field(default=None, ge=1)
+    # One for each slot of the output. An empty one marks a slot to ignore.
+    labels: tuple[str, ...] | None = None
+    # What the gateway applies to the output: `none` when the model already gives probabilities.
+    activation: Activation | None = None
+
+    findings_input: str | None = None
+    mask_threshold: float | None = Field(default=None, gt=0, lt=1)
+    # A Jinja file, a JSON file that holds `chat_template`, or a model's folder.
+    chat_template: Path | None = None
