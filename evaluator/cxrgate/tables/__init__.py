@@ -1,0 +1,1 @@
+"""Reading and writing the tables that users bring: one reader serves every command."""
