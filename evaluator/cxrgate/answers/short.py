@@ -1,0 +1,31 @@
+"""Reading a short free answer, such as "left" or "3 cm"."""
+
+from cxrgate.answers.cues import declarations
+from cxrgate.answers.markup import BOX_CLOSE, drop_reasoning, plain_text
+from cxrgate.answers.refusal import looks_like_refusal
+
+_LONGEST = 200
+_WRAPPERS = {'"': '"', "'": "'", "(": ")", "[": "]", "{": "}"}
+
+
+def read_short_answer(reply: str) -> str | None:
+    """The text of the last declared answer, or of a reply that is one short line, without its mark-up."""
+    text = plain_text(drop_reasoning(reply))
+    passing = None
+    for declaration in declarations(text):
+        answer = None if declaration.doubted else _first_line(declaration.text.partition(BOX_CLOSE)[0])
+        # With no options to tell an answer from prose, "this answer is based on…" must not outrank a label.
+        if declaration.firm:
+            return answer
+        passing = passing or answer
+    return passing or (None if "\n" in text else _first_line(text))
+
+
+def _first_line(text: str) -> str | None:
+    line = " ".join(text.lstrip(" \n:#>•").partition("\n")[0].split()).removeprefix("- ")
+    if len(line) > _LONGEST or looks_like_refusal(line):
+        return None
+    line = line.rstrip(".! ")
+    while len(line) > 1 and _WRAPPERS.get(line[0]) == line[-1] and line[-1] not in line[1:-1]:
+        line = line[1:-1].strip().rstrip(".! ")
+    return line or None
