@@ -1,0 +1,22 @@
+"""The one path from a file's bytes to the pixels that a model sees. Decoders load on first use."""
+
+from cxrgate_gateway.imaging.limits import MAX_IMAGE_BYTES, MAX_PIXELS
+from cxrgate_gateway.imaging.masks import read_mask
+from cxrgate_gateway.imaging.png import encode_png
+from cxrgate_gateway.imaging.pool import off_loop, usable_cores
+from cxrgate_gateway.imaging.rendering import Encoded, Rendered, dicom_tags, encode_for_chat, render, shrink
+
+__all__ = [
+    "MAX_IMAGE_BYTES",
+    "MAX_PIXELS",
+    "Encoded",
+    "Rendered",
+    "dicom_tags",
+    "encode_for_chat",
+    "encode_png",
+    "off_loop",
+    "read_mask",
+    "render",
+    "shrink",
+    "usable_cores",
+]

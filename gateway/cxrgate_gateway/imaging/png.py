@@ -1,0 +1,132 @@
+"""PNG (ISO/IEC 15948): checking its chunks, leaving out all but the pixels, decoding and encoding."""
+
+import struct
+from dataclasses import dataclass
+
+import numpy as np
+
+from cxrgate_gateway.imaging.formats import PNG_SIGNATURE, damaged, truncated
+from cxrgate_gateway.imaging.limits import check_pixels
+from cxrgate_gateway.imaging.raster import Pixels, Raster, Samples, exif_orientation, look_up, split_alpha
+
+_GREY, _RGB, _PALETTE, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
+_DEPTHS = {_GREY: (1, 2, 4, 8, 16), _RGB: (8, 16), _PALETTE: (1, 2, 4, 8), _GREY_ALPHA: (8, 16), _RGBA: (8, 16)}
+_HEADER = struct.Struct(">IIBBBBB")
+_CHUNK_START = struct.Struct(">I4s")
+_FIRST_CHUNK = len(PNG_SIGNATURE)
+_HEADER_END = _FIRST_CHUNK + 12 + _HEADER.size
+_END = b"\0\0\0\0IEND\xaeB`\x82"
+_MEANINGFUL = (b"PLTE", b"tRNS", b"eXIf", b"acTL")
+_FILTER_UP = 2
+
+
+@dataclass(frozen=True)
+class Png:
+    """A file whose structure and checksums are sound."""
+
+    data: bytes
+    height: int
+    width: int
+    bits: int
+    colour_type: int
+    pixel_chunks: slice  # all the IDAT chunks, which are consecutive
+    extras: dict[bytes, bytes]
+    orientation: int
+
+    media_type = "image/png"
+
+    @property
+    def plain(self) -> bool:
+        """Whether every reader shows the stripped file just as it is rendered."""
+        simple = self.bits == 8 and self.colour_type in (_GREY, _RGB) and self.orientation == 1
+        return simple and not self.extras.keys() & {b"tRNS", b"acTL"}
+
+    def stripped(self) -> bytes:
+        if self.pixel_chunks == slice(_HEADER_END, len(self.data) - len(_END)):
+            return self.data
+        view = memoryview(self.data)
+        return b"".join((view[:_HEADER_END], view[self.pixel_chunks], _END))
+
+    def decode(self) -> Raster:
+        samples, alpha = split_alpha(self._samples())
+        palette = None
+        if self.bits < 8:
+            samples = samples // (255 // (2**self.bits - 1))  # the decoder spreads them over 0 to 255
+        if self.colour_type == _PALETTE:
+            palette = np.frombuffer(self.extras[b"PLTE"], np.uint8).reshape(-1, 3)
+            if samples.max() >= len(palette):
+                raise damaged("PNG")
+            if b"tRNS" in self.extras:
+                alpha = look_up(np.frombuffer(self.extras[b"tRNS"].ljust(256, b"\xff"), np.uint8), samples)
+        return Raster(
+            samples, self.bits, alpha, palette, orientation=self.orientation, more_frames=b"acTL" in self.extras
+        )
+
+    def _samples(self) -> Samples:
+        import imagecodecs
+
+        header = bytearray(self.data[_FIRST_CHUNK + 8 : _HEADER_END - 4])
+        if self.colour_type == _PALETTE:
+            header[9] = _GREY  # so that the indices come back, not their colours
+        parts = (PNG_SIGNATURE, _chunk(b"IHDR", bytes(header)), memoryview(self.data)[self.pixel_chunks], _END)
+        samples: Samples = imagecodecs.png_decode(b"".join(parts))
+        return samples
+
+
+def parse(data: bytes) -> Png:
+    from imagecodecs import deflate_crc32
+
+    view = memoryview(data)
+    extras: dict[bytes, bytes] = {}
+    position, first, last, kind = _FIRST_CHUNK, 0, 0, b""
+    while kind != b"IEND":
+        if position + 12 > len(data):
+            raise truncated("PNG")
+        length, kind = _CHUNK_START.unpack_from(data, position)
+        end = position + 12 + length
+        if end > len(data):
+            raise truncated("PNG")
+        critical = kind[:1].isupper()
+        if critical or kind in _MEANINGFUL:
+            if deflate_crc32(view[position + 4 : end - 4]) != int.from_bytes(view[end - 4 : end]):
+                raise damaged("PNG")
+        if kind == b"IDAT" and last in (0, position):
+            first, last = first or position, end
+        elif kind in _MEANINGFUL:
+            extras[kind] = data[position + 8 : end - 4]
+        elif critical and (kind, length) != (b"IEND", 0) and (kind, end) != (b"IHDR", _HEADER_END):
+            raise damaged("PNG")
+        position = end
+    if not first or data[_FIRST_CHUNK + 4 : _FIRST_CHUNK + 8] != b"IHDR":
+        raise damaged("PNG")
+    width, height, bits, colour_type, compression, filtering, interlace = _HEADER.unpack_from(data, _FIRST_CHUNK + 8)
+    if bits not in _DEPTHS.get(colour_type, ()) or compression or filtering or interlace > 1:
+        raise damaged("PNG")
+    check_pixels(height, width)
+    orientation = exif_orientation(extras[b"eXIf"]) if b"eXIf" in extras else 1
+    return Png(data, height, width, bits, colour_type, slice(first, last), extras, orientation)
+
+
+def encode_png(pixels: Pixels) -> bytes:
+    """An 8-bit grey or RGB PNG that holds nothing but `pixels`."""
+    from imagecodecs import deflate_encode
+
+    if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,)):
+        raise ValueError(f"expected uint8 pixels of shape HxW or HxWx3, not {pixels.dtype} {pixels.shape}")
+    height, width = pixels.shape[:2]
+    rows = pixels.reshape(height, -1)
+    # Trying every filter on every row, as libpng does, costs more time than the compression and saves little.
+    filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
+    filtered[:, 0] = _FILTER_UP
+    filtered[0, 1:] = rows[0]
+    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
+    header = _HEADER.pack(width, height, 8, _GREY if pixels.ndim == 2 else _RGB, 0, 0, 0)
+    compressed = deflate_encode(filtered.reshape(-1), level=1)
+    return b"".join((PNG_SIGNATURE, _chunk(b"IHDR", header), _chunk(b"IDAT", compressed), _END))
+
+
+def _chunk(kind: bytes, body: bytes) -> bytes:
+    from imagecodecs import deflate_crc32
+
+    checksum: int = deflate_crc32(body, deflate_crc32(kind))
+    return b"".join((_CHUNK_START.pack(len(body), kind), body, checksum.to_bytes(4)))

@@ -1,0 +1,88 @@
+"""From bytes in any supported format to an 8-bit picture, and to the bytes that a chat model is sent."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cxrgate_gateway.imaging import jpeg, png
+from cxrgate_gateway.imaging.formats import SNIFF_BYTES, Format, decoding, identify, sniff
+from cxrgate_gateway.imaging.raster import Pixels, Raster, display, grey_if_colourless
+
+
+@dataclass(frozen=True)
+class Rendered:
+    pixels: Pixels  # HxW, or HxWx3 where the channels differ
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Encoded:
+    data: bytes
+    media_type: str
+    warnings: tuple[str, ...] = ()
+
+
+def render(data: bytes) -> Rendered:
+    """The picture at full size, or an ImageError."""
+    name = identify(data)
+    notes: list[str] = []
+    with decoding(name):
+        if name == "DICOM":
+            from cxrgate_gateway.imaging import dicom
+
+            pixels = dicom.render(data, notes)
+        else:
+            pixels = display(read_raster(data, name), notes)
+        return Rendered(np.ascontiguousarray(grey_if_colourless(pixels)), tuple(notes))
+
+
+def read_raster(data: bytes, name: Format) -> Raster:
+    if name == "TIFF":
+        from cxrgate_gateway.imaging import tiff
+
+        return tiff.decode(data)
+    return _parse(data, name).decode()
+
+
+def encode_for_chat(data: bytes, max_side: int | None = None) -> Encoded:
+    """A PNG or JPEG that shows the rendered picture, no longer than `max_side`, and holds nothing else."""
+    name = identify(data)
+    if name in ("PNG", "JPEG"):
+        with decoding(name):
+            file = _parse(data, name)
+            if file.plain and (max_side is None or max(file.height, file.width) <= max_side):
+                return Encoded(file.stripped(), file.media_type)
+    rendered = render(data)
+    return Encoded(png.encode_png(shrink(rendered.pixels, max_side)), png.Png.media_type, rendered.warnings)
+
+
+def shrink(pixels: Pixels, max_side: int | None) -> Pixels:
+    """Antialiased, in proportion, and never enlarged."""
+    height, width = pixels.shape[:2]
+    if max_side is None or max(height, width) <= max_side:
+        return pixels
+    from PIL import Image
+
+    scale = max_side / max(height, width)
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    # Averaging whole blocks first leaves the filter a fraction of the pixels.
+    return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC, reducing_gap=1.0))
+
+
+def dicom_tags(path: Path | str, keywords: Iterable[str]) -> dict[str, str] | None:
+    """Those of the header's `keywords` that have a value, or None if the file is not DICOM. No pixel is read."""
+    with Path(path).open("rb") as file:
+        if sniff(file.read(SNIFF_BYTES)) != "DICOM":
+            return None
+        from cxrgate_gateway.imaging.dicom.header import read_header
+
+        file.seek(0)
+        with decoding("DICOM"):
+            header = read_header(file)
+            return {keyword: text for keyword in keywords if (text := header.text(keyword))}
+
+
+def _parse(data: bytes, name: Format) -> png.Png | jpeg.Jpeg:
+    return png.parse(data) if name == "PNG" else jpeg.parse(data)
