@@ -1,0 +1,5 @@
+from onnx_model import OnnxModel
+
+
+class TritonPythonModel(OnnxModel):
+    """Triton looks for this name."""
