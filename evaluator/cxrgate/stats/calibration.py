@@ -1,0 +1,30 @@
+"""Expected calibration error, and how much of it may be noise."""
+
+import numpy as np
+from scipy import special
+
+from cxrgate.stats.estimate import Z
+from cxrgate.stats.resampling import Floats, Indices, Mask
+
+BINS = 15
+_INNER_EDGES = np.arange(1, BINS) / BINS
+
+
+def calibration_terms(positive: Mask, scores: Floats, patients: Indices) -> tuple[Floats, float]:
+    """A term for each case whose mean is the ECE, and the most that noise is expected to have added to it.
+
+    A bin's gap is taken without its sign, so noise raises ECE even for a perfectly calibrated model. Resampling sees
+    little of that, and it is worked out instead for the smallest true gaps that the data allow.
+    """
+    bins = np.searchsorted(_INNER_EDGES, scores)
+    residuals = scores - positive
+    gaps = np.bincount(bins, residuals, BINS)
+    by_patient = np.bincount(patients * BINS + bins, residuals, (int(patients.max()) + 1) * BINS).reshape(-1, BINS)
+    # A bin with no positive shows almost no variance, so what calibration itself implies is the least allowed.
+    variances = np.maximum(
+        np.einsum("ij,ij->j", by_patient, by_patient), np.bincount(bins, scores * (1 - scores), BINS)
+    )
+    noise = np.sqrt(variances[variances > 0])
+    least = np.maximum(np.abs(gaps[variances > 0]) / noise - Z, 0)
+    folded_excess = np.sqrt(2 / np.pi) * np.exp(-(least**2) / 2) - 2 * least * special.ndtr(-least)
+    return np.where(gaps < 0, -1.0, 1.0)[bins] * residuals, float(noise @ folded_excess) / len(scores)

@@ -1,0 +1,41 @@
+"""The seeded bootstrap over patients."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+REPLICATES = 1000
+SEED = 2026
+_CHUNK_CELLS = 8_000_000
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Weights = NDArray[np.float32]
+
+
+def renumber(patients: Indices) -> tuple[Indices, int]:
+    """Number the patients from 0 with no holes, keeping their order, and count them."""
+    distinct, numbers = np.unique(patients, return_inverse=True)
+    return numbers, len(distinct)
+
+
+def resamples(patients: int, replicates: int = REPLICATES) -> Iterator[Weights]:
+    """How often each patient (a row) is drawn in each replicate (a column), some replicates at a time.
+
+    The draws depend on nothing but the number of patients. So two runs of the same cases are paired, and a caller that
+    numbers patients in the order of their names gets the same result however the rows were stored.
+    """
+    generator = np.random.default_rng(SEED)
+    chunk = max(1, _CHUNK_CELLS // patients // 16) * 16
+    for start in range(0, replicates, chunk):
+        counts = np.empty((min(chunk, replicates - start), patients), np.uint8)
+        for row in counts:
+            row[:] = np.bincount(generator.integers(patients, size=patients), minlength=patients)
+        yield counts.T.astype(np.float32, order="C")
+
+
+def resampled_sums(totals: Floats, replicates: int = REPLICATES) -> Floats:
+    """Each row's sum in each replicate, from a column of totals for each patient."""
+    return np.hstack([totals @ weights for weights in resamples(totals.shape[1], replicates)])
