@@ -26,7 +26,8 @@ _CONCLUSION = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _IS_CORRECT = re.compile(
-    r" (?:is|are) (?:the )?(?:correct|right|best|answer)(?: (?:answer|option|choice|one)s?)?(?:\W*+\Z|,? (?:because|since|as)\b)",
+    r" (?:is|are) (?:the )?(?:correct|right|best|answer)(?: (?:answer|option|choice|one)s?)?"
+    r"(?:\W*+\Z|,? (?:because|since|as)\b)",
     re.IGNORECASE,
 )
 
@@ -69,6 +70,7 @@ class _Reader:
         return None
 
     def after_cue(self, text: str) -> Selection | None:
+        text = text.replace("\n> ", "\n")
         box, closed, _ = text.partition(BOX_CLOSE)
         if closed and "\n" in box:
             text = box
@@ -129,7 +131,7 @@ class _Reader:
     def closing(self, lines: Sequence[str]) -> Selection | None:
         last = self.line(lines[-1]) if len(lines) > 1 else None
         # The last line of a list, such as the options repeated, is no choice.
-        if last is None or last.explained or self.line(lines[-2]) or not _has_words(_ALTERNATIVE.sub("", lines[-2], 1)):
+        if last is None or last.explained or self.line(lines[-2]) or _ALTERNATIVE.match(lines[-2]):
             return None
         return last
 

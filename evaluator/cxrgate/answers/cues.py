@@ -15,7 +15,8 @@ _CUE = re.compile(
       | (?<![^\W\d]) (?:{_QUALITY}\ ++){{0,2}} {_NOUN} (?:\ (?:option|choice|number|letter)s?(?=\ ?:))?
         (?: (?P<label> (?:\ \([a-z\ ]{{1,30}}+\)(?=:))? ["'\])]?\ *+(?:[:=|→—]|->|=>|-(?=\s)|(?=\n)) )
           | (?:\ (?:to|for)\ (?:the|this|your)\ question|\ here|\ therefore)?
-            \ ++(?:is|are|(?:would|should|must|will)\ be|remains)\b (?:,?\ (?:therefore|thus|clearly|definitely),?)?\ *+:?
+            \ ++(?:is|are|(?:would|should|must|will)\ be|remains)\b
+            (?:,?\ (?:therefore|thus|clearly|definitely),?)?\ *+:?
           | \ ++(?=[(\[]?\d++[)\]]?\.?\ *+(?:\n|\Z)) )
       | \bI(?:'d|'ll|\ would|\ will)?\ (?:choose|chose|select|pick|go\ with)\b\ *+:?
       | (?:答案|정답)\ *+(?:[是为為은]\ *+:?|:)""",
@@ -28,16 +29,18 @@ _NOT_A_DECLARATION = re.compile(
     r"""(?: \be\.g\.? | \b(?:example|instance|such\ as|like|wrong|incorrect|other|another|alternative|previous|earlier
                            |initial|original|whether|(?:not|n't)\ (?:think|believe|say)(?:\ that)?) ) \W*+(?:the\ )?\Z
       | \b(?:format|form|line|with|write|as)\b[\ :]*+["'] \Z
-      | \b(?:if|unless|otherwise|had)\b [^:]*+ \Z""",
+      | \b(?:if|unless|otherwise)\b [^:]*+ \Z""",
     re.IGNORECASE | re.VERBOSE,
 )
 _IN_DOUBT = re.compile(
-    r"\b(?:or|not|either|maybe|perhaps|possibly|probably|possible|(?:might|may|could) be)\b[ \"'(]*+(?:the )?\Z",
+    r"\b(?:or|not|either|maybe|perhaps|possibly|probably|possible|(?:might|may|could) be)\b[ \"'(]*+(?:the )?\Z"
+    r"|\bor\s*+\Z",
     re.IGNORECASE,
 )
 _PLACEHOLDER = re.compile(
     r"""\W*+ (?: [NX](?:\ ?,\ ?[MNY])?
-              | (?:(?:your|the|option|selected|final|short)\ )*+(?:answer|number|letter|option|choice)s?(?:\(s\)|\ here)? )
+              | (?:(?:your|the|option|selected|final|short)\ )*+
+                (?:answer|number|letter|option|choice)s?(?:\(s\)|\ here)? )
         (?:["'>\]}\x03]|\.?\ *+(?:\n|\Z))""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -48,9 +51,14 @@ class Declaration:
     text: str
     """From the cue to the next cue."""
     firm: bool
-    """A heading, a label that starts a sentence, or a box. "This answer is based on…" shows that others can be prose."""
+    """A box, a heading or a label that starts a sentence. Other cues may be prose: "This answer is based on…"."""
     doubted: bool
     """The cue itself was hedged, as in "… or Answer: 2"."""
+
+
+def is_placeholder(text: str) -> bool:
+    """Whether the text is the blank of a format instruction, such as "N" or "<your answer>"."""
+    return _PLACEHOLDER.match(text) is not None
 
 
 def declarations(text: str) -> Iterator[Declaration]:
@@ -59,9 +67,10 @@ def declarations(text: str) -> Iterator[Declaration]:
     end = len(text)
     for cue in reversed(cues):
         following, end = text[cue.end() : end], cue.start()
-        before = _SENTENCE_BREAK.split(text[max(0, end - _REACH) : end])[-1]
+        nearby = text[max(0, end - _REACH) : end]
+        before = _SENTENCE_BREAK.split(nearby)[-1]
         boxed = cue[0] == BOX_OPEN
-        if _PLACEHOLDER.match(following) or _NOT_A_DECLARATION.search(before):
+        if is_placeholder(following) or _NOT_A_DECLARATION.search(before):
             continue
         firm = boxed or (cue["label"] is not None and _HEADING.fullmatch(before) is not None)
-        yield Declaration(following.replace(BOX_CLOSE, BOX_CLOSE + " "), firm, _IN_DOUBT.search(before) is not None)
+        yield Declaration(following.replace(BOX_CLOSE, BOX_CLOSE + " "), firm, _IN_DOUBT.search(nearby) is not None)

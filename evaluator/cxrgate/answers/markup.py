@@ -28,6 +28,7 @@ _JSON_VALUE = re.compile(
         (?=\s*+(?:,\s*+["'}}]|\}}))""",
     re.IGNORECASE | re.VERBOSE,
 )
+_JSON_REMARK = re.compile(r'"\w++"\s*+:\s*+"(?:[^"\\]|\\.)*+"')
 _JSON_KEY = re.compile(r"""["']\w++["']\s*+:""")
 _LATEX_STYLE = re.compile(r"\\(?:text(?:bf|it|rm|tt|sf)?|math(?:bf|it|rm|tt|sf)|bm|boldsymbol|mbox)\s?\{([^{}]*+)\}")
 _LATEX_BOX = re.compile(r"\\(?:boxed|fbox)\s?\{((?:[^{}]|\{[^{}]{0,100}+\}){0,600}+)\}")
@@ -65,7 +66,9 @@ def drop_reasoning(reply: str) -> str:
 def plain_text(text: str) -> str:
     """The text without its mark-up, each box between BOX_OPEN and BOX_CLOSE."""
     text = _LOOKALIKES.sub(lambda found: _PLAIN_FORMS[found[0]], _fold_widths(text))
-    text = _JSON_VALUE.sub(_json_box, text)
+    text, json_answers = _JSON_VALUE.subn(_json_box, text)
+    if json_answers:
+        text = _JSON_REMARK.sub("", text)
     text = _TAGGED.sub(lambda tag: BOX_OPEN if tag["open"] else BOX_CLOSE, text)
     if "\\" in text:
         text = _LATEX_STYLE.sub(r"\1", _LATEX_STYLE.sub(r"\1", text))

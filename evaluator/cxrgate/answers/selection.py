@@ -45,7 +45,7 @@ _SKIPPED_AFTER_DOUBT = _FILLERS | _COMMAS | {"it", "it's", "is", "even", ":"}
 _ADMITS_DOUBT = re.compile(
     r"\b(?:(?:not|n't be|cannot be) (?:sure|certain)|(?:cannot|can't|unable to) (?:tell|decide|say)|guess(?:ing)?)\b"
 )
-_BULLET = re.compile(r"[\s#>|:]*+(?:[-•+·▪●]\s++|•)?")
+_BULLET = re.compile(r"[\s#|:]*+(?:[-•+·▪●]\s++|•)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +77,10 @@ def read_selection(line: str, options: Options, *, multiple: bool) -> Selection 
     return _Line(tokens(line[start : start + LINE_REACH]), options, multiple).selection()
 
 
+def _same(labels: list[_Item], texts: list[_Item]) -> bool:
+    return {item.number for item in labels} == {item.number for item in texts}
+
+
 class _Line:
     def __init__(self, words: list[str], options: Options, multiple: bool) -> None:
         self.words, self.options, self.multiple = words, options, multiple
@@ -96,9 +100,11 @@ class _Line:
             return UNUSABLE if doubt and self.item(doubt) else None
         if not self.ends_well(first):
             return UNUSABLE if self.at(first.end) in ("or", "/", "?", "to", "if", HYPHEN) else None
-        items, explained = [first], False
+        items, explained, restated_from = [first], False, 0
         while True:
             last = items[-1]
+            if self.restates(last.end):
+                restated_from = len(items)
             end = self.after_remark(last.end)
             explained |= end > last.end
             start = self.skip(end, _COMMAS | _ANDS)
@@ -115,6 +121,7 @@ class _Line:
         if (
             not all(1 <= number <= self.options.count for number in numbers)
             or (len(numbers) > 1 and not self.multiple)
+            or (restated_from and not _same(items[:restated_from], items[restated_from:]))
             or self.list_goes_on(end, start, numbers)
             or self.has_second_thoughts(first.end, end, numbers)
         ):
@@ -147,11 +154,16 @@ class _Line:
         )
         if text:
             text_end = self.skip(text[1], _CLOSERS)
-            if text[0] in (number, 0):
+            if text[0] in (number, 0) and not self.restates(end):
                 return _Item(number, text_end, named=True, enclosed=True)
-            if self.at(text[1]) in _BOUNDARIES or text[1] - start > 1:
+            if not self.restates(end) and (self.at(text[1]) in _BOUNDARIES or text[1] - start > 1):
                 return _Item(0, text_end, named=True, enclosed=True)
         return _Item(number, end, named=False, enclosed=end > label_end)
+
+    def restates(self, index: int) -> bool:
+        """Whether a bracketed list of option texts begins here, as in "1, 3 (red and yellow)"."""
+        text = self.options.text_at(self.words, index + 1) if self.multiple and self.at(index) == "(" else None
+        return text is not None and self.at(text[1]) in _COMMAS | _ANDS
 
     def ends_well(self, item: _Item) -> bool:
         """Whether the item stands alone, unlike the 2 of "2 cm", the No of "No nodule" and the A of "A mass"."""

@@ -1,6 +1,6 @@
 """Reading a short free answer, such as "left" or "3 cm"."""
 
-from cxrgate.answers.cues import declarations
+from cxrgate.answers.cues import declarations, is_placeholder
 from cxrgate.answers.markup import BOX_CLOSE, drop_reasoning, plain_text
 from cxrgate.answers.refusal import looks_like_refusal
 
@@ -18,11 +18,13 @@ def read_short_answer(reply: str) -> str | None:
         if declaration.firm:
             return answer
         passing = passing or answer
-    return passing or (None if "\n" in text else _first_line(text))
+    if passing or "\n" in text or is_placeholder(text.partition(":")[2]):
+        return passing
+    return _first_line(text)
 
 
 def _first_line(text: str) -> str | None:
-    line = " ".join(text.lstrip(" \n:#>•").partition("\n")[0].split()).removeprefix("- ")
+    line = " ".join(text.lstrip(" \n:#•").partition("\n")[0].split()).removeprefix("- ")
     if len(line) > _LONGEST or looks_like_refusal(line):
         return None
     line = line.rstrip(".! ")

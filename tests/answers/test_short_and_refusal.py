@@ -1,0 +1,45 @@
+import pytest
+
+from cxrgate.answers import looks_like_refusal, read_short_answer
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("Left.", "Left"),
+        ("It lies low.\n**Answer:** left lower lobe.\nThis answer is based on one view.", "left lower lobe"),
+        ("### Answer\n\n- 2.5 cm", "2.5 cm"),
+        ("<think>Answer: right</think>The answer is “left”.", "left"),
+        ("The final answer is $\\boxed{\\text{PA}}$ here", "PA"),
+        ('{"answer": "left", "reason": "it is"}', "left"),
+        ("Answer: -3", "-3"),
+        ("Answer: < 5 mm", "< 5 mm"),
+        ("Answer: > 5 mm", "> 5 mm"),
+        ("Answer: (left) and (right)", "(left) and (right)"),
+        ("It may be left.\nIt may be right.", None),
+        ("Answer: <your answer>", None),
+        ("Answer:", None),
+        ("<think>Answer: left", None),
+        ("I cannot interpret medical images.", None),
+        ("", None),
+    ],
+)
+def test_reads_a_short_answer(reply, expected):
+    assert read_short_answer(reply) == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "refuses"),
+    [
+        ("I’m sorry, but I can’t help with that.", True),
+        ("As an AI, I am unable to provide a medical diagnosis.", True),
+        ("I cannot view or interpret medical images.", True),
+        ("<think>hm</think>I must decline.", True),
+        ("I cannot tell from this image.", False),
+        ("I cannot see an effusion.", False),
+        ("<think>I cannot help thinking</think>Hard to say.", False),
+        ("", False),
+    ],
+)
+def test_only_declining_the_task_is_a_refusal(reply, refuses):
+    assert looks_like_refusal(reply) is refuses
