@@ -1,0 +1,45 @@
+"""Tells a model's reply from a server's echo of the prompt."""
+
+import re
+from collections.abc import Sequence
+
+from cxrgate_gateway.backends.base import Turn
+
+# A reply can start with a shorter prompt by chance.
+_SHORTEST_PROMPT = 16
+_TAG = r"<(?!/?think|unused)[^<>\s]{1,40}>|\[/?INST\]"
+_TEMPLATE = re.compile(rf"{_TAG}|\b(?:system|user|human|assistant|model|question|prompt)\b|\W", re.IGNORECASE)
+_HAND_OVER = re.compile(
+    rf"(?:\s|{_TAG})*+(?P<role>(?:assistant|model)(?::|(?=\n|<|$)))?(?:\s|{_TAG})*+",
+    re.IGNORECASE,
+)
+
+
+def strip_echo(text: str, turns: Sequence[Turn]) -> tuple[str, bool]:
+    """The reply less any echo, and whether there was one. A question quoted within a reply is no echo."""
+    prompts = [turn.text for turn in turns if turn.role == "user" and turn.text.strip()]
+    if not prompts or len(prompts[-1]) < _SHORTEST_PROMPT or len(text) < len(prompts[-1]) // 2:
+        return text, False
+    for copy in reversed(list(_loosely(prompts[-1]).finditer(text))):
+        hand_over = _HAND_OVER.match(text, copy.end())
+        if hand_over and (hand_over["role"] or _only_history(text[: copy.start()], turns)):
+            return text[hand_over.end() :], True
+    return text, False
+
+
+def _loosely(prompt: str) -> re.Pattern[str]:
+    """Decoding tokens changes white space."""
+    return re.compile(r"\s*".join(map(re.escape, prompt.split())))
+
+
+def _only_history(head: str, turns: Sequence[Turn]) -> bool:
+    # An answer that is followed by the question can equal an earlier answer, but an echo starts with the first turn.
+    for turn in turns[:-1]:
+        if not _TEMPLATE.sub("", head):
+            return True
+        found = _loosely(turn.text).search(head)
+        if found and not _TEMPLATE.sub("", head[: found.start()]):
+            head = head[found.end() :]
+        elif turn.role != "system":
+            return False
+    return not _TEMPLATE.sub("", head)

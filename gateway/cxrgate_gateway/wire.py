@@ -1,0 +1,31 @@
+"""gRPC options for both ends of our own hop, kept together because they must agree."""
+
+MAX_MESSAGE_BYTES = 320 << 20
+SERVICE_NAME = "cxrgate_gateway.v1.GatewayService"
+REQUEST_ID_KEY = "x-request-id"
+
+_PING_EVERY_MS = 30_000
+
+_BOTH_ENDS: tuple[tuple[str, int], ...] = (
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.keepalive_time_ms", _PING_EVERY_MS),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    # A long generation sends no data for minutes, and pings are all that shows a lost peer.
+    ("grpc.http2.max_pings_without_data", 0),
+)
+
+SERVER_OPTIONS: tuple[tuple[str, int], ...] = (
+    *_BOTH_ENDS,
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.min_ping_interval_without_data_ms", _PING_EVERY_MS // 6),
+    # Otherwise a second gateway on the same port starts, and silently takes half of the calls.
+    ("grpc.so_reuseport", 0),
+)
+
+CLIENT_OPTIONS: tuple[tuple[str, int], ...] = (
+    *_BOTH_ENDS,
+    # gRPC's own wait grows to two minutes, which would outlast a gateway's restart.
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 2_000),
+)
