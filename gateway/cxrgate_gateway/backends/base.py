@@ -25,6 +25,8 @@ class Turn:
     role: str
     text: str
     images: tuple[ChatImage, ...] = ()
+    # A hint: several questions on one image then share a prefix, which a server can cache.
+    images_first: bool = False
 
 
 class Backend(ABC):

@@ -1,0 +1,122 @@
+"""What the direct and the LiteLLM backends share: request fields, and learning which of them a server takes."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import orjson
+
+from cxrgate_gateway.backends.base import Backend, Turn
+from cxrgate_gateway.backends.completions.faults import HttpError
+from cxrgate_gateway.backends.completions.reply import NotACompletionError, read_completion
+from cxrgate_gateway.config import ModelConfig
+from cxrgate_gateway.errors import BackendError
+from cxrgate_gateway.generation import MAX_TOP_LOGPROBS
+from cxrgate_gateway.v1 import gateway_pb2 as pb
+
+# Several hosted APIs stop here.
+_FEW_LOGPROBS = 5
+_OTHER_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+
+
+@dataclass(frozen=True, slots=True)
+class _Dialect:
+    max_tokens_field: str
+    # None when the server refuses logprobs altogether.
+    most_logprobs: int | None = MAX_TOP_LOGPROBS
+
+
+class CompletionsBackend(Backend):
+    def __init__(self, config: ModelConfig) -> None:
+        self._config = config
+        self._secrets = config.secrets()
+        self._server = config.public_endpoint or str(config.provider)
+        self._dialect = _Dialect("max_tokens" if config.max_tokens_field == "auto" else config.max_tokens_field)
+
+    @abstractmethod
+    async def _complete(self, turns: Sequence[Turn], fields: dict[str, Any]) -> Any:
+        """The parsed body of one completion. Raises `HttpError` for an error response."""
+
+    @abstractmethod
+    def _thinking_fields(self, thinking: bool) -> dict[str, Any]: ...
+
+    @abstractmethod
+    async def _unknown_model_fix(self) -> str: ...
+
+    async def chat(self, turns: Sequence[Turn], generation: pb.Generation) -> pb.ChatResponse:
+        tried = [self._dialect]
+        while True:
+            fields = self._fields(generation, tried[-1])
+            try:
+                response = read_completion(await self._complete(turns, fields), turns)
+            except NotACompletionError:
+                message = f"{self._server} answered with something other than a whole chat completion."
+                raise BackendError(pb.FAILURE_KIND_RETRIES_EXHAUSTED, message, retry=True) from None
+            except HttpError as error:
+                if error.filtered:
+                    return pb.ChatResponse(outcome=pb.OUTCOME_FILTERED, finish_reason="content_filter")
+                if (dialect := self._adapted(tried[-1], fields, error)) in tried:
+                    raise await self._failure(error) from None
+                tried.append(dialect)
+            else:
+                # Only a change that worked is kept: an error can name a field that it does not object to.
+                if len(tried) > 1:
+                    self._dialect = tried[-1]
+                return response
+
+    def _description(self) -> pb.Model:
+        config = self._config
+        settings = {
+            "endpoint": config.public_endpoint,
+            "model": config.model,
+            "provider": config.provider,
+            "api_version": config.api_version,
+            "region": config.region,
+            "image_detail": config.image_detail or "server default",
+            "max_tokens_field": config.max_tokens_field,
+            "extra_body": config.extra_body and orjson.dumps(config.extra_body, option=orjson.OPT_SORT_KEYS).decode(),
+        }
+        return pb.Model(
+            capabilities=[pb.CAPABILITY_CHAT],
+            settings=[
+                pb.Setting(name=name, value=str(value), source=pb.SETTING_SOURCE_CONFIG)
+                for name, value in settings.items()
+                if value
+            ],
+        )
+
+    def _fields(self, generation: pb.Generation, dialect: _Dialect) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        if generation.HasField("temperature"):
+            fields["temperature"] = generation.temperature
+        if generation.HasField("max_tokens"):
+            fields[dialect.max_tokens_field] = generation.max_tokens
+        if generation.HasField("thinking"):
+            fields |= self._thinking_fields(generation.thinking)
+        if generation.HasField("top_logprobs") and dialect.most_logprobs is not None:
+            fields |= {"logprobs": True, "top_logprobs": min(generation.top_logprobs, dialect.most_logprobs)}
+        for extra in (orjson.loads(generation.extra_body_json or "{}"), self._config.extra_body):
+            for name, value in extra.items():
+                merges = isinstance(value, dict) and isinstance(fields.get(name), dict)
+                fields[name] = fields[name] | value if merges else value
+        return {name: value for name, value in fields.items() if value is not None}
+
+    def _adapted(self, dialect: _Dialect, fields: dict[str, Any], error: HttpError) -> _Dialect:
+        if "top_logprobs" in fields and error.refuses("logprob"):
+            many = dialect.most_logprobs == MAX_TOP_LOGPROBS
+            return replace(dialect, most_logprobs=_FEW_LOGPROBS if many else None)
+        field = dialect.max_tokens_field
+        # "Too large" names the fields too, and an old server would ignore the other one and set no limit at all.
+        unsupported = any(map(error.refuses, ("unsupported", "not supported", "instead")))
+        if self._config.max_tokens_field == "auto" and field in fields and error.refuses(field) and unsupported:
+            return replace(dialect, max_tokens_field=_OTHER_FIELD[field])
+        return dialect
+
+    async def _failure(self, error: HttpError) -> BackendError:
+        if not error.unknown_model:
+            return error.as_backend_error(self._server)
+        return BackendError(
+            pb.FAILURE_KIND_MISCONFIGURED,
+            f"{self._server} does not serve {self._config.model} ({error}); {await self._unknown_model_fix()}.",
+        )

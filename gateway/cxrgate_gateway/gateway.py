@@ -1,0 +1,166 @@
+"""The gateway itself. The gRPC server wraps this object, and an evaluator with no `--gateway` calls it directly."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable, Sequence
+
+import grpc
+
+from cxrgate_gateway.backends.base import ChatImage, Turn
+from cxrgate_gateway.config import GatewayConfig
+from cxrgate_gateway.errors import BackendError, ImageError, RequestError
+from cxrgate_gateway.generation import check_generation
+from cxrgate_gateway.served_model import CallFailedError, Response, ServedModel
+from cxrgate_gateway.telemetry import Metrics, ModelMetrics, request_id
+from cxrgate_gateway.v1 import gateway_pb2 as pb
+
+MAX_FINDINGS = 1000
+MAX_CONVERSATION_IMAGES = 64
+MAX_CONVERSATION_BYTES = 256 << 20
+
+_ROLES = {pb.ROLE_SYSTEM: "system", pb.ROLE_USER: "user", pb.ROLE_ASSISTANT: "assistant"}
+
+
+class Gateway:
+    """A wrong request raises `RequestError`. What goes wrong behind the gateway is a `Failure` in the response."""
+
+    def __init__(self, config: GatewayConfig) -> None:
+        self.metrics = Metrics()
+        self._models = {
+            name: ServedModel(name, model, config.replicas, ModelMetrics(self.metrics, name))
+            for name, model in config.models.items()
+        }
+
+    async def open_all(self) -> None:
+        """Finds a missing secret or file now, instead of at a model's first call. No server is contacted."""
+        for model in self._models.values():
+            await model.open()
+
+    async def aclose(self) -> None:
+        for model in self._models.values():
+            await model.aclose()
+
+    async def list_models(self, request: pb.ListModelsRequest) -> pb.ListModelsResponse:
+        return pb.ListModelsResponse(models=await asyncio.gather(*(each.describe() for each in self._models.values())))
+
+    async def describe_model(self, request: pb.DescribeModelRequest) -> pb.DescribeModelResponse:
+        return pb.DescribeModelResponse(model=await self._model(request.model).describe())
+
+    def conversation(self) -> "Conversation":
+        return Conversation(self._model)
+
+    async def classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse:
+        model = self._model(request.model)
+        check_generation(request.generation)
+        if not 0 < len(request.findings) <= MAX_FINDINGS or not all(each.label.strip() for each in request.findings):
+            raise _invalid(f"A request must name from 1 to {MAX_FINDINGS} findings, each with a label.")
+        return await _answer(model, "classify", lambda: model.classify(request), pb.ClassifyResponse)
+
+    async def segment(self, request: pb.SegmentRequest) -> pb.SegmentResponse:
+        model = self._model(request.model)
+        return await _answer(model, "segment", lambda: model.segment(request), pb.SegmentResponse)
+
+    def _model(self, name: str) -> ServedModel:
+        if name not in self._models:
+            known = ", ".join(self._models)
+            raise RequestError(
+                grpc.StatusCode.NOT_FOUND, f"The gateway has no model named {name[:80]!r}; it has {known}."
+            )
+        return self._models[name]
+
+
+class Conversation:
+    """The images of one stream, each encoded once. Turns are taken one at a time."""
+
+    def __init__(self, find_model: Callable[[str], ServedModel]) -> None:
+        self._find_model = find_model
+        self._model: ServedModel | None = None
+        # An unreadable image keeps its place, as the reason why.
+        self._images: list[ChatImage | str] = []
+        self._bytes = 0
+
+    async def turn(self, request: pb.ChatRequest) -> pb.ChatResponse:
+        model = self._find_model(request.model)
+        if self._model not in (None, model):
+            raise _invalid("A conversation is with one model; open another stream for another.")
+        check_generation(request.generation)
+        _check_messages(request.messages, len(self._images) + len(request.new_images))
+        self._model = model
+        return await _answer(model, "chat", lambda: self._ask(model, request), pb.ChatResponse)
+
+    async def _ask(self, model: ServedModel, request: pb.ChatRequest) -> pb.ChatResponse:
+        warnings = [warning for image in request.new_images for warning in await self._keep(model, image)]
+        turns = []
+        for message in request.messages:
+            images = []
+            for place in message.images:
+                image = self._images[place]
+                if isinstance(image, str):
+                    return pb.ChatResponse(
+                        failure=pb.Failure(kind=pb.FAILURE_KIND_BAD_IMAGE, message=image, image=place)
+                    )
+                images.append(image)
+            turns.append(Turn(_ROLES[message.role], message.text, tuple(images)))
+        response = await model.chat(turns, request.generation)
+        response.call.warnings.extend(dict.fromkeys(warnings))
+        return response
+
+    async def _keep(self, model: ServedModel, new: pb.Image) -> Sequence[str]:
+        try:
+            image, warnings = await model.encode(new.data)
+            if self._bytes + len(image.base64) > MAX_CONVERSATION_BYTES:
+                raise ImageError(
+                    f"it takes the conversation's images past {MAX_CONVERSATION_BYTES >> 20} MiB; "
+                    "set image_max_side in the model's config."
+                )
+        except ImageError as error:
+            self._images.append(str(error))
+            return ()
+        self._images.append(image)
+        self._bytes += len(image.base64)
+        return warnings
+
+
+def _check_messages(messages: Sequence[pb.Message], images: int) -> None:
+    if not messages or any(message.role not in _ROLES for message in messages):
+        raise _invalid("A turn needs at least one message, and each message needs a role.")
+    shown = [place for message in messages for place in message.images]
+    if max(images, len(shown)) > MAX_CONVERSATION_IMAGES:
+        raise _invalid(f"A conversation can hold at most {MAX_CONVERSATION_IMAGES} images.")
+    if shown and max(shown) >= images:
+        raise _invalid(f"A message shows image {max(shown)}, but the stream has carried only {images}, counted from 0.")
+
+
+def _invalid(message: str) -> RequestError:
+    return RequestError(grpc.StatusCode.INVALID_ARGUMENT, message)
+
+
+async def _answer(
+    model: ServedModel, method: str, work: Callable[[], Awaitable[Response]], response_type: type[Response]
+) -> Response:
+    """Gives the request an id, puts any failure into the response, and counts it."""
+    token = request_id.set(request_id.get() or secrets.token_hex(8))
+    try:
+        try:
+            response = await work()
+        except ImageError as error:
+            response = response_type(failure=pb.Failure(kind=pb.FAILURE_KIND_BAD_IMAGE, message=str(error)))
+        except BackendError as error:
+            call = error.call if isinstance(error, CallFailedError) else None
+            response = response_type(call=call, failure=pb.Failure(kind=error.kind, message=str(error)))
+        except asyncio.CancelledError:
+            model.metrics.finished(method, "cancelled", pb.Call())
+            raise
+        response.call.request_id = request_id.get()
+        model.metrics.finished(method, _outcome_name(response), response.call, response.failure.message)
+        return response
+    finally:
+        request_id.reset(token)
+
+
+def _outcome_name(response: pb.ChatResponse | pb.ClassifyResponse | pb.SegmentResponse) -> str:
+    if response.HasField("failure"):
+        return pb.FailureKind.Name(response.failure.kind).removeprefix("FAILURE_KIND_").lower()
+    if isinstance(response, pb.ChatResponse):
+        return pb.Outcome.Name(response.outcome).removeprefix("OUTCOME_").lower()
+    return "answered"

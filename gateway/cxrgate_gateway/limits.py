@@ -1,0 +1,69 @@
+"""How many calls a model is sent: at once, and in a minute."""
+
+import asyncio
+from collections import deque
+
+from asyncio_throttle import Throttler
+
+# With one off for each overload, the limit falls only while more than a fifth of the calls are turned away. Halving
+# would let a server that turns a few calls away at random, whatever its load, push the limit down to nothing.
+_GROWTH = 0.25
+
+
+class AdaptiveConcurrency:
+    """A first-come, first-served semaphore whose size follows what the server takes."""
+
+    def __init__(self, ceiling: int) -> None:
+        self.limit = float(ceiling)
+        self.held = 0
+        self._ceiling = ceiling
+        self._waiters: deque[asyncio.Future[None]] = deque()
+
+    async def acquire(self) -> None:
+        if not self._waiters and self.held < int(self.limit):
+            self.held += 1
+            return
+        waiter = asyncio.get_running_loop().create_future()
+        self._waiters.append(waiter)
+        try:
+            await waiter
+        except asyncio.CancelledError:
+            if not waiter.cancelled():
+                self.held -= 1
+            self._admit()
+            raise
+
+    def release(self) -> None:
+        self.held -= 1
+        self._admit()
+
+    def succeeded(self) -> None:
+        self.limit = min(self.limit + _GROWTH, self._ceiling)
+
+    def overloaded(self, sent_with: int) -> None:
+        """`sent_with` is how many places were held when the call went out, or have been since."""
+        self.limit = max(min(self.limit, sent_with) - 1, 1)
+
+    def _admit(self) -> None:
+        while self._waiters and (self._waiters[0].done() or self.held < int(self.limit)):
+            waiter = self._waiters.popleft()
+            if not waiter.done():
+                self.held += 1
+                waiter.set_result(None)
+
+
+class RateLimit:
+    """Spreads calls evenly, since providers count in windows much shorter than their minute."""
+
+    def __init__(self, per_minute: float) -> None:
+        per_second = per_minute / 60
+        # Throttler counts whole calls, so a slow rate is one call in a long period.
+        burst = max(1, int(per_second / 4))
+        period = burst / per_second
+        self._throttler = Throttler(burst, period, retry_interval=min(period / 50, 0.1))
+        # Throttler polls. Behind a lock only one waiter does, and the rest keep their order.
+        self._lock = asyncio.Lock()
+
+    async def wait(self) -> None:
+        async with self._lock:
+            await self._throttler.acquire()

@@ -1,0 +1,167 @@
+"""One configured model: its backend, opened on first use, behind its flow control."""
+
+import asyncio
+import importlib
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+import pybase64
+
+from cxrgate_gateway import imaging, scoring
+from cxrgate_gateway.backends.base import Backend, ChatImage, Turn
+from cxrgate_gateway.config import ModelConfig
+from cxrgate_gateway.errors import BackendError, ConfigError
+from cxrgate_gateway.flow import Flow
+from cxrgate_gateway.scrub import scrub_reply
+from cxrgate_gateway.telemetry import ModelMetrics, request_id
+from cxrgate_gateway.v1 import gateway_pb2 as pb
+
+Response = TypeVar("Response", pb.ChatResponse, pb.ClassifyResponse, pb.SegmentResponse)
+
+_DESCRIBE_SECONDS = 60
+_DESCRIBE_WAITS = (0.2, 0.6)
+
+
+class CallFailedError(BackendError):
+    """A call that has had all its attempts."""
+
+    def __init__(self, cause: BackendError, call: pb.Call) -> None:
+        super().__init__(cause.kind, str(cause))
+        self.call = call
+
+
+class ServedModel:
+    def __init__(self, name: str, config: ModelConfig, replicas: int, metrics: ModelMetrics) -> None:
+        self.name = name
+        self.metrics = metrics
+        self._config = config
+        self._flow = Flow(config, replicas, metrics, self._describe_once)
+        self._scorer = scoring.ChatScorer(config.score_method, self.chat)
+        self._opened: Backend | None = None
+        self._secrets: tuple[str, ...] = ()
+        self._scores_by_chat: bool | None = None if config.is_triton else True
+
+    async def open(self) -> Backend:
+        """Raises `ConfigError` for a secret or a file that is missing."""
+        if self._opened is None:
+            self._secrets = self._config.secrets()
+            module, name = _backend_class(self._config)
+            # An import can take seconds, during which other models must go on.
+            backend_class = getattr(await asyncio.to_thread(importlib.import_module, module), name)
+            self._opened = self._opened or backend_class(self._config)
+        return self._opened
+
+    async def aclose(self) -> None:
+        if self._opened:
+            backend, self._opened = self._opened, None
+            await backend.aclose()
+
+    async def describe(self) -> pb.Model:
+        waits = list(_DESCRIBE_WAITS)
+        while True:
+            try:
+                model = await self._describe_once()
+                break
+            except BackendError as error:
+                if error.retry and waits:
+                    await asyncio.sleep(waits.pop(0))
+                    continue
+                # To a caller with no request of its own to blame, a server that keeps failing is not there.
+                kind = pb.FAILURE_KIND_UNREACHABLE if error.retry else error.kind
+                return pb.Model(name=self.name, failure=pb.Failure(kind=kind, message=str(error)))
+        model.name = self.name
+        if pb.CAPABILITY_CHAT in model.capabilities:
+            settings = {"image_max_side": str(self._config.image_max_side or "full size")}
+            if pb.CAPABILITY_CLASSIFY not in model.capabilities:
+                model.capabilities.append(pb.CAPABILITY_CLASSIFY)
+                settings["score_method"] = self._config.score_method
+            for name, value in settings.items():
+                model.settings.add(name=name, value=value, source=pb.SETTING_SOURCE_CONFIG)
+        return model
+
+    async def encode(self, data: bytes) -> tuple[ChatImage, tuple[str, ...]]:
+        """The image as a chat model is sent it, and any warnings."""
+        return await imaging.off_loop(_encode, data, self._config.image_max_side)
+
+    async def chat(self, turns: Sequence[Turn], generation: pb.Generation) -> pb.ChatResponse:
+        response = await self._call(lambda backend: backend.chat(turns, generation))
+        response.text = scrub_reply(response.text, self._secrets)
+        response.reasoning = scrub_reply(response.reasoning, self._secrets)
+        return response
+
+    async def classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse:
+        data = request.image.data
+        if self._scores_by_chat is None:
+            await self._learn_capabilities()
+        if not self._scores_by_chat:
+            return await self._call(lambda backend: backend.classify(data, request.findings))
+        image, warnings = await self.encode(data)
+        # One after another: the client's concurrency stays the server's, and the server's cache holds the image.
+        scores = [await self._scorer.score(image, finding, request.generation) for finding in request.findings]
+        return pb.ClassifyResponse(scores=scores, call=_summed([score.call for score in scores], warnings))
+
+    async def segment(self, request: pb.SegmentRequest) -> pb.SegmentResponse:
+        data = request.image.data
+        return await self._call(lambda backend: backend.segment(data))
+
+    async def _backend(self) -> Backend:
+        try:
+            return await self.open()
+        except ConfigError as error:
+            raise BackendError(pb.FAILURE_KIND_MISCONFIGURED, str(error)) from None
+
+    async def _describe_once(self) -> pb.Model:
+        backend = await self._backend()
+        model = pb.Model()
+        try:
+            async with asyncio.timeout(_DESCRIBE_SECONDS):
+                model.CopyFrom(await backend.describe())
+        except TimeoutError:
+            message = f"{self._config.public_endpoint} did not answer in {_DESCRIBE_SECONDS} s; check the server."
+            raise BackendError(pb.FAILURE_KIND_UNREACHABLE, message) from None
+        offered = model.capabilities
+        self._scores_by_chat = pb.CAPABILITY_CHAT in offered and pb.CAPABILITY_CLASSIFY not in offered
+        return model
+
+    async def _learn_capabilities(self) -> None:
+        await self._flow.run(self._describe_once, pb.Call())
+
+    async def _call(self, attempt: Callable[[Backend], Awaitable[Response]]) -> Response:
+        backend = await self._backend()
+        call = pb.Call(request_id=request_id.get())
+        try:
+            response = await self._flow.run(lambda: attempt(backend), call)
+        except BackendError as error:
+            raise CallFailedError(error, call) from None
+        response.call.MergeFrom(call)
+        call, prices = response.call, self._config.usd_per_million_tokens
+        if prices and call.HasField("input_tokens") and call.HasField("output_tokens"):
+            call.cost_usd = (call.input_tokens * prices.input + call.output_tokens * prices.output) / 1e6
+        return response
+
+
+def _backend_class(config: ModelConfig) -> tuple[str, str]:
+    if config.is_triton:
+        return "cxrgate_gateway.backends.triton.backend", "TritonBackend"
+    if config.provider:
+        return "cxrgate_gateway.backends.completions.hosted", "HostedBackend"
+    return "cxrgate_gateway.backends.completions.direct", "DirectBackend"
+
+
+def _encode(data: bytes, max_side: int | None) -> tuple[ChatImage, tuple[str, ...]]:
+    encoded = imaging.encode_for_chat(data, max_side)
+    return ChatImage(encoded.media_type, pybase64.b64encode(encoded.data)), encoded.warnings
+
+
+def _summed(calls: Sequence[pb.Call], warnings: Sequence[str]) -> pb.Call:
+    total = pb.Call(
+        latency_ms=sum(call.latency_ms for call in calls),
+        attempts=max(call.attempts for call in calls),
+        # Two names here make the client see that the version changed.
+        model_version=", ".join(dict.fromkeys(call.model_version for call in calls if call.model_version)),
+        warnings=dict.fromkeys([*warnings, *(warning for call in calls for warning in call.warnings)]),
+    )
+    for field in ("input_tokens", "output_tokens", "cost_usd"):
+        if counted := [getattr(call, field) for call in calls if call.HasField(field)]:
+            setattr(total, field, sum(counted))
+    return total
