@@ -67,8 +67,8 @@ def decoding(name: Format) -> Iterator[None]:
 def _silence_decoders() -> None:
     # warnings.catch_warnings is not thread-safe, so the filter stays, and returns if a host program drops it.
     if not any(getattr(entry[3], "pattern", None) == _DECODER_MODULES for entry in warnings.filters):
-        warnings.filterwarnings("ignore", module=_DECODER_MODULES)
         for library in ("pydicom", "PIL", "imagecodecs"):
             logger = logging.getLogger(library)
             logger.propagate = False
             logger.handlers = logger.handlers or [logging.NullHandler()]
+        warnings.filterwarnings("ignore", module=_DECODER_MODULES)

@@ -30,8 +30,9 @@ def read_mask(data: bytes) -> NDArray[np.integer[Any]]:
         if labels.ndim == 3:
             labels = _colour_codes(labels)
         if raster.alpha is not None and raster.palette is None and raster.alpha.min() != raster.alpha.max():
-            # Drawing tools export one colour on a clear ground, which leaves the shape in the alpha alone.
-            labels = raster.alpha if labels.min() == labels.max() else np.where(raster.alpha > 0, labels, 0)
+            visible = np.where(raster.alpha > 0, labels, 0)
+            # Black drawn on a clear ground leaves the shape in the alpha alone.
+            labels = visible if visible.any() else np.where(raster.alpha > 0, 255, 0)
         return np.ascontiguousarray(upright(labels, raster.orientation))
 
 

@@ -87,9 +87,9 @@ def parse(data: bytes) -> Png:
         if end > len(data):
             raise truncated("PNG")
         critical = kind[:1].isupper()
-        if critical or kind in _MEANINGFUL:
-            if deflate_crc32(view[position + 4 : end - 4]) != int.from_bytes(view[end - 4 : end]):
-                raise damaged("PNG")
+        used = critical or kind in _MEANINGFUL
+        if used and deflate_crc32(view[position + 4 : end - 4]) != int.from_bytes(view[end - 4 : end]):
+            raise damaged("PNG")
         if kind == b"IDAT" and last in (0, position):
             first, last = first or position, end
         elif kind in _MEANINGFUL:

@@ -5,7 +5,6 @@ import struct
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from pydicom import uid
 from pydicom.encaps import encapsulate, generate_frames
 from pydicom.pixels.decoders.base import get_decoder
