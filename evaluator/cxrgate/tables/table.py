@@ -79,6 +79,13 @@ class Table:
             raise self.error(int(wrong[0]), column, "is not a number. Correct it, or leave the cell blank")
         return np.where(blank.to_numpy(), np.nan, values)
 
+    def select(self, columns: Sequence[str], indices: Sequence[int] | NDArray[np.int64] | None = None) -> "Table":
+        """A part of the table, whose errors still name the rows of the file."""
+        if indices is None:
+            return Table(self.path, {name: self._cells[name] for name in columns}, self._row_numbers)
+        places = np.asarray(indices, np.int64)
+        return Table(self.path, {name: self._cells[name].take(places) for name in columns}, self._row_numbers[places])
+
     def row_number(self, index: int) -> int:
         """As an editor or a spreadsheet shows it."""
         return int(self._row_numbers[index])

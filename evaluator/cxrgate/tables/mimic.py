@@ -1,0 +1,51 @@
+"""MIMIC-CXR-JPG labels its studies, and names their images in a second file."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from cxrgate.errors import InputError
+from cxrgate.tables.attributes import read_attributes, read_group_ids
+from cxrgate.tables.ids import check_ids
+from cxrgate.tables.labels import Labels
+from cxrgate.tables.read import read_table
+
+log = logging.getLogger(__name__)
+
+
+def find_metadata(labels: Path) -> Path:
+    """The download keeps the two files side by side."""
+    found = sorted(path for path in labels.parent.glob("*metadata*") if path.is_file() and path != labels)
+    if len(found) != 1:
+        raise InputError(
+            f"{labels} labels studies, as MIMIC-CXR-JPG does. "
+            "Give the file that maps dicom_id to study_id with --metadata."
+        )
+    return found[0]
+
+
+def with_images(studies: Labels, metadata: Path) -> Labels:
+    """One row an image, each with its study's labels."""
+    table = read_table(metadata, expect=("dicom_id", "study_id"))
+    id_column, study_column = table.require("dicom_id"), table.require("study_id")
+    check_ids(table, id_column)
+    study_rows = {study: index for index, study in enumerate(studies.studies) if study}
+    of_image = [study_rows.get(study) for study in read_group_ids(table, study_column, "study")]
+    images = {image: study for image, study in enumerate(of_image) if study is not None}
+    if not images:
+        raise InputError(f"{metadata} has no study of {studies.table.path}. Give that file's own metadata.")
+    log.info(
+        "%s: %s images belong to labelled studies. Left out: %s images of other studies, and %s studies with no image.",
+        *(metadata, f"{len(images):,}", f"{len(table) - len(images):,}"),
+        f"{len(studies) - len(set(images.values())):,}",
+    )
+    table = table.select(table.columns, list(images))
+    others = [name for name in table.columns if name not in (id_column, study_column, table.find("subject_id"))]
+    labels = studies.take(list(images.values()))
+    return replace(
+        labels,
+        table=table.select([id_column]),
+        id_column=id_column,
+        path_column=id_column,
+        attributes=labels.attributes | read_attributes(table, others, labels.layout),
+    )

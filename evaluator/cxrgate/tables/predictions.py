@@ -1,0 +1,78 @@
+"""A predictions file: one row an image, one column a class."""
+
+import logging
+import re
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cxrgate.errors import InputError
+from cxrgate.tables.ids import ID_COLUMNS, check_ids, find_id_column, require_id_column
+from cxrgate.tables.layouts import PATIENT_COLUMNS, STUDY_COLUMNS
+from cxrgate.tables.read import read_table
+from cxrgate.tables.table import some
+from cxrgate_gateway.labels import label_key
+
+log = logging.getLogger(__name__)
+
+_SCORE_WORD = r"(?:prob|probs|proba|probability|score|pred|prediction|logit|logits|p)"
+_AFFIX = re.compile(rf"^{_SCORE_WORD}[_ .:\-]+|[_ .:\-]+{_SCORE_WORD}$", re.IGNORECASE)
+_NO_SCORES = {label_key(name) for name in (*ID_COLUMNS, *PATIENT_COLUMNS, *STUDY_COLUMNS, "site")}
+
+
+class Predictions:
+    def __init__(self, path: Path, *, logits: bool = False) -> None:
+        self.table = table = read_table(path, expect=(*ID_COLUMNS, *STUDY_COLUMNS))
+        study_column = table.find(*STUDY_COLUMNS)
+        self.by_study = study_column is not None and find_id_column(table) is None
+        self.id_column = study_column if study_column and self.by_study else require_id_column(table)
+        if not len(table):
+            raise InputError(f"{path} has no rows below its header. Add a row for each image.")
+        self.sites = table.text(site) if (site := table.find("site")) else None
+        check_ids(table, self.id_column, self.sites)
+        self.score_columns = [
+            name for name in table.columns if name != self.id_column and label_key(name) not in _NO_SCORES
+        ]
+        self._logits = logits
+
+    @property
+    def names(self) -> list[str]:
+        """Every class name that a column could stand for."""
+        return [*self.score_columns, *(_AFFIX.sub("", column, count=1) for column in self.score_columns)]
+
+    def column_for(self, name: str) -> str | None:
+        found = [
+            column
+            for column in self.score_columns
+            if label_key(name) in (label_key(column), label_key(_AFFIX.sub("", column, count=1)))
+        ]
+        if len(found) > 1:
+            raise InputError(
+                f"{self.table.path} has several columns for the class {name!r}: {some(found)}. "
+                "Keep one, or name it as the model_label in a classes file."
+            )
+        return found[0] if found else None
+
+    def scores(self, columns: list[str]) -> NDArray[np.float64]:
+        """Rows by columns, in [0, 1]. NaN is a blank, which stays a missing score."""
+        values = np.empty((len(self.table), len(columns)), order="F")
+        for place, column in enumerate(columns):
+            values[:, place] = self.table.numbers(column)
+            if not self._logits:
+                self._check_probabilities(column, values[:, place])
+        if not self._logits:
+            return values
+        if not ((values < 0) | (values > 1)).any():
+            log.warning("%s: every value is within [0, 1]. If they are probabilities, drop --logits.", self.table.path)
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(-values))
+
+    def _check_probabilities(self, column: str, values: NDArray[np.float64]) -> None:
+        outside = np.flatnonzero((values < 0) | (values > 1))
+        if len(outside):
+            raise self.table.error(int(outside[0]), column, "is outside [0, 1]. If the scores are logits, add --logits")
+        if "logit" in column.casefold():
+            raise InputError(
+                f"{self.table.path}: the column {column!r} is named as a logit. Add --logits, or rename it."
+            )

@@ -1,0 +1,67 @@
+"""One label file, or a manifest that names each site's label file and image folder."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cxrgate.errors import InputError
+from cxrgate.tables import mimic
+from cxrgate.tables.ids import find_id_column
+from cxrgate.tables.labels import LabelOptions, Labels, check_site, labels_from, read_label_table
+from cxrgate.tables.table import Table, some
+
+
+@dataclass(frozen=True)
+class Source:
+    labels: Labels
+    images: Path | None
+    # The site's name in a manifest, and blank without one.
+    site: str = ""
+
+
+def read_sources(
+    path: Path, options: LabelOptions, *, images: Path | None, metadata: Path | None, keep_studies: bool = False
+) -> list[Source]:
+    """With `keep_studies`, MIMIC's rows stay studies, and its metadata file is not needed."""
+    table = read_label_table(path)
+    if not _is_manifest(table):
+        return [Source(_image_labels(table, options, metadata, keep_studies), images)]
+    if metadata:
+        raise InputError(f"{path} is a manifest of sites. Name the metadata file in its 'metadata' column.")
+    site_column, labels_column = table.require("site"), table.require("labels")
+    names = table.text(site_column)
+    sources = []
+    for index, name in enumerate(names):
+        if not name or name in names[:index] or "/" in name:
+            raise table.error(index, site_column, "cannot name a site. Give each row its own name, without a slash")
+        check_site(table, index, site_column, name, names[:index])
+        file = _path(table, index, "labels", path.parent)
+        if file is None or not file.is_file():
+            raise table.error(index, labels_column, "is no label file. Write its path from the manifest's own folder")
+        own_metadata = _path(table, index, "metadata", path.parent)
+        labels = _image_labels(read_label_table(file), options, own_metadata, keep_studies)
+        if len(inner := sorted(set(labels.sites))) > 1:
+            raise table.error(index, labels_column, f"holds several sites ({some(inner)}). Give each its own file")
+        folder = _path(table, index, "images", images or path.parent) or images
+        sources.append(Source(replace(labels, sites=[name] * len(labels)), folder, name))
+    return sources
+
+
+def _is_manifest(table: Table) -> bool:
+    return bool(table.find("site") and table.find("labels")) and find_id_column(table) is None
+
+
+def _path(table: Table, index: int, name: str, base: Path) -> Path | None:
+    column = table.find(name)
+    text = table.text(column)[index] if column else ""
+    if column and "\0" in text:
+        raise table.error(index, column, "is no path")
+    return base / text.replace("\\", "/") if text else None
+
+
+def _image_labels(table: Table, options: LabelOptions, metadata: Path | None, keep_studies: bool) -> Labels:
+    labels = labels_from(table, options)
+    if metadata and not labels.by_study:
+        raise InputError(f"{table.path} already names its images, so it needs no metadata file. Leave that out.")
+    if labels.by_study and not keep_studies:
+        return mimic.with_images(labels, metadata or mimic.find_metadata(table.path))
+    return labels
