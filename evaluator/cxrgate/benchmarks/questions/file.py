@@ -1,0 +1,150 @@
+"""Reading a file of questions. The whole file is checked, and every bad line is reported together."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cxrgate.benchmarks.questions.choices import with_answer
+from cxrgate.benchmarks.questions.fields import Fields, LineError, scalar_text
+from cxrgate.benchmarks.questions.question import Question
+from cxrgate.errors import InputError
+from cxrgate.tables.table import quoted, some
+
+_PROBLEMS_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of the file: a conversation of one or more questions."""
+
+    id: str
+    patient: str
+    site: str
+    attributes: dict[str, str]
+    questions: tuple[Question, ...]
+
+
+def read_questions(path: Path) -> list[Entry]:
+    entries: list[Entry] = []
+    problems: list[str] = []
+    places: dict[tuple[str, str], str] = {}
+    for count, (place, source) in enumerate(_sources(path), 1):
+        try:
+            entry = _entry(Fields(_decoded(source)), str(count), path.parent)
+            if (first := places.setdefault((entry.site, entry.id), place)) != place:
+                raise LineError(f"the id {quoted(entry.id)} is also that of {first}. Give each its own")
+            entries.append(entry)
+        except LineError as error:
+            problems.append(f"  {place}: {error}.")
+    if problems:
+        hidden = len(problems) - _PROBLEMS_SHOWN
+        listed = problems[:_PROBLEMS_SHOWN] + ([f"  and {hidden:,} more."] if hidden > 0 else [])
+        raise InputError("\n".join([f"{path} cannot be used, and no question was asked:", *listed]))
+    if not entries:
+        raise InputError(f"{path} holds no question. Write one JSON object a line.")
+    return entries
+
+
+def _sources(path: Path) -> Iterator[tuple[str, str]]:
+    """The JSON of each entry, after where it is. A file may also be one JSON list."""
+    try:
+        data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    except UnicodeError as error:
+        raise InputError(f"{path} is not Unicode text. Save it as UTF-8, with one JSON object a line.") from error
+    if text.lstrip().startswith("["):
+        try:
+            items = _decoded(text)
+        except LineError as error:
+            raise InputError(f"{path}: {error}.") from error
+        yield from ((f"item {number}", json.dumps(item)) for number, item in enumerate(items, 1))
+        return
+    # Not splitlines(), which would also split at the U+2028 that JSON allows inside a string.
+    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        if line := line.lstrip("\ufeff").strip():
+            yield f"line {number}", line
+
+
+def _decoded(source: str) -> Any:
+    try:
+        # pandas writes NaN for a missing value.
+        value = json.loads(source, object_pairs_hook=_without_repeats, parse_constant=lambda _: None)
+        if "\\u" in source:
+            json.dumps(value, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}" if "\n" in source else f"column {error.colno}"
+        raise LineError(f"this is not JSON ({error.msg}: {where}). Write one whole object a line") from error
+    except (ValueError, RecursionError) as error:
+        raise LineError("this holds half a Unicode character, or a value too large to read. Correct it") from error
+    return value
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        keys = [key for key, _ in pairs]
+        raise LineError(f"the key {quoted(max(value, key=keys.count))} is given twice. Keep one")
+    return value
+
+
+def _entry(fields: Fields, default_id: str, folder: Path) -> Entry:
+    name, patient, site = fields.text("id") or default_id, fields.text("patient"), fields.text("site")
+    turns = fields.take("turns")
+    questions = [_question(fields, "question", (), folder)] if turns is None else _turns(turns, fields, folder)
+    if not questions[0].images:
+        raise LineError("there is no 'image'. Give its path, or a list of paths")
+    attributes = {key: _attribute(value) for key, value in fields.unread.items()}
+    return Entry(name, patient, site, attributes, tuple(questions))
+
+
+def _turns(turns: Any, fields: Fields, folder: Path) -> list[Question]:
+    if not isinstance(turns, list) or not turns:
+        raise LineError("'turns' must be a list of one or more questions")
+    if beside := [key for name in ("question", "options", "answer") for key in fields.take_all(name)]:
+        raise LineError(f"{some(beside)} cannot stand beside 'turns'. Put each question inside its turn")
+    shared_images = _images(fields, folder)
+    questions: list[Question] = []
+    for number, turn in enumerate(turns, 1):
+        try:
+            own = Fields(turn)
+            own.take("id")
+            question = _question(own, f"turn_{number}", shared_images if number == 1 else (), folder)
+            if own.unread:
+                raise LineError(f"a turn has no key {some(list(own.unread))}. Put subgroup columns beside 'turns'")
+            if any(question.step == earlier.step for earlier in questions):
+                raise LineError(f"the step {quoted(question.step)} comes twice. Rename one")
+        except LineError as error:
+            raise LineError(f"in turn {number}, {error}") from error
+        questions.append(question)
+    return questions
+
+
+def _question(fields: Fields, default_step: str, shared_images: tuple[Path, ...], folder: Path) -> Question:
+    text = fields.text("question")
+    if not text:
+        raise LineError("there is no 'question'. Give its text")
+    return with_answer(
+        Question(fields.text("step") or default_step, text, shared_images + _images(fields, folder)), fields
+    )
+
+
+def _images(fields: Fields, folder: Path) -> tuple[Path, ...]:
+    given = fields.take("image") or []
+    return tuple(_image(scalar_text(name, "image"), folder) for name in (given if isinstance(given, list) else [given]))
+
+
+def _image(name: str, folder: Path) -> Path:
+    for spelling in (name, name.replace("\\", "/")):
+        # Unlike Path.is_file, this is simply false for a name that is too long, such as a data URL.
+        if os.path.isfile(folder / spelling):  # noqa: PTH113
+            return folder / spelling
+    raise LineError(f"the image {quoted(name)} is not a file. Paths count from the folder of the questions file")
+
+
+def _attribute(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else scalar_text(value, "")

@@ -1,0 +1,91 @@
+"""The table of images and true masks, and finding each image's predicted mask in a folder."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from cxrgate.errors import InputError
+from cxrgate.tables.attributes import read_group_ids
+from cxrgate.tables.ids import check_ids
+from cxrgate.tables.images import ImageIndex
+from cxrgate.tables.read import Table, read_table
+from cxrgate.tables.table import quoted, some
+
+_SPELLINGS = {
+    "image": ("image", "image_path", "path"),
+    "mask": ("mask", "mask_path"),
+    "site": ("site",),
+    "patient": ("patient", "patient_id", "subject_id"),
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    image: Path
+    mask: Path
+    site: str
+    patient: str
+    attributes: dict[str, str]
+
+
+class MaskTable:
+    def __init__(self, path: Path, *, needs_images: bool) -> None:
+        self._table = table = read_table(path, expect=[name for names in _SPELLINGS.values() for name in names])
+        self._image, mask = (table.find(*_SPELLINGS[name]) or table.require(name) for name in ("image", "mask"))
+        site, patient = (table.find(*_SPELLINGS[name]) for name in ("site", "patient"))
+        if not len(table):
+            raise InputError(f"{path} has no rows. Add one for each image.")
+        sites = _sites(table, site)
+        check_ids(table, self._image, sites)
+        names = [name.replace("\\", "/") for name in table.text(self._image)]
+        images, masks = _files(table, self._image, required=needs_images), _files(table, mask, required=True)
+        patients = read_group_ids(table, patient, "patient")
+        others = {name: table.text(name) for name in table.columns if name not in (self._image, mask, site, patient)}
+        self.rows = [
+            Row(names[n], images[n], masks[n], sites[n], patients[n], {key: cells[n] for key, cells in others.items()})
+            for n in range(len(table))
+        ]
+
+    def predicted_masks(self, folder: Path) -> list[Path | None]:
+        """Each row's mask under the folder. A subfolder named after a site holds that site's masks, and no other's."""
+        everything = ImageIndex(folder)
+        site_folders = {row.site for row in self.rows} & {child.name for child in folder.iterdir() if child.is_dir()}
+        places: dict[str, list[int]] = defaultdict(list)
+        for place, row in enumerate(self.rows):
+            places[row.site if row.site in site_folders else ""].append(place)
+        found: list[Path | None] = [None] * len(self.rows)
+        for site, own in places.items():
+            index = ImageIndex(folder / site) if site else everything
+            for place, name in zip(own, index.find(self._table.select([self._image], own), self._image), strict=True):
+                if name and (site or name.partition("/")[0] not in site_folders):
+                    found[place] = index.folder / name
+        if not any(found):
+            example = Path(self.rows[0].name).with_suffix(".png").name
+            raise InputError(f"No file in {folder} is named after an image of the table. Name them as in {example}.")
+        return found
+
+
+def _sites(table: Table, column: str | None) -> list[str]:
+    if column is None:
+        return [""] * len(table)
+    sites = table.text(column)
+    spellings: dict[str, str] = {}
+    for index, site in enumerate(sites):
+        if site.casefold() == "all":
+            raise table.error(index, column, "is the name of the row that covers every site. Rename the site")
+        if (first := spellings.setdefault(site.casefold(), site)) != site:
+            raise table.error(index, column, f"is also written {quoted(first)}. Spell each site one way")
+    return sites
+
+
+def _files(table: Table, column: str, *, required: bool) -> list[Path]:
+    paths = [table.path.parent / name.replace("\\", "/") for name in table.text(column)]
+    # Unlike Path.is_file, os.path.isfile is simply false for a name that is too long.
+    missing = [index for index, path in enumerate(paths) if required and not os.path.isfile(path)]  # noqa: PTH113
+    if missing:
+        rows = [str(table.row_number(index)) for index in missing[1:]]
+        others = f", nor are those in {'rows' if len(rows) > 1 else 'row'} {some(rows)}" if rows else ""
+        raise table.error(missing[0], column, f"is not a file{others}. Paths count from the folder of the table")
+    return paths
