@@ -1,0 +1,1 @@
+"""Does a model look at the picture, and is the test set clean?"""

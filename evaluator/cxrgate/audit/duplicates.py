@@ -1,0 +1,125 @@
+"""Finding copies among fingerprints: an index proposes pairs, and each is then verified."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cxrgate.audit.fingerprints import BLOCKS_A_SIDE, NO_PEAK, Fingerprints
+
+Rows = NDArray[np.void]
+Indices = NDArray[np.intp]
+Keys = NDArray[np.uint64]
+
+LEAST_SIMILARITY = 0.5
+_LEAST_SHARED_CELLS = 200  # chance alone then gives a similarity near 0.07
+_TABLES = 1024
+_BLOCKS_A_KEY = 7
+_NEIGHBOURHOOD = 4  # a key's blocks lie within a square this wide, so that clipping elsewhere spares it
+_MOST_PARTNERS = 16  # for one image in one table; a frame or label that many images share makes a crowd
+_PAIRS_A_BATCH = 8192
+
+
+@dataclass(frozen=True)
+class Duplicate:
+    first: Path
+    second: Path
+    exact: bool  # the same rendered pixels, whatever the files' format and metadata
+    similarity: float  # from LEAST_SIMILARITY to 1
+
+
+def find_duplicates(images: Fingerprints, others: Fingerprints | None = None) -> list[Duplicate]:
+    """Copies within `images`, the earlier path first; or, with `others`, from `images` (first) to `others` (second).
+
+    An image with very many copies is paired with some of them, so take a chain of pairs as one group.
+    """
+    targets = others or images
+    firsts, seconds = candidate_pairs(images.rows, others.rows if others else None)
+    found = []
+    for start in range(0, len(firsts), _PAIRS_A_BATCH):
+        batch = slice(start, start + _PAIRS_A_BATCH)
+        left, right = images.rows[firsts[batch]], targets.rows[seconds[batch]]
+        exact = (left["digest"] == right["digest"]).all(axis=1)
+        scores = np.where(exact, 1.0, similarity(left, right))
+        for pair in np.flatnonzero(scores >= LEAST_SIMILARITY):
+            first, second = images.paths[firsts[start + pair]], targets.paths[seconds[start + pair]]
+            found.append(Duplicate(first, second, bool(exact[pair]), float(scores[pair])))
+    return found
+
+
+def similarity(left: Rows, right: Rows) -> NDArray[np.float64]:
+    """|agreeing - disagreeing| / all, over the signs that are strong in both. Inversion flips every sign."""
+    shared = left["strong"] & right["strong"]
+    cells = np.bitwise_count(shared).sum(axis=-1, dtype=np.int64)
+    disagreeing = np.bitwise_count((left["signs"] ^ right["signs"]) & shared).sum(axis=-1, dtype=np.int64)
+    return np.where(cells >= _LEAST_SHARED_CELLS, np.abs(cells - 2 * disagreeing) / np.maximum(cells, 1), 0.0)
+
+
+def candidate_pairs(rows: Rows, others: Rows | None = None) -> tuple[Indices, Indices]:
+    """The pairs of row numbers that share a key in any table, sorted, each once."""
+    if others is None:
+        joins = (_join_within(*table) for table in _tables(rows))
+    else:
+        joins = (_join_between(*a, *b) for a, b in zip(_tables(rows), _tables(others), strict=True))
+    width = max(1, len(rows if others is None else others))
+    pairs = np.empty(0, np.intp)
+    pending: list[Indices] = []
+    for firsts, seconds in joins:
+        pending.append(firsts * width + seconds)
+        # A copy turns up in most tables, so repeats are dropped before they pile up.
+        if sum(map(len, pending)) > max(2**20, len(pairs)):
+            pairs, pending = _distinct([pairs, *pending]), []
+    return np.divmod(_distinct([pairs, *pending]), width)
+
+
+def _distinct(parts: list[Indices]) -> Indices:
+    values = np.sort(np.concatenate(parts))
+    distinct: Indices = values[np.diff(values, prepend=-1) != 0]
+    return distinct
+
+
+def _tables(rows: Rows) -> Iterator[tuple[Keys, Indices]]:
+    """Each table's keys in order, with their row numbers. The first holds the digests."""
+    digests = rows["digest"][:, 0]
+    order = digests.argsort(kind="stable")
+    yield digests[order], order
+
+    peaks = np.ascontiguousarray(rows["peaks"].T)
+    for blocks in _key_blocks():
+        chosen = peaks[blocks]
+        numbers = np.flatnonzero(chosen.max(axis=0) != NO_PEAK)
+        keys = np.zeros(len(rows), np.uint64)
+        # Signs are taken relative to the first, so that an inverted copy has the same key.
+        for peak in chosen ^ (chosen[0] & 1):
+            keys <<= np.uint64(5)
+            keys |= peak
+        # With the row number in the low bits, a plain sort does the work of a far slower stable argsort.
+        row_bits = np.uint64(64 - 5 * _BLOCKS_A_KEY)
+        packed = np.sort(keys[numbers] << row_bits | numbers.astype(np.uint64))
+        yield packed >> row_bits, (packed & np.uint64(2 ** int(row_bits) - 1)).astype(np.intp)
+
+
+def _key_blocks() -> Iterator[Indices]:
+    grid = np.arange(BLOCKS_A_SIDE**2).reshape(BLOCKS_A_SIDE, BLOCKS_A_SIDE)
+    squares = np.lib.stride_tricks.sliding_window_view(grid, (_NEIGHBOURHOOD,) * 2).reshape(-1, _NEIGHBOURHOOD**2)
+    random = np.random.RandomState(0)  # unlike default_rng, its stream is the same in every NumPy release
+    for table in range(_TABLES):
+        yield random.permutation(squares[table % len(squares)])[:_BLOCKS_A_KEY]
+
+
+def _join_within(keys: Keys, numbers: Indices) -> tuple[Indices, Indices]:
+    places = np.flatnonzero(keys[1:] == keys[:-1])
+    return _partners(numbers[places], numbers, places + 1, keys.searchsorted(keys[places], "right"))
+
+
+def _join_between(keys: Keys, numbers: Indices, other_keys: Keys, other_numbers: Indices) -> tuple[Indices, Indices]:
+    return _partners(numbers, other_numbers, other_keys.searchsorted(keys), other_keys.searchsorted(keys, "right"))
+
+
+def _partners(firsts: Indices, seconds: Indices, starts: Indices, stops: Indices) -> tuple[Indices, Indices]:
+    """Each of `firsts` with the leading part of its own `seconds[start:stop]`."""
+    counts = np.minimum(stops - starts, _MOST_PARTNERS)
+    places = np.arange(counts.sum()) + np.repeat(starts - (counts.cumsum() - counts), counts)
+    return np.repeat(firsts, counts), seconds[places]

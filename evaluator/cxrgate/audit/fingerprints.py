@@ -1,0 +1,110 @@
+"""A summary of each image that survives resizing, re-encoding and re-windowing. docs/leakage.md has the method.
+
+Chest radiographs share their outline, so the summary keeps only fine detail: where ribs and vessels cross.
+"""
+
+import hashlib
+import itertools
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from cxrgate_gateway.errors import ImageError
+from cxrgate_gateway.imaging import MAX_IMAGE_BYTES, render, usable_cores
+
+BLOCKS_A_SIDE = 15
+NO_PEAK = 255
+_BLOCK = 4
+_SIDE = BLOCKS_A_SIDE * _BLOCK + 4  # the thumbnail: the filter takes one pixel from each edge, and one more is dropped
+_WORDS = -(-((BLOCKS_A_SIDE * _BLOCK) ** 2) // 64)
+_FLAT = 0.02  # grey levels
+_WEAK_SHARE = 0.4
+_LEAST_SIDE = 32  # smaller pictures have too few independent cells to tell a copy from chance
+_FILES_A_BATCH = 256
+
+FINGERPRINT = np.dtype(
+    [
+        ("digest", "u8", 2),  # of the rendered pixels
+        ("signs", "u8", _WORDS),  # a bit a cell: whether its detail is positive
+        ("strong", "u8", _WORDS),  # a bit a cell: whether its sign can be trusted
+        ("peaks", "u1", BLOCKS_A_SIDE**2),  # for each block: twice the place of its strongest cell, plus the sign
+    ],
+    align=True,
+)
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    paths: list[Path]  # the readable files, in the order given
+    rows: NDArray[np.void]  # one FINGERPRINT a path
+    unreadable: dict[Path, str] = field(default_factory=dict)  # and why
+
+
+def fingerprint_files(paths: Iterable[Path], advance: Callable[[int], object] | None = None) -> Fingerprints:
+    """Holds one image a core at a time. `advance` is told of each further number of files done."""
+    paths = list(paths)
+    rows = np.zeros(len(paths), FINGERPRINT)
+    readable: list[Path] = []
+    unreadable: dict[Path, str] = {}
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        batches = (paths[start : start + _FILES_A_BATCH] for start in range(0, len(paths), _FILES_A_BATCH))
+        results = itertools.chain.from_iterable(pool.map(_fingerprint_file, batch) for batch in batches)
+        for path, result in zip(paths, results, strict=True):
+            if isinstance(result, str):
+                unreadable[path] = result
+            else:
+                rows[len(readable)] = result
+                readable.append(path)
+            if advance:
+                advance(1)
+    return Fingerprints(readable, rows[: len(readable)], unreadable)
+
+
+def _fingerprint_file(path: Path) -> NDArray[np.void] | str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(min(path.stat().st_size, MAX_IMAGE_BYTES + 1))
+        return fingerprint(render(data).pixels)
+    except ImageError as error:
+        return str(error)
+    except OSError as error:
+        return f"the file cannot be read ({error.strerror}); check its path."
+
+
+def fingerprint(pixels: NDArray[np.uint8]) -> NDArray[np.void]:
+    digest = hashlib.sha256(repr(pixels.shape).encode())
+    digest.update(np.ascontiguousarray(pixels).data)
+    return summarise(detail(pixels), digest.digest())
+
+
+def detail(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """The thumbnail's second difference down and then across, which is blind to shading and to straight borders."""
+    cells = np.asarray(Image.fromarray(pixels).convert("F").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
+    if min(pixels.shape[:2]) < _LEAST_SIDE:
+        cells = np.zeros_like(cells)
+    return np.diff(np.diff(cells, 2, axis=0), 2, axis=1)[1:-1, 1:-1] / np.float32(4)
+
+
+def summarise(cells: NDArray[np.float32], digest: bytes) -> NDArray[np.void]:
+    blocks = cells.reshape(BLOCKS_A_SIDE, _BLOCK, BLOCKS_A_SIDE, _BLOCK).swapaxes(1, 2).reshape(-1, _BLOCK**2)
+    strength = np.abs(blocks)
+    # Clipped and blank areas are flat, and take no part.
+    ranked = np.sort(strength[strength > _FLAT])
+    strong = strength >= (ranked[int(len(ranked) * _WEAK_SHARE)] if len(ranked) else np.inf)
+    places = strength.argmax(axis=1)
+    peaks = blocks[np.arange(len(blocks)), places]
+
+    row = np.zeros((), FINGERPRINT)
+    row["digest"] = np.frombuffer(digest, np.uint64, 2)
+    row["signs"], row["strong"] = _packed(blocks > 0), _packed(strong)
+    row["peaks"] = np.where(np.abs(peaks) > _FLAT, places * 2 + (peaks > 0), NO_PEAK)
+    return row
+
+
+def _packed(bits: NDArray[np.bool_]) -> NDArray[np.uint64]:
+    return np.frombuffer(np.packbits(bits).tobytes().ljust(_WORDS * 8, b"\0"), np.uint64)
