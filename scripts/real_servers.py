@@ -45,7 +45,7 @@ def require_supported_machine() -> None:
         )
     if PYTHON_VERSION not in TRITON_PYTHONS:
         sys.exit(
-            f"NVIDIA's Triton wheel does not run on Python {PYTHON_VERSION}; "
+            f"NVIDIA's Triton wheel needs numpy 1, which has no build for Python {PYTHON_VERSION}; "
             f"run this script with Python {' or '.join(TRITON_PYTHONS)}."
         )
 

@@ -14,7 +14,7 @@ LEAST_DEPTH = 0.2
 
 
 def valley_depth(image: Array) -> Array:
-    """How much darker each pixel is than the brightest tissue on both sides of it. Air outside the body has one bank."""
+    """How much darker each pixel is than the brightest tissue on both sides of it. Outside air has one bank."""
     left_bank = np.maximum.accumulate(image, axis=1)
     right_bank = np.maximum.accumulate(image[:, ::-1], axis=1)[:, ::-1]
     depth: Array = np.minimum(left_bank, right_bank) - image

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 Kind = Literal["classifier", "zero_shot", "segmenter", "vlm"]
 Activation = Literal["none", "sigmoid", "softmax"]
-Layout = Literal["chw", "hwc", "hw"]
+# `png` is for a model that takes an encoded file and does its own preprocessing.
+Layout = Literal["chw", "hwc", "hw", "png"]
 
 
 class TritonOptions(BaseModel):
@@ -28,5 +29,13 @@ class TritonOptions(BaseModel):
 
     findings_input: str | None = None
     mask_threshold: float | None = Field(default=None, gt=0, lt=1)
+    # Whether the first of a mask's several channels is the background.
+    background_channel: bool | None = None
     # A Jinja file, a JSON file that holds `chat_template`, or a model's folder.
     chat_template: Path | None = None
+
+    @field_validator("chat_template")
+    @classmethod
+    def _beside_config(cls, path: Path | None, info: ValidationInfo) -> Path | None:
+        folder: Path = (info.context or {}).get("folder", Path())
+        return path and folder / path.expanduser()

@@ -1,0 +1,59 @@
+"""From a model's raw output to probabilities. The activation is chosen once for the model, never for an image."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cxrgate_gateway.backends.triton.connection import Array, misconfigured
+from cxrgate_gateway.backends.triton.options import Activation
+from cxrgate_gateway.errors import BackendError
+from cxrgate_gateway.v1 import gateway_pb2 as pb
+
+# Rounding, as in FP16, can carry a probability this far out of [0, 1].
+SLACK = 1e-3
+TWICE_WARNING = (
+    "triton.activation is set, yet the model's outputs for test pictures all lie in [0, 1]; "
+    "if they are probabilities already, set it to none."
+)
+
+
+def in_unit_range(outputs: Sequence[Array]) -> bool:
+    return all(output.min() >= -SLACK and output.max() <= 1 + SLACK for output in outputs)
+
+
+def sum_to_one(outputs: Sequence[Array]) -> bool:
+    """Over the first axis, which holds the classes."""
+    return all(len(output) > 1 and np.allclose(output.sum(axis=0), 1, atol=SLACK) for output in outputs)
+
+
+def guess_activation(outputs: Sequence[Array]) -> Activation:
+    """A negative output proves that these are no probabilities, so the guess cannot apply a sigmoid twice."""
+    if not any(output.min() < -SLACK for output in outputs):
+        return "none"
+    log_probabilities = all(output.max() <= SLACK for output in outputs) and sum_to_one([np.exp(o) for o in outputs])
+    return "softmax" if log_probabilities else "sigmoid"
+
+
+def require_finite(output: Array) -> None:
+    if not np.isfinite(output).all():
+        raise BackendError(
+            pb.FAILURE_KIND_REJECTED,
+            "The model returned NaN or infinity for this image; check preprocess.input_range, mean and std.",
+        )
+
+
+def probabilities(output: Array, activation: Activation) -> Array:
+    """The first axis holds the classes."""
+    require_finite(output)
+    values: Array = output.astype(np.float64)
+    if activation == "sigmoid":
+        values = np.exp(-np.logaddexp(0, -values))
+    elif activation == "softmax":
+        values = np.exp(values - np.logaddexp.reduce(values, axis=0))
+    elif not in_unit_range([values]):
+        extreme = values.min() if values.min() < -SLACK else values.max()
+        raise misconfigured(
+            f"The model returned {extreme:.4g}, which is no probability, while triton.activation is none; "
+            "if it returns logits, set triton.activation to sigmoid or softmax."
+        )
+    return values.clip(0, 1)

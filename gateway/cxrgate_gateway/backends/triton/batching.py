@@ -1,0 +1,102 @@
+"""Joins calls that would have waited anyway into one request. No call waits for a batch to fill."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from cxrgate_gateway.backends.triton.connection import Array, Result, misconfigured
+from cxrgate_gateway.errors import BackendError
+from cxrgate_gateway.v1 import gateway_pb2 as pb
+
+MAX_BATCH_BYTES = 32 << 20
+
+Inputs = Mapping[str, Array]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Call:
+    inputs: Inputs
+    result: asyncio.Future[Result]
+
+
+class Batcher:
+    """Sends at once while fewer than `lanes` requests are out, and whenever a full batch is waiting."""
+
+    def __init__(self, send: Callable[[Inputs], Awaitable[Result]], batch_size: int, lanes: int) -> None:
+        self._send, self._batch_size, self._lanes = send, batch_size, lanes
+        # Only equal shapes can share a batch.
+        self._waiting: dict[object, list[_Call]] = {}
+        self._requests: set[asyncio.Task[None]] = set()
+
+    async def infer(self, inputs: Inputs) -> Result:
+        """Neither `inputs` nor the result has a batch axis."""
+        call = _Call(inputs, asyncio.get_running_loop().create_future())
+        shapes = tuple(values.shape for values in inputs.values())
+        group = self._waiting.setdefault(shapes, [])
+        group.append(call)
+        size = sum(values.nbytes for values in inputs.values())
+        if len(group) >= self._batch_size or len(group) * size >= MAX_BATCH_BYTES:
+            self._start(shapes)
+        self._fill_lanes()
+        return await call.result
+
+    def _fill_lanes(self) -> None:
+        while self._waiting and len(self._requests) < self._lanes:
+            self._start(next(iter(self._waiting)))
+
+    def _start(self, shapes: object) -> None:
+        calls = [call for call in self._waiting.pop(shapes) if not call.result.done()]
+        if not calls:
+            return
+        request = asyncio.create_task(self._answer(calls))
+        self._requests.add(request)
+        request.add_done_callback(self._finished)
+
+        def cancel_if_abandoned(_: object) -> None:
+            if all(call.result.cancelled() for call in calls):
+                request.cancel()
+
+        for call in calls:
+            call.result.add_done_callback(cancel_if_abandoned)
+
+    def _finished(self, request: asyncio.Task[None]) -> None:
+        self._requests.discard(request)
+        self._fill_lanes()
+
+    async def _answer(self, calls: list[_Call]) -> None:
+        try:
+            batch = {name: np.stack([call.inputs[name] for call in calls]) for name in calls[0].inputs}
+            rows = _split(await self._send(batch), len(calls))
+        except Exception as error:
+            if len(calls) > 1 and _may_concern_one_image(error):
+                for call in calls:
+                    if not call.result.done():
+                        await self._answer([call])
+            else:
+                for call in calls:
+                    if not call.result.done():
+                        call.result.set_exception(error)
+        except asyncio.CancelledError:
+            for call in calls:
+                call.result.cancel()
+            raise
+        else:
+            for call, row in zip(calls, rows, strict=True):
+                if not call.result.done():
+                    call.result.set_result(row)
+
+
+def _may_concern_one_image(error: Exception) -> bool:
+    return isinstance(error, BackendError) and not error.overloaded and error.kind != pb.FAILURE_KIND_UNREACHABLE
+
+
+def _split(result: Result, count: int) -> list[Result]:
+    if any(values.shape[:1] != (count,) for values in result.outputs.values()):
+        raise misconfigured("The model did not return one row for each image, though its max_batch_size promises that.")
+    return [
+        Result({name: values[row] for name, values in result.outputs.items()}, result.version) for row in range(count)
+    ]

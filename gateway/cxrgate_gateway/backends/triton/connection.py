@@ -1,0 +1,205 @@
+"""Calls to one model on one Triton server, with Triton's errors turned into the gateway's."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import urlsplit
+
+import grpc
+from numpy.typing import NDArray
+from tritonclient.grpc import InferInput, InferRequestedOutput
+from tritonclient.grpc.aio import InferenceServerClient
+from tritonclient.utils import InferenceServerException, np_to_triton_dtype
+
+from cxrgate_gateway.errors import BackendError, ConfigError
+from cxrgate_gateway.scrub import scrub
+from cxrgate_gateway.v1 import gateway_pb2 as pb
+
+if TYPE_CHECKING:
+    from cxrgate_gateway.config import ModelConfig
+
+Array = NDArray[Any]
+T = TypeVar("T")
+
+METADATA_SECONDS = 15
+# No keepalive: Triton answers frequent pings by cutting the connection, and long generations with it.
+CHANNEL_OPTIONS = [
+    ("grpc.max_send_message_length", -1),
+    ("grpc.max_receive_message_length", -1),
+    # Despite its name, this is how long an attempt to connect may take.
+    ("grpc.min_reconnect_backoff_ms", 2000),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.enable_http_proxy", 0),
+]
+# An error inside a stream has no status code.
+STREAM_STATUSES = {
+    "UNAVAILABLE": re.compile("maximum queue size|timeout expired|is unavailable|not ready", re.IGNORECASE),
+    "NOT_FOUND": re.compile("unknown model"),
+    "UNIMPLEMENTED": re.compile(r"could not load|image\(s\) may be provided in one"),
+}
+
+
+def misconfigured(message: str) -> BackendError:
+    return BackendError(pb.FAILURE_KIND_MISCONFIGURED, message)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    outputs: dict[str, Array]
+    version: str
+
+    @classmethod
+    def of(cls, result: Any) -> Result:
+        response = result.get_response()
+        try:
+            return cls(
+                {tensor.name: result.as_numpy(tensor.name) for tensor in response.outputs}, response.model_version
+            )
+        except ValueError:
+            raise misconfigured(
+                "Triton sent an empty or malformed tensor; its Python backend does that under numpy 2, "
+                "so install numpy<2 on the server."
+            ) from None
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self.outputs:
+            raise misconfigured(f"The model's response lacks the output {name!r}, which its config promises.")
+        return self.outputs[name]
+
+
+class Connection:
+    def __init__(self, config: ModelConfig) -> None:
+        self._version = config.triton.version or ""
+        self._headers = config.request_headers()
+        self._secrets = config.secrets()
+        try:
+            self._authority = config.ca_file.read_bytes() if config.ca_file else None
+        except OSError as error:
+            raise ConfigError(f"ca_file {config.ca_file} cannot be read ({error.strerror}); check its path.") from None
+        self.model = config.model
+        self.endpoint = config.endpoint
+
+    @cached_property
+    def _client(self) -> Any:
+        """Made on first use, because a channel belongs to the running loop."""
+        url = urlsplit(self.endpoint)
+        return InferenceServerClient(
+            url.netloc,
+            creds=grpc.ssl_channel_credentials(self._authority) if url.scheme == "tritons" else None,
+            channel_args=CHANNEL_OPTIONS,
+        )
+
+    async def aclose(self) -> None:
+        if "_client" in vars(self):
+            await self._client.close()
+
+    async def metadata_and_config(self) -> tuple[Any, Any]:
+        options = {"headers": self._headers, "client_timeout": METADATA_SECONDS}
+        metadata = await self._call(self._client.get_model_metadata(self.model, self._version, **options))
+        response = await self._call(self._client.get_model_config(self.model, self._version, **options))
+        return metadata, response.config
+
+    async def infer(self, inputs: Mapping[str, Array], output: str, *, classes: int = 0) -> Result:
+        outputs = [InferRequestedOutput(output, class_count=classes)]
+        call = self._client.infer(self.model, _tensors(inputs), self._version, outputs, headers=self._headers)
+        return Result.of(await self._call(call))
+
+    async def stream(self, inputs: Mapping[str, Array], outputs: Sequence[str]) -> list[Result]:
+        """Every response of a decoupled model to one request."""
+
+        async def requests() -> AsyncIterator[dict[str, Any]]:
+            yield {
+                "model_name": self.model,
+                "model_version": self._version,
+                "inputs": _tensors(inputs),
+                "outputs": [InferRequestedOutput(name) for name in outputs],
+            }
+
+        responses = self._client.stream_infer(requests(), headers=self._headers)
+        results = []
+        try:
+            async for result, error in responses:
+                if error is not None:
+                    text = error.message()
+                    status = next((name for name, sign in STREAM_STATUSES.items() if sign.search(text)), "REJECTED")
+                    raise await self._translate(status, text)
+                results.append(Result.of(result))
+        except grpc.aio.AioRpcError as error:
+            raise await self._translate(error.code().name, error.details() or "") from error
+        finally:
+            # Frees the model when our caller has gone away.
+            responses.cancel()
+        return results
+
+    async def _call(self, call: Awaitable[T]) -> T:
+        try:
+            return await call
+        except InferenceServerException as error:
+            raise await self._translate(str(error.status()).removeprefix("StatusCode."), error.message()) from error
+
+    async def _translate(self, status: str, text: str) -> BackendError:
+        said = scrub(text, self._secrets).strip().rstrip(".")
+        if status in ("UNAUTHENTICATED", "PERMISSION_DENIED") or "protocol is restricted" in text:
+            message = f"{self.endpoint} refused access ({said}); set the model's `headers` in a config file."
+            return BackendError(pb.FAILURE_KIND_UNAUTHORIZED, message)
+        if status == "NOT_FOUND" or "unknown model" in text:
+            return misconfigured(await self._explain_missing_model())
+        if status in ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED"):
+            return await self._overloaded_or_down(said)
+        if status == "INVALID_ARGUMENT":
+            return misconfigured(f"Triton refused the request ({said}); check the model's `triton` settings.")
+        if status == "UNIMPLEMENTED":
+            return misconfigured(f"{self.endpoint} cannot run {self.model!r}: {said}.")
+        message = f"The model {self.model!r} failed: {said}."
+        if status == "REJECTED":
+            return BackendError(pb.FAILURE_KIND_REJECTED, message)
+        return BackendError(
+            pb.FAILURE_KIND_RETRIES_EXHAUSTED, message, retry=True, overloaded=status == "RESOURCE_EXHAUSTED"
+        )
+
+    async def _overloaded_or_down(self, said: str) -> BackendError:
+        """A full queue and a dead server have the same status. Only one of them can say that the model is ready."""
+        try:
+            ready = await self._client.is_model_ready(self.model, self._version, self._headers, client_timeout=2)
+        except InferenceServerException:
+            message = (
+                f"Cannot reach Triton at {self.endpoint} ({said}); check that it is running, that this is its gRPC "
+                "port (usually 8001), and that the scheme is tritons:// only if it uses TLS."
+            )
+            return BackendError(pb.FAILURE_KIND_UNREACHABLE, message, retry=True)
+        if not ready:
+            message = f"{self.model!r} is not ready on {self.endpoint} ({said}); load it, or see Triton's log."
+            return BackendError(pb.FAILURE_KIND_UNREACHABLE, message, retry=True)
+        message = f"Triton is overloaded ({said}); lower --concurrency, or lengthen the model's queue."
+        return BackendError(pb.FAILURE_KIND_RETRIES_EXHAUSTED, message, retry=True, overloaded=True)
+
+    async def _explain_missing_model(self) -> str:
+        wanted = repr(self.model) + (f" at version {self._version}" if self._version else "")
+        try:
+            index = await self._client.get_model_repository_index(self._headers, client_timeout=METADATA_SECONDS)
+        except InferenceServerException:
+            return f"{self.endpoint} serves no model {wanted}; check the name."
+        ready = [entry for entry in index.models if entry.state == "READY"]
+        entries = [entry for entry in index.models if entry.name == self.model]
+        if versions := sorted((entry.version for entry in ready if entry.name == self.model), key=int):
+            return f"{self.endpoint} serves no model {wanted}; set triton.version to {' or '.join(versions)}."
+        names = ", ".join(sorted({entry.name for entry in ready})) or "none"
+        if entries:
+            reason = f" ({scrub(entries[0].reason)})" if entries[0].reason else ""
+            return f"{self.endpoint} has not loaded {wanted}{reason}; load it, or use a model that is ready: {names}."
+        return f"{self.endpoint} serves no model {wanted}; use one that it has: {names}."
+
+
+def _tensors(inputs: Mapping[str, Array]) -> list[Any]:
+    tensors = []
+    for name, values in inputs.items():
+        tensors.append(InferInput(name, list(values.shape), np_to_triton_dtype(values.dtype)))
+        tensors[-1].set_data_from_numpy(values)
+    return tensors
