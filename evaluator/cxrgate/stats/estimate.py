@@ -59,7 +59,7 @@ class Estimate:
         return Interval(self.value, max(self.value - down, self.bounds[0]), min(self.value + up, self.bounds[1]))
 
     def p_value(self) -> float:
-        """Two-sided, against zero, from the bootstrap's standard error; a sample too uniform to show one gets a floor."""
+        """Two-sided, against zero, from the bootstrap's standard error, which the reach keeps above zero."""
         errors = self.errors[np.isfinite(self.errors)]
         side = 0 if self.value > 0 else 1
         distance = abs(self.value) - self.slack[side]

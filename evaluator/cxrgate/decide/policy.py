@@ -1,0 +1,181 @@
+"""A policy file: the rules that a run must meet, and the shortcomings that it tolerates."""
+
+import difflib
+import hashlib
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic_core import ErrorDetails
+
+from cxrgate.errors import InputError
+
+AT_A_THRESHOLD = frozenset(
+    {"sensitivity", "specificity", "ppv", "npv", "f1", "mf1", "lr_positive", "lr_negative"}
+    | {"deployment_ppv", "deployment_npv"}
+)
+_BARS = ("at_least", "at_most", "no_worse_than_baseline_by")
+_SELECTORS = ("band", "seen", "stage", "path", "level", "step", "lesion", "probe", "site")
+
+
+Number = Annotated[float, Field(allow_inf_nan=False)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Allowances(_Strict):
+    """What would otherwise make a rule inconclusive."""
+
+    coverage_at_least: Annotated[Number, Field(ge=0, le=1)] = 1.0
+    patients_at_least: Annotated[int, Field(ge=1)] = 10
+    missing_classes: bool = False
+    missing_baseline_cases: bool = False
+    limited_run: bool = False
+
+
+class Rule(_Strict):
+    metric: str
+    class_name: str | None = Field(None, alias="class")
+    band: str | None = None
+    seen: bool | None = None
+    stage: str | None = None
+    path: str | None = None
+    level: str | None = None
+    step: str | None = None
+    lesion: str | None = None
+    probe: str | None = None
+    site: str | None = None
+    subgroup: dict[str, str] = {}
+    every: tuple[str, ...] = ()
+    threshold: Annotated[Number, Field(ge=0, le=1)] | Literal["stored"] | None = None
+    prevalence: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    at_least: Number | None = None
+    at_most: Number | None = None
+    no_worse_than_baseline_by: Annotated[Number, Field(ge=0)] | None = None
+
+    @field_validator("every", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: object) -> object:
+        return (value,) if isinstance(value, str) else value
+
+    @field_validator("metric")
+    @classmethod
+    def _in_lower_case(cls, value: str) -> str:
+        return value.lower()
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if sum(getattr(self, bar) is not None for bar in _BARS) != 1:
+            raise ValueError(f"needs exactly one of {', '.join(_BARS)}; write a rule for each bar")
+        if self.metric.removesuffix("_gap") in AT_A_THRESHOLD:
+            if self.threshold is None:
+                raise ValueError(
+                    f"must state the threshold of its {self.metric}: add `threshold: 0.5`, "
+                    "or `threshold: stored` for those set by `cxrgate thresholds`"
+                )
+        elif self.threshold is not None:
+            raise ValueError(f"gives a threshold, on which {self.metric} does not depend; remove it")
+        if self.prevalence is not None and not self.metric.startswith("deployment_"):
+            raise ValueError("gives a prevalence, which only deployment_ppv and deployment_npv take")
+        return self
+
+    @property
+    def selectors(self) -> dict[str, str]:
+        """What narrows the metric besides the class, by the name of the column or grouping."""
+        given = {name: getattr(self, name) for name in _SELECTORS}
+        if self.seen is not None:
+            given["seen"] = "seen" if self.seen else "unseen"
+        return {name: value for name, value in given.items() if value is not None} | self.subgroup
+
+    @property
+    def bar(self) -> tuple[str, float]:
+        return next((bar, value) for bar in _BARS if (value := getattr(self, bar)) is not None)
+
+
+class _Document(_Strict):
+    name: str | None = None
+    allow: Allowances = Allowances()
+    require: Annotated[tuple[Rule, ...], Field(min_length=1)]
+
+
+@dataclass(frozen=True)
+class Policy:
+    name: str
+    text: str
+    sha256: str
+    """Of the file's bytes, as `sha256sum` gives it."""
+    rules: tuple[Rule, ...]
+    allow: Allowances
+
+
+class _Loader(yaml.BaseLoader):
+    """Leaves scalars as text, so that `site: NO` is not false, and refuses a key that would replace an earlier one."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        keys = [key.value for key, _ in node.value]
+        for index, (key, _) in enumerate(node.value):
+            if key.value in keys[:index]:
+                raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def load_policy(path: str | Path) -> Policy:
+    path = Path(path)
+    try:
+        content = path.read_bytes()
+        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        fields = yaml.load(text, _Loader)
+    except OSError as error:
+        raise InputError(f"cannot read the policy {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not a text file; save the policy as UTF-8 YAML.") from error
+    except yaml.YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "it is not text"
+        raise InputError(f"{path}{f', line {mark.line + 1}' if mark else ''}: not valid YAML: {problem}.") from error
+    if not isinstance(fields, dict):
+        raise InputError(f"{path} is not a policy: it needs `require:` with a list of rules.")
+    try:
+        document = _Document.model_validate(fields)
+    except ValidationError as error:
+        # A misspelt key also makes its right spelling missing, and the misspelling is the cause.
+        first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
+        raise InputError(f"{path}: {_explain(first)}") from error
+    digest = hashlib.sha256(content).hexdigest()
+    return Policy(document.name or path.stem, text, digest, document.require, document.allow)
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of a message about a name that is not known."""
+    names = {name.casefold(): name for name in sorted(set(known))}
+    if close := difflib.get_close_matches(word.casefold(), names, n=1):
+        return f"Did you mean {names[close[0]]!r}?"
+    listed = ", ".join(list(names.values())[:40]) + (", …" if len(names) > 40 else "")
+    return f"Choose from: {listed}." if names else "There are none to choose from."
+
+
+def _explain(error: ErrorDetails) -> str:
+    place = list(error["loc"])
+    model: type[BaseModel] = Allowances if place[0] == "allow" and place[1:] else _Document
+    where = "the policy"
+    if place[0] == "require" and place[1:]:
+        model, where, place = Rule, f"rule {int(place[1]) + 1}", place[2:]
+    elif model is Allowances:
+        where, place = "`allow`", place[1:]
+    key = str(place[0]) if place else None
+    if error["type"] == "extra_forbidden" and key:
+        known = (field.alias or name for name, field in model.model_fields.items())
+        return f"{where} has an unknown key `{key}`. {suggest(key, known)}"
+    if error["type"] == "missing":
+        return f"{where} needs `{key}`."
+    if key == "require":
+        return "`require` must be a list of one or more rules."
+    if error["type"] == "value_error" and not key:
+        return f"{where} {error['msg'].removeprefix('Value error, ')}."
+    if error["type"] == "model_type":
+        return f"{key and f'`{key}`' or where} must be a set of `key: value` pairs."
+    return f"`{key}` in {where} is {error['input']!r}: {error['msg'].replace('Input', 'it', 1)}."

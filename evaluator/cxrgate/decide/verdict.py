@@ -1,0 +1,80 @@
+"""What a gate found."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from cxrgate.decide.policy import Policy
+
+Result = Literal["pass", "fail", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class RuleResult:
+    """One rule on one figure. A rule on every class or subgroup has a result for each."""
+
+    rule: int
+    """Its place in the policy, from 1."""
+    metric: str
+    class_name: str | None
+    group_by: str | None
+    group_value: str | None
+    description: str
+    bar: str
+    bar_value: float
+    result: Result
+    reason: str
+    n: int | None
+    coverage: float | None
+    value: float | None
+    """With `low` and `high`, what was held to the bar: against a baseline, the run's figure minus the baseline's."""
+    low: float | None
+    high: float | None
+    more_cases: int | None
+    """About how many more cases would settle an interval that straddles the bar, if the figure stayed as it is."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    run: str
+    baseline: str | None
+    policy: Policy
+    registered: bool
+    """Whether the run named this very policy before it started."""
+    decided_at: datetime
+    coverage: float | None
+    excluded: int
+    outside_predictions: int
+    """Labelled images that an imported predictions file has no row for."""
+    notes: tuple[str, ...]
+    """Sentences that belong beside the verdict. They hold no case id."""
+    rules: tuple[RuleResult, ...]
+
+    @property
+    def result(self) -> Result:
+        results = {rule.result for rule in self.rules}
+        return "fail" if "fail" in results else "pass" if results == {"pass"} else "inconclusive"
+
+    @property
+    def exit_status(self) -> int:
+        return {"pass": 0, "fail": 1, "inconclusive": 3}[self.result]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A row for each result, each with the verdict and what stands beside it."""
+        shared = {
+            "run": self.run,
+            "baseline": self.baseline,
+            "verdict": self.result,
+            "policy": self.policy.name,
+            "policy_sha256": self.policy.sha256,
+            "registered": self.registered,
+            "excluded": self.excluded,
+            "outside_predictions": self.outside_predictions,
+            "notes": list(self.notes),
+        }
+        return [shared | as_row(rule) for rule in self.rules]
+
+
+def as_row(result: Any) -> dict[str, Any]:
+    """A result's fields under the names of the views' columns."""
+    return {"class" if name == "class_name" else name: value for name, value in asdict(result).items()}
