@@ -41,25 +41,34 @@ def text_rows(path: Path, encoding: str, expect: Collection[str]) -> Iterator[Ro
         start = list(itertools.islice(file, ROWS_SEARCHED))
         if any("\0" in line for line in start):
             raise InputError(f"{path} is not a table. Give a CSV, TSV, gzip, Parquet or xlsx file.")
-        # Strict, because a quote that is never closed would swallow the rows after it.
-        delimiter = _delimiter(start, expect)
-        reader = csv.reader(itertools.chain(start, file), delimiter=delimiter, strict=True, skipinitialspace=True)
+        delimiter, title_rows = _dialect(start, expect)
+        lines = itertools.chain(start, file)
         number = 1
-        try:
-            for cells in reader:
-                yield number, cells
-                number = reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(f"{path}, row {number}: a quote is misplaced or never closed. Correct it.") from error
+        # Below the title it is strict, because a quote that is never closed would swallow the rows after it.
+        for strict, count in ((False, title_rows), (True, None)):
+            reader = csv.reader(lines, delimiter=delimiter, strict=strict, skipinitialspace=True)
+            first = number
+            try:
+                for cells in itertools.islice(reader, count):
+                    yield number, cells
+                    number = first + reader.line_num
+            except csv.Error as error:
+                raise InputError(f"{path}, row {number}: a quote is misplaced or never closed. Correct it.") from error
 
 
-def _delimiter(lines: list[str], expect: Collection[str]) -> str:
-    def evidence(delimiter: str) -> tuple[int, int, bool]:
-        header = find_header(list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True)), expect)
-        _, names, aligned = header or Header(0, 0, 0)
-        return names, aligned, not aligned and delimiter == ","
+def _dialect(lines: list[str], expect: Collection[str]) -> tuple[str, int]:
+    """The delimiter, and the number of rows above the header."""
+    headers = {
+        mark: find_header(list(csv.reader(lines, delimiter=mark, skipinitialspace=True)), expect) or Header(0, 0, 0)
+        for mark in _DELIMITERS
+    }
 
-    return max(_DELIMITERS, key=evidence)
+    def evidence(mark: str) -> tuple[int, int, bool]:
+        header = headers[mark]
+        return header.expected_names, header.aligned_rows, not header.aligned_rows and mark == ","
+
+    delimiter = max(headers, key=evidence)
+    return delimiter, headers[delimiter].place
 
 
 def workbook_rows(path: Path, expect: Collection[str]) -> list[Row]:

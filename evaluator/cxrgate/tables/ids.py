@@ -62,8 +62,8 @@ def match_ids(table: Table, column: str, names: Sequence[str], *, among: str) ->
     by_path = {path: place for place, path in enumerate(paths)}
     exact = [by_path.get(_path(name)) for name in ids]
     claimed = set(exact)
-    # Only names that no id spells exactly are indexed loosely, which is few or none in most files.
-    loose = _LooseIndex({place: path for place, path in enumerate(paths) if place not in claimed})
+    # Most files spell every id exactly, and then only the names left over need the larger index.
+    loose = _LooseIndex({place: path for place, path in enumerate(paths) if None in claimed or place not in claimed})
     places: list[int | None] = []
     for index, (name, place) in enumerate(zip(ids, exact, strict=True)):
         if place is None:
@@ -71,7 +71,7 @@ def match_ids(table: Table, column: str, names: Sequence[str], *, among: str) ->
         elif "/" in name or "\\" in name:
             found = [place]
         else:
-            found = [place, *loose.namesakes(name)]
+            found = [place, *(other for other in loose.namesakes(name) if other not in claimed)]
         if len(found) > 1:
             raise _ambiguous(table, column, index, [names[place] for place in found], among)
         places.append(found[0] if found else None)

@@ -1,0 +1,1 @@
+"""Multi-label classification: a score for each class in each image or study."""
