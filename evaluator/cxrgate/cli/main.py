@@ -9,6 +9,7 @@ import sys
 
 from cxrgate.cli import commands
 from cxrgate.cli.app import app
+from cxrgate.cli.output import printable
 from cxrgate.errors import CxrgateError
 from cxrgate_gateway.errors import GatewayError
 
@@ -17,11 +18,14 @@ class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # sys.stderr is looked up each time, so that a notice lands above a live progress bar.
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+        print(printable(prefix + record.getMessage()), file=sys.stderr, flush=True)
 
 
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Both unwind the stack, so that a run closes its journal. As a container's first process we would ignore them.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}")
     logger = logging.getLogger("cxrgate")
@@ -31,7 +35,7 @@ def main() -> None:
     try:
         app(prog_name="cxrgate")
     except (CxrgateError, GatewayError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(printable(f"error: {error}"), file=sys.stderr)
         sys.exit(error.exit_status if isinstance(error, CxrgateError) else 2)
     except BrokenPipeError:
         sys.exit(128 + signal.SIGPIPE)

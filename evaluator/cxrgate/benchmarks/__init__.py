@@ -1,0 +1,1 @@
+"""A folder for each benchmark. `base` is the seam that they share."""

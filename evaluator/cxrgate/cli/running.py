@@ -1,0 +1,48 @@
+"""How every `run` and `import` command ends: the summary, and the exit status."""
+
+from pathlib import Path
+
+from cxrgate.benchmarks.base import Benchmark, CaseT
+from cxrgate.cli.options import Format
+from cxrgate.cli.output import print_rows, printable
+from cxrgate.errors import IncompleteError
+from cxrgate.options import Model, RunOptions
+from cxrgate.runs import RunResult, count_work, run_benchmark
+from cxrgate.store import Store, fetch
+from cxrgate.summary import caveats, summarise
+
+
+def run_and_print(benchmark: Benchmark[CaseT], model: Model, options: RunOptions, format: Format) -> None:
+    if options.dry_run:
+        print_rows([count_work(benchmark, options)], format)
+    else:
+        conclude(run_benchmark(benchmark, model, options), format)
+
+
+def conclude(result: RunResult, format: Format) -> None:
+    print_summary(result.db, result.name, format)
+    if result.failed:
+        with Store(result.db).reading() as connection:
+            query = "SELECT case_id, error FROM cases WHERE run = ? AND status = 'failed' ORDER BY case_id LIMIT 1"
+            (first,) = fetch(connection, query, [result.name])
+        raise IncompleteError(
+            f"{result.failed:,} of {result.failed + result.completed:,} cases failed and are left out of the figures. "
+            "The view `cases` gives each one's error, and the same command tries them again. "
+            f"The first is {first['case_id']}: {first['error']}"
+        )
+
+
+def print_summary(db: Path, run: str, format: Format = Format.table) -> None:
+    """CSV and JSON hold the task's main table alone."""
+    with Store(db).reading() as connection:
+        summary = summarise(connection, run)
+    row = summary.run
+    if format != Format.table:
+        print_rows([{"run": run, **figures} for figures in next(iter(summary.tables.values()))], format)
+        return
+    print(printable(f"Run {run}: {row['task']}, {row['model']}, {row['completed']:,} of {row['planned']:,} cases"))
+    for title, rows in summary.tables.items():
+        if rows:
+            print_rows(rows, title=title)
+    if sentences := caveats(row):
+        print("", *(printable(f"Note: {sentence}") for sentence in sentences), sep="\n")

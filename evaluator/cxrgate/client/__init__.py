@@ -1,0 +1,32 @@
+"""The evaluator's way to a gateway, embedded or over gRPC."""
+
+from cxrgate.client.base import ChatStream, Client
+from cxrgate.errors import InputError
+from cxrgate.options import Model
+from cxrgate_gateway.v1 import gateway_pb2 as pb
+
+__all__ = ["ChatStream", "Client", "connect", "describe"]
+
+
+async def connect(model: Model) -> Client:
+    if sum(way is not None for way in (model.endpoint, model.config, model.gateway)) != 1:
+        raise InputError(
+            "Say where the model is with exactly one of --endpoint URL, --config FILE or --gateway HOST:PORT."
+        )
+    if model.api_key_env and not model.endpoint:
+        raise InputError("--api-key-env goes with --endpoint; a gateway's config names its own keys.")
+    if model.gateway is not None:
+        from cxrgate.client.remote import RemoteClient
+
+        return RemoteClient(model, model.gateway)
+    from cxrgate.client.embedded import EmbeddedClient
+
+    return EmbeddedClient(model)
+
+
+async def describe(client: Client, name: str) -> pb.Model:
+    """Raises unless the model is there."""
+    model = await client.describe(name)
+    if model.HasField("failure"):
+        raise InputError(model.failure.message)
+    return model

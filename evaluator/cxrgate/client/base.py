@@ -1,0 +1,35 @@
+"""What both kinds of client offer."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Protocol
+
+from cxrgate_gateway.v1 import gateway_pb2 as pb
+
+ImagesFrom = Callable[[int], Awaitable[Sequence[pb.Image]]]
+"""Loads a conversation's images from a place on. A stream asks for those that it has not carried."""
+
+
+class ChatStream(Protocol):
+    async def turn(self, request: pb.ChatRequest, images_from: ImagesFrom) -> pb.ChatResponse: ...
+
+    async def aclose(self) -> None: ...
+
+
+class Client(Protocol):
+    async def describe(self, name: str) -> pb.Model: ...
+
+    def chat(self) -> ChatStream: ...
+
+    async def classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse: ...
+
+    async def segment(self, request: pb.SegmentRequest) -> pb.SegmentResponse: ...
+
+    async def aclose(self) -> None: ...
+
+
+def with_images(request: pb.ChatRequest, images: Sequence[pb.Image]) -> pb.ChatRequest:
+    if not images:
+        return request
+    whole = pb.ChatRequest(new_images=images)
+    whole.MergeFrom(request)
+    return whole

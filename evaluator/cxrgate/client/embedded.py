@@ -1,0 +1,62 @@
+"""The gateway that `cxrgate serve` runs, called in this process with the same messages."""
+
+from collections.abc import Awaitable
+from typing import TypeVar
+
+from cxrgate.client.base import ImagesFrom, with_images
+from cxrgate.errors import InputError
+from cxrgate.options import Model
+from cxrgate_gateway.config import load_config, single_model_config
+from cxrgate_gateway.errors import ConfigError, GatewayError
+from cxrgate_gateway.gateway import Gateway
+from cxrgate_gateway.v1 import gateway_pb2 as pb
+
+T = TypeVar("T")
+
+
+async def _translated(call: Awaitable[T]) -> T:
+    try:
+        return await call
+    except GatewayError as error:
+        raise InputError(str(error)) from error
+
+
+class _Chat:
+    def __init__(self, gateway: Gateway) -> None:
+        self._conversation = gateway.conversation()
+        self._carried = 0
+
+    async def turn(self, request: pb.ChatRequest, images_from: ImagesFrom) -> pb.ChatResponse:
+        request = with_images(request, await images_from(self._carried))
+        self._carried += len(request.new_images)
+        return await _translated(self._conversation.turn(request))
+
+    async def aclose(self) -> None:
+        """Nothing is held but memory."""
+
+
+class EmbeddedClient:
+    def __init__(self, model: Model) -> None:
+        try:
+            if model.config:
+                config = load_config(model.config)
+            else:
+                config = single_model_config(model.name, model.endpoint or "", api_key_env=model.api_key_env)
+            self._gateway = Gateway(config)
+        except ConfigError as error:
+            raise InputError(str(error)) from error
+
+    async def describe(self, name: str) -> pb.Model:
+        return (await _translated(self._gateway.describe_model(pb.DescribeModelRequest(model=name)))).model
+
+    def chat(self) -> _Chat:
+        return _Chat(self._gateway)
+
+    async def classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse:
+        return await _translated(self._gateway.classify(request))
+
+    async def segment(self, request: pb.SegmentRequest) -> pb.SegmentResponse:
+        return await _translated(self._gateway.segment(request))
+
+    async def aclose(self) -> None:
+        await self._gateway.aclose()

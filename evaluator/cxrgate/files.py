@@ -1,0 +1,51 @@
+"""Hashes and text of the user's files."""
+
+import codecs
+import hashlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from cxrgate.errors import InputError
+
+
+def json_sha256(value: Any) -> str:
+    return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
+def file_sha256(path: Path | str) -> bytes:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def combined_sha256(digests: Iterable[bytes]) -> str:
+    """For one file this is its own SHA-256, so that `sha256sum` can check it."""
+    parts = list(digests)
+    return parts[0].hex() if len(parts) == 1 else hashlib.sha256(b"".join(parts)).hexdigest()
+
+
+def stamp(paths: Sequence[str]) -> tuple[str, int]:
+    """A mark that changes whenever one of the files may have, and their total size."""
+    marks, size = [], 0
+    for path in paths:
+        try:
+            status = Path(path).stat()
+        except OSError:
+            continue
+        marks.append((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        size += status.st_size
+    return json_sha256(marks)[:16], size
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, or UTF-16 with a byte-order mark, as Windows tools save it."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}; check the path.") from error
+    try:
+        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8.") from error

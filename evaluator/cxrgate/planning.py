@@ -1,0 +1,128 @@
+"""Chooses a run's cases and subgroups. Every choice is repeatable, whatever order the files list the cases in."""
+
+import hashlib
+import itertools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic
+
+import orjson
+
+from cxrgate.benchmarks.base import Benchmark, Case, CaseT
+from cxrgate.errors import InputError
+from cxrgate.options import RunOptions
+from cxrgate_gateway.labels import label_key
+
+MOST_SUBGROUP_VALUES = 20
+
+
+@dataclass(frozen=True)
+class Plan(Generic[CaseT]):
+    cases: Sequence[CaseT]
+    """This shard's."""
+    total_cases: int
+    sample_limit: int | None
+    exclusions: Mapping[str, str]
+    subgroups: Sequence[str]
+    data_sha256: str
+
+
+def make_plan(benchmark: Benchmark[CaseT], options: RunOptions) -> Plan[CaseT]:
+    if options.concurrency < 1 or (options.limit is not None and options.limit < 1):
+        raise InputError("--concurrency and --limit must be at least 1.")
+    exclusions = _read_exclusions(options.exclude, benchmark.cases) if options.exclude else {}
+    cases = [case for case in benchmark.cases if case.id not in exclusions]
+    if not cases:
+        raise InputError(
+            "There are no cases to evaluate" + (f" once {options.exclude} is applied." if exclusions else ".")
+        )
+    subgroups = _subgroups(cases, benchmark.always_grouped, options.group_by)
+    limit = options.limit if options.limit is not None and options.limit < len(cases) else None
+    if limit:
+        cases = sample(cases, limit)
+    total = len(cases)
+    if options.shard:
+        index, count = options.shard
+        if not 0 <= index < count:
+            raise InputError(f"--shard {index}/{count} does not exist; I runs from 0 to N - 1.")
+        cases = [case for case in cases if stable_hash("shard", case.id) % count == index]
+    return Plan(cases, total, limit, exclusions, subgroups, data_sha256(benchmark.cases))
+
+
+def stable_hash(*parts: object) -> int:
+    return int.from_bytes(hashlib.sha256("\0".join(map(str, parts)).encode()).digest()[:8])
+
+
+def sample(cases: Sequence[CaseT], size: int, seed: int = 0) -> list[CaseT]:
+    """Takes from each stratum in turn, so a larger sample holds every smaller one.
+
+    A stratum such as "effusion/revision_free" has several factors; within a round, the next pick is the one whose
+    factors have been picked least, so that even three cases differ in each.
+    """
+    strata: dict[str, list[CaseT]] = defaultdict(list)
+    for case in sorted(cases, key=lambda case: stable_hash("sample", seed, case.id)):
+        strata[case.stratum].append(case)
+    picked: dict[tuple[int, str], int] = defaultdict(int)
+    waiting, order = sorted(strata), []
+    while waiting:
+        stratum = min(waiting, key=lambda name: sum(picked[factor] for factor in enumerate(name.split("/"))))
+        waiting.remove(stratum)
+        order.append(strata[stratum])
+        for factor in enumerate(stratum.split("/")):
+            picked[factor] += 1
+    in_turn = (case for row in itertools.zip_longest(*order) for case in row if case is not None)
+    return list(itertools.islice(in_turn, size))
+
+
+def labels_of(case: Case) -> Sequence[int | None] | None:
+    if isinstance(case.labels, bytes):
+        return [label if label < 2 else None for label in case.labels]
+    return case.labels
+
+
+def data_sha256(cases: Sequence[Case]) -> str:
+    digest = hashlib.sha256()
+    for case in sorted(cases, key=lambda case: case.id):
+        facts = (case.id, case.patient, case.site, dict(case.attributes), labels_of(case), case.truth_sha256)
+        digest.update(orjson.dumps(facts, option=orjson.OPT_SORT_KEYS | orjson.OPT_SERIALIZE_NUMPY))
+    return digest.hexdigest()
+
+
+def _subgroups(cases: Sequence[Case], always: Sequence[str], asked: Sequence[str]) -> list[str]:
+    """The site, and each attribute with a few values that cases share. Ids, dates and measurements have too many."""
+    values: dict[str, set[str]] = defaultdict(set)
+    for case in cases:
+        for name, value in case.attributes.items():
+            if len(values[name]) <= MOST_SUBGROUP_VALUES:
+                values[name].add(value)
+    most = min(MOST_SUBGROUP_VALUES, max(2, len(cases) // 2))
+    chosen = {name for name, seen in values.items() if 2 <= len(seen) <= most or name in always}
+    columns = {label_key(name): name for name in values}
+    if any(case.site is not None for case in cases):
+        chosen.add(columns.setdefault("site", "site"))
+    for name in asked:
+        if label_key(name) not in columns:
+            raise InputError(
+                f"--group-by {name}: the cases have no such column; they have {', '.join(values) or 'none'}."
+            )
+        chosen.add(columns[label_key(name)])
+    return sorted(chosen)
+
+
+def _read_exclusions(path: Path, cases: Sequence[Case]) -> dict[str, str]:
+    from cxrgate.tables.read import read_table
+
+    table = read_table(path, expect=("case_id", "reason"))
+    id_column = table.find("case_id", "case", "image", "id") or table.require("case_id")
+    reason_column = table.require("reason")
+    known = {case.id for case in cases}
+    exclusions: dict[str, str] = {}
+    for index, (case_id, reason) in enumerate(zip(table.text(id_column), table.text(reason_column), strict=True)):
+        if case_id not in known:
+            raise table.error(index, id_column, f"no case has this id (ids look like {cases[0].id})")
+        if not reason:
+            raise table.error(index, reason_column, "every excluded case needs a reason")
+        exclusions[case_id] = f"{exclusions[case_id]}; {reason}" if case_id in exclusions else reason
+    return exclusions

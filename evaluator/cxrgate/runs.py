@@ -1,0 +1,177 @@
+"""The two ways to make a run: ask a model, or import results."""
+
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from cxrgate import background, client
+from cxrgate.benchmarks.base import Benchmark, CaseFailedError, CaseT
+from cxrgate.errors import IncompleteError, InputError
+from cxrgate.files import stamp
+from cxrgate.ledger import Ledger, new_run_row, now, of_case, open_ledger, write_in_batches
+from cxrgate.options import Model, RunOptions
+from cxrgate.planning import make_plan
+from cxrgate.progress import showing_progress
+from cxrgate.runner import Runner
+from cxrgate.session import ImageSwap, RunStoppedError
+from cxrgate.store import Row, Rows
+from cxrgate_gateway.v1 import gateway_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """The counts are of this shard's cases."""
+
+    name: str
+    db: Path
+    completed: int
+    failed: int
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Marks a run as an audit's rerun of another."""
+
+    name: str
+    parent: Row
+    swap: ImageSwap | None = None
+
+
+def count_work(benchmark: Benchmark[CaseT], options: RunOptions) -> Row:
+    """What a run would send. A conversation sends its images to the endpoint again on every turn."""
+    cases = make_plan(benchmark, options).cases
+    return {
+        "cases": len(cases),
+        "requests": sum(case.calls for case in cases),
+        "images": sum(len(case.images) for case in cases),
+        "image_bytes": sum(stamp(case.images)[1] for case in cases),
+    }
+
+
+@contextlib.contextmanager
+def connected(model: Model) -> Iterator[client.Client]:
+    connection = background.wait_for(client.connect(model))
+    try:
+        yield connection
+    finally:
+        background.wait_for(connection.aclose())
+
+
+def run_benchmark(
+    benchmark: Benchmark[CaseT], model: Model, options: RunOptions, probe: Probe | None = None
+) -> RunResult:
+    with connected(model) as connection:
+        described = background.wait_for(client.describe(connection, model.name))
+        if benchmark.needs not in described.capabilities:
+            can = " and ".join(map(_capability_name, described.capabilities)) or "do nothing that we know"
+            raise InputError(
+                f"{benchmark.task} needs a model that can {_capability_name(benchmark.needs)}, "
+                f"but {model.name} can only {can}; check --model."
+            )
+        benchmark.fit(described)
+        plan = make_plan(benchmark, options)
+        row = new_run_row(benchmark, plan, options, origin="endpoint", **_model_columns(described, model.name))
+        row["recipe"]["model"] = _model_recipe(model)
+        if probe:
+            row |= _probe_columns(probe, row)
+        elif row["assumed"]:
+            assumed = ", ".join(f"{name} = {row['model_settings'][name]}" for name in row["assumed"])
+            log.warning(
+                "assumed for %s: %s. A config file sets each; a wrong one gives wrong scores.", model.name, assumed
+            )
+        with open_ledger(benchmark, plan, options, row) as ledger:
+            runner = Runner(benchmark, ledger, connection, probe.swap if probe else None)
+            if ledger.remaining:
+                _play(runner, ledger, options.concurrency)
+            elif not probe:
+                log.info("Run %s was already finished, so it made no calls; --fresh starts another.", ledger.name)
+            ledger.seal()
+    return RunResult(ledger.name, options.db, ledger.done_before + runner.completed, runner.failed)
+
+
+def import_results(
+    benchmark: Benchmark[CaseT], result_of: Callable[[CaseT], Rows], model: str, options: RunOptions
+) -> RunResult:
+    """`result_of` gives what `play` would have. The benchmark's settings must hold a hash of what is imported."""
+    plan = make_plan(benchmark, options)
+    row = new_run_row(benchmark, plan, options, origin="import", model=model)
+    failed = 0
+
+    def results(ledger: Ledger[CaseT]) -> Iterator[Rows]:
+        nonlocal failed
+        ended_at = now()
+        for case in ledger.remaining:
+            try:
+                rows = {**result_of(case), "stored_results": [{"completed": True, "ended_at": ended_at}]}
+            except CaseFailedError as error:
+                failed += 1
+                rows = {"stored_results": [{"completed": False, "error": str(error), "ended_at": ended_at}]}
+            yield of_case(case.id, rows)
+
+    with open_ledger(benchmark, plan, options, row) as ledger:
+        if not ledger.remaining:
+            log.info("Run %s already holds these results.", ledger.name)
+        write_in_batches(ledger.journal, results(ledger))
+        ledger.seal()
+    return RunResult(ledger.name, options.db, len(plan.cases) - failed, failed)
+
+
+def _play(runner: Runner[CaseT], ledger: Ledger[CaseT], concurrency: int) -> None:
+    total = ledger.done_before + len(ledger.remaining)
+
+    def standing() -> str:
+        done = ledger.done_before + runner.completed
+        return f"Run {ledger.name} has {done} of {total} cases stored; the same command (without --fresh) resumes it."
+
+    if ledger.done_before:
+        log.info("Resuming %s: %d of %d cases remain.", ledger.name, len(ledger.remaining), total)
+    try:
+        with showing_progress(ledger.row["probe"] or ledger.name, total, ledger.done_before) as advance:
+            background.wait_for(runner.play(concurrency, advance))
+    except RunStoppedError as error:
+        # With nothing answered yet, a wrong address, key or model name is bad input rather than an interruption.
+        if error.misconfigured and not ledger.row["model_version"] and not ledger.done_before + runner.completed:
+            raise InputError(str(error)) from error
+        raise IncompleteError(f"{error} {standing()}") from error
+    except (KeyboardInterrupt, SystemExit):
+        log.info("Stopped. %s", standing())
+        raise
+    for warning, count in runner.warnings.items():
+        if count > 1:
+            log.warning("%d cases in all: %s", count, warning)
+
+
+def _capability_name(capability: pb.Capability.ValueType) -> str:
+    return pb.Capability.Name(capability).removeprefix("CAPABILITY_").lower()
+
+
+def _model_columns(described: pb.Model, name: str) -> Row:
+    return {
+        "model": name,
+        "model_version": described.version or None,
+        "model_settings": {setting.name: setting.value for setting in described.settings},
+        "assumed": [setting.name for setting in described.settings if setting.source == pb.SETTING_SOURCE_ASSUMED],
+    }
+
+
+def _probe_columns(probe: Probe, row: Row) -> Row:
+    parent = probe.parent
+    if row["model_settings"] != parent["model_settings"] or row["model_version"] not in (None, parent["model_version"]):
+        raise InputError(f"The model is no longer the one that answered run {parent['run']}, so it cannot be audited.")
+    return {"parent": parent["run"], "probe": probe.name, "model_version": parent["model_version"]}
+
+
+def _model_recipe(model: Model) -> dict[str, Any]:
+    """Where the model was, for an audit. An address may hold a password or a key, and those are not stored."""
+    fields = dataclasses.asdict(model)
+    if model.endpoint:
+        address = urlsplit(model.endpoint)
+        fields["endpoint"] = address._replace(netloc=address.netloc.rpartition("@")[2], query="", fragment="").geturl()
+    return {name: str(value.resolve()) if isinstance(value, Path) else value for name, value in fields.items()}

@@ -1,0 +1,26 @@
+-- Accuracy by path and stage
+SELECT
+    path, stage, n, end_to_end, end_to_end_low AS low, end_to_end_high AS high, end_to_end_chance AS chance,
+    oracle_passed, coverage
+FROM stage_metrics
+WHERE run = $run
+ORDER BY path DESC, position;
+
+-- Depth: stages right in a row
+SELECT path, n, depth, low, high, maximum, chance, best_constant, coverage
+FROM depth_metrics
+WHERE run = $run
+ORDER BY path DESC;
+
+-- Replies
+SELECT
+    count(*) FILTER (outcome = 'answered') AS answered,
+    count(*) FILTER (outcome = 'unparsed') AS unparsed,
+    count(*) FILTER (outcome = 'empty') AS empty,
+    count(*) FILTER (outcome = 'refused') AS refused,
+    count(*) FILTER (outcome = 'filtered') AS filtered,
+    count(*) FILTER (outcome = 'truncated') AS truncated,
+    count(*) FILTER (outcome = 'failed') AS failed,
+    count(*) FILTER (careful_answer IS DISTINCT FROM published_answer) AS parsers_disagree
+FROM responses
+WHERE run = $run;

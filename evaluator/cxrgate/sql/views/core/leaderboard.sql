@@ -1,0 +1,38 @@
+-- A row for each run, ranked on its task's headline figure. Runs share a board only when their figures can be
+-- compared: the same cases, oracle, parser, wording and classes. A run with less than full coverage has no rank.
+CREATE OR REPLACE VIEW leaderboard AS
+SELECT
+    board,
+    CASE WHEN ranked THEN rank() OVER (PARTITION BY board, ranked ORDER BY round(score, 12) DESC) END AS rank,
+    * EXCLUDE (board, ranked)
+FROM (
+    SELECT
+        task || '-' || left(md5(concat_ws(
+            '|', data_sha256, sample_limit, settings['exclusions'], settings['oracle'], settings['parser'],
+            settings['wording'], classes
+        )), 8) AS board,
+        run, task, model, tags, metric, score, low, high, coarse, fine, semantic,
+        least(runs.coverage, headline.coverage) AS coverage,
+        score IS NOT NULL AND least(runs.coverage, headline.coverage) = 1 AS ranked
+    FROM runs
+    JOIN (
+        VALUES ('chexpercept', 'depth'), ('classify', 'map'), ('segment', 'dice'), ('questions', 'accuracy')
+    ) AS headlines (task, metric) USING (task)
+    LEFT JOIN (
+        SELECT run, metric, value AS score, low, high, coverage FROM metrics WHERE class IS NULL AND group_by IS NULL
+    ) AS headline USING (run, metric)
+    LEFT JOIN (
+        SELECT
+            run,
+            max(value) FILTER (part = 'coarse') AS coarse,
+            max(value) FILTER (part = 'fine') AS fine,
+            max(value) FILTER (part = 'semantic') AS semantic
+        FROM figures_means
+        WHERE metric = 'oracle_passed' AND part_by = 'level' AND subgroup_by IS NULL
+        GROUP BY run
+    ) AS levels USING (run)
+    LEFT JOIN (
+        SELECT run, string_agg(class, ',' ORDER BY class) AS classes FROM stored_classes WHERE position IS NOT NULL GROUP BY run
+    ) AS evaluated USING (run)
+    WHERE probe IS NULL
+) AS entries;

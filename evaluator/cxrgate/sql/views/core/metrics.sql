@@ -1,0 +1,21 @@
+-- A row for each figure of any benchmark. Policies use these names.
+-- A figure may cover one subgroup of the cases (a site, a path, a sex) and one part of the task (a stage, a band).
+-- group_by and group_value join the two with a slash, and are NULL for the whole run.
+CREATE OR REPLACE VIEW metrics AS
+SELECT
+    figure.run, figure.metric, figure.class,
+    nullif(concat_ws('/', figure.subgroup_by, figure.part_by), '') AS group_by,
+    nullif(concat_ws('/', figure.subgroup, figure.part), '') AS group_value,
+    figure.n, figure.value,
+    CASE WHEN figure.value IS NOT NULL THEN coalesce(figure.low, stored.low) END AS low,
+    CASE WHEN figure.value IS NOT NULL THEN coalesce(figure.high, stored.high) END AS high,
+    figure.* EXCLUDE (run, metric, class, n, value, low, high)
+FROM all_figures AS figure
+LEFT JOIN stored_intervals AS stored
+    ON stored.run = figure.run
+    AND stored.metric = figure.metric
+    AND stored.class IS NOT DISTINCT FROM figure.class
+    AND stored.part_by IS NOT DISTINCT FROM figure.part_by
+    AND stored.part IS NOT DISTINCT FROM figure.part
+    AND stored.subgroup_by IS NOT DISTINCT FROM figure.subgroup_by
+    AND stored.subgroup IS NOT DISTINCT FROM figure.subgroup;

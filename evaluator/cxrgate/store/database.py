@@ -1,0 +1,226 @@
+"""Shares one DuckDB file among runs, commands and analysts, although DuckDB lets only one process write it."""
+
+import contextlib
+import logging
+import secrets
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import duckdb
+import filelock
+from duckdb import DuckDBPyConnection
+
+from cxrgate.errors import IncompleteError, InputError
+from cxrgate.store import loader, schema
+from cxrgate.store.journal import Journal, Rows, is_closed, journal_paths, run_key
+
+log = logging.getLogger(__name__)
+
+_READ_PATIENCE_SECONDS = 0.5
+_WRITE_PATIENCE_SECONDS = 3.0
+_HELD = ("lock", "different configuration", "already attached", "already open", "being used by another process")
+_READ_ONLY = ("permission denied", "read-only file system")
+
+
+class _UnavailableError(Exception):
+    """The file is sound, but cannot be opened or written just now."""
+
+
+class Store:
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        real = self.path.resolve()
+        self.journals = real.with_name(f"{real.name}.journal")
+
+    def create(self) -> None:
+        """Makes the file if there is none. It appears whole, so a kill cannot leave half of one."""
+        if self.path.exists():
+            return
+        self.journals.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(self.journals / "create.lock"):
+            if self.path.exists():
+                return
+            draft = self.journals / f"{secrets.token_hex(4)}.draft"
+            try:
+                with duckdb.connect(draft, config={"storage_compatibility_version": "v1.2.0"}) as connection:
+                    schema.install(connection, self.path)
+                    connection.execute("CHECKPOINT")
+                draft.rename(self.path.resolve())
+            except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+                raise InputError(f"Cannot create {self.path}: {error}") from error
+            finally:
+                draft.unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[DuckDBPyConnection]:
+        """Everything stored so far, journals included, whoever else holds the file."""
+        if not self.path.exists():
+            if not journal_paths(self.journals):
+                raise InputError(f"There is no database at {self.path}; give --db the file that a run wrote.")
+            self.create()
+        with contextlib.ExitStack() as stack:
+            try:
+                self._sync(_READ_PATIENCE_SECONDS)
+                connection = self._connect(self.path, read_only=True, patience=_READ_PATIENCE_SECONDS)
+            except _UnavailableError:
+                connection = self._snapshot(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cxrgate-"))))
+            with connection:
+                yield connection
+
+    @contextlib.contextmanager
+    def writing(self, run: str) -> Iterator[Journal]:
+        """A journal for a run that no other process is writing. It is loaded on the way out, if the file is free."""
+        self.create()
+        self.journals.mkdir(exist_ok=True)
+        lock = filelock.FileLock(self.journals / f"{run_key(run)}.lock", thread_local=False)
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            raise InputError(
+                f"Another process is writing run {run} in {self.path}; wait for it, or use another --name or --db."
+            ) from None
+        try:
+            with self._journal(run, owned=True) as journal:
+                yield journal
+        finally:
+            lock.release()
+
+    def write(self, run: str, put: Rows | None = None, *, replace: Rows | None = None) -> None:
+        """Stores something about a run, such as a verdict, whether or not the run is going on."""
+        self.journals.mkdir(exist_ok=True)
+        with self._journal(run, owned=False) as journal:
+            journal.write(put, replace=replace)
+
+    def load_if_free(self) -> None:
+        with contextlib.suppress(_UnavailableError):
+            self._sync(patience=0)
+
+    @contextlib.contextmanager
+    def _journal(self, run: str, *, owned: bool) -> Iterator[Journal]:
+        with self.reading():  # refuses a newer or foreign file before anything is written beside it
+            journal = Journal(self.journals, run)
+        try:
+            yield journal
+        finally:
+            journal.close()
+            try:
+                self._sync(_WRITE_PATIENCE_SECONDS, owned=run if owned else None)
+            except _UnavailableError as error:
+                log.warning(
+                    "%s, so the newest results wait in %s. cxrgate commands see them, and the next one that can "
+                    "write the file loads them.",
+                    error,
+                    self.journals,
+                )
+
+    def _sync(self, patience: float, owned: str | None = None) -> None:
+        with self._open_journals() as files:
+            # Judged before loading: a journal that closes meanwhile may have grown since it was read.
+            spent = [path for path in map(_path_of, files) if _is_spent(path, owned)]
+            with self._connect(self.path, read_only=True, patience=patience) as connection:
+                stale = not schema.is_current(connection, self.path) or loader.has_news(connection, files)
+            if stale:
+                try:
+                    with self._connect(self.path, read_only=False, patience=patience) as connection:
+                        schema.install(connection, self.path)
+                        loader.load(connection, files)
+                        connection.execute("CHECKPOINT")
+                except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+                    raise _UnavailableError(f"{self.path} cannot be written ({error})") from error
+        for path in spent:
+            with contextlib.suppress(OSError):
+                path.unlink()
+
+    @contextlib.contextmanager
+    def _open_journals(self) -> Iterator[list[BinaryIO]]:
+        """Open files stay readable when another process loads and removes them."""
+        with contextlib.ExitStack() as stack:
+            files: list[BinaryIO] = []
+            for path in journal_paths(self.journals):
+                with contextlib.suppress(FileNotFoundError):
+                    files.append(stack.enter_context(path.open("rb")))
+            yield files
+
+    def _snapshot(self, folder: Path) -> DuckDBPyConnection:
+        copy = folder / self.path.name
+        with self._open_journals() as files:
+            _copy_while_still(self.path.resolve(), copy)
+            try:
+                with self._connect(copy, read_only=False, patience=0) as connection:
+                    schema.install(connection, self.path)
+                    loader.load(connection, files)
+            except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+                raise IncompleteError(f"Cannot write a snapshot of {self.path} in {folder.parent}: {error}") from error
+        return self._connect(copy, read_only=True, patience=0)
+
+    def _connect(self, path: Path, *, read_only: bool, patience: float) -> DuckDBPyConnection:
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                # An absolute path cannot be taken for one of DuckDB's remote schemes, such as md:.
+                connection = duckdb.connect(path.resolve(), read_only=read_only, config=_OFFLINE)
+            except duckdb.Error as error:
+                text = str(error).replace(str(path.resolve()), "").lower()
+                if not read_only and any(sign in text for sign in _READ_ONLY):
+                    raise _UnavailableError(f"{self.path} is read-only") from error
+                if "block" in text or not any(sign in text for sign in _HELD):
+                    raise InputError(f"Cannot open {self.path} as a database; check --db. {error}") from error
+                if time.monotonic() >= deadline:
+                    raise _UnavailableError(f"{self.path} is open in another program") from error
+                time.sleep(0.05)
+            else:
+                connection.execute("SET enable_progress_bar = false")
+                return connection
+
+
+_OFFLINE: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known_extensions": False}
+
+
+def _path_of(file: BinaryIO) -> Path:
+    return Path(file.name)
+
+
+def _is_spent(path: Path, owned: str | None) -> bool:
+    """Whether nothing more can be appended. A killed run's journal is known dead only to its next writer."""
+    try:
+        return is_closed(path) or (owned is not None and f"-{run_key(owned)}-" in path.name)
+    except FileNotFoundError:
+        return False
+
+
+# Closing any handle on a file drops all of a process's POSIX locks on it, and the holder may be this very process
+# (a notebook). So another process copies.
+_COPY = """
+import os, shutil, sys
+for suffix in ("", ".wal"):
+    if os.path.exists(sys.argv[2] + suffix):
+        os.remove(sys.argv[2] + suffix)
+    if os.path.exists(sys.argv[1] + suffix):
+        shutil.copyfile(sys.argv[1] + suffix, sys.argv[2] + suffix)
+"""
+
+
+def _copy_while_still(source: Path, target: Path) -> None:
+    def stamps() -> list[tuple[int, int]]:
+        found = []
+        for path in (source, Path(f"{source}.wal")):
+            with contextlib.suppress(FileNotFoundError):
+                status = path.stat()
+                found.append((status.st_size, status.st_mtime_ns))
+        return found
+
+    deadline = time.monotonic() + 60
+    while time.monotonic() < deadline:
+        before = stamps()
+        copying = subprocess.run([sys.executable, "-I", "-S", "-c", _COPY, source, target], capture_output=True)
+        if stamps() == before:
+            if copying.returncode:
+                reason = copying.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+                raise IncompleteError(f"{source} is in use, and no snapshot fits in {target.parent}: {reason}")
+            return
+    raise IncompleteError(f"Another program has been writing {source} for a minute; try again when it is done.")

@@ -1,0 +1,124 @@
+"""Journals: append-only JSON lines beside the database, each written once by one process for one run.
+
+The first line is {"format": 1, "run": NAME}. Each later line is stored whole or not at all: "replace" gives a run's
+whole content for some tables, "put" adds rows or overwrites them by key, and {"closed": true} ends the file.
+"""
+
+import contextlib
+import hashlib
+import logging
+import os
+import secrets
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import orjson
+
+from cxrgate.errors import IncompleteError, InputError
+
+FORMAT = 1
+_CLOSED = b'{"closed":true}\n'
+
+Row = dict[str, Any]
+Rows = Mapping[str, Sequence[Row]]
+"""Rows by table name. They leave out `run`, and any column that is NULL."""
+
+log = logging.getLogger(__name__)
+
+
+def run_key(run: str) -> str:
+    """Stands for a run in file names, since a run's own name may hold any character."""
+    return hashlib.sha256(run.encode()).hexdigest()[:16]
+
+
+def journal_paths(folder: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted(folder.glob("*.jsonl"))
+
+
+def is_closed(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(0, os.fstat(file.fileno()).st_size - len(_CLOSED)))
+        return file.read() == _CLOSED
+
+
+class Journal:
+    def __init__(self, folder: Path, run: str) -> None:
+        # Names must sort in the order of writing, even when another machine's clock ran ahead.
+        serials = [int(serial) for path in journal_paths(folder) if (serial := path.name.split("-")[0]).isdigit()]
+        serial = max([time.time_ns(), *serials]) + 1
+        self.path = folder / f"{serial:020}-{run_key(run)}-{secrets.token_hex(4)}.jsonl"
+        self._failure: OSError | None = None
+        self._file = self.path.open("xb", buffering=0)
+        self._append(orjson.dumps({"format": FORMAT, "run": run}) + b"\n")
+
+    def write(self, put: Rows | None = None, *, replace: Rows | None = None) -> None:
+        record = {name: rows for name, rows in (("replace", replace), ("put", put)) if rows}
+        self._append(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY))
+
+    def flush(self) -> None:
+        """What is written already outlives the process; this makes it outlive the machine."""
+        try:
+            os.fsync(self._file.fileno())
+        except OSError as error:
+            self._failure = error
+
+    def close(self) -> None:
+        with contextlib.suppress(IncompleteError):
+            self._append(_CLOSED)
+        self.flush()
+        self._file.close()
+
+    def _append(self, line: bytes) -> None:
+        # Nothing may follow a line that was cut short, or it would be lost with it.
+        if self._failure is None:
+            try:
+                rest = memoryview(line)
+                while rest:
+                    rest = rest[self._file.write(rest) :]
+                return
+            except OSError as error:
+                self._failure = error
+        raise IncompleteError(
+            f"Cannot write to {self.path.parent}: {self._failure.strerror}. "
+            "What was stored is safe; make room and run the same command again."
+        ) from self._failure
+
+
+def read_header(file: BinaryIO) -> str | None:
+    """The journal's run, or None when its writer died before the first line was whole."""
+    file.seek(0)
+    header = _parse(file.readline())
+    if header is None:
+        return None
+    if header.get("format") != FORMAT:
+        raise InputError(
+            f"{file.name} has journal format {header.get('format')}, and this cxrgate reads format {FORMAT}; "
+            "upgrade cxrgate. Nothing was changed."
+        )
+    return str(header["run"])
+
+
+def read_records(file: BinaryIO) -> Iterator[tuple[Row, int]]:
+    """Whole records from the file's position on, each with the offset after it."""
+    offset = file.tell()
+    for line in file:
+        record = _parse(line)
+        if record is None:
+            if line.endswith(b"\n"):
+                log.warning(
+                    "%s is damaged from byte %d on; a rerun asks again for what stood there.", file.name, offset
+                )
+            return
+        offset += len(line)
+        yield record, offset
+
+
+def _parse(line: bytes) -> Row | None:
+    try:
+        record = orjson.loads(line) if line.endswith(b"\n") else None
+    except orjson.JSONDecodeError:
+        return None
+    return record if isinstance(record, dict) else None

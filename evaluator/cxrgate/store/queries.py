@@ -1,0 +1,48 @@
+"""Small helpers for reading the store."""
+
+import contextlib
+import difflib
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import duckdb
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+from cxrgate.errors import InputError
+from cxrgate.store.journal import Row
+
+log = logging.getLogger(__name__)
+
+
+def fetch(connection: DuckDBPyConnection, query: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[Row]:
+    result = connection.execute(query, parameters)
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, values, strict=True)) for values in result.fetchall()]
+
+
+def find_run(connection: DuckDBPyConnection, run: str) -> Row:
+    """The run's row of the `runs` view."""
+    found = fetch(connection, "SELECT * FROM runs WHERE run = ?", [run])
+    if not found:
+        names = [row["run"] for row in fetch(connection, "SELECT run FROM stored_runs WHERE probe IS NULL")]
+        close = [name for name in names if name.startswith(run)] or difflib.get_close_matches(run, names)
+        advice = f"did you mean {' or '.join(close[:3])}?" if close else "`cxrgate runs` lists those there are."
+        raise InputError(f"There is no run named {run}; {advice}")
+    newer = "SELECT run FROM stored_runs WHERE family = $run AND run <> $run ORDER BY started_at DESC LIMIT 1"
+    for row in fetch(connection, newer, {"run": run}):
+        log.warning("this is the first run named %s; --fresh has since started %s.", run, row["run"])
+    return found[0]
+
+
+@contextlib.contextmanager
+def user_query(connection: DuckDBPyConnection, query: str) -> Iterator[DuckDBPyRelation]:
+    """A relation is lazy, so its errors are translated for as long as the caller reads it."""
+    try:
+        relation: DuckDBPyRelation | None = connection.sql(query)
+        # COPY ... TO and the like give no rows.
+        yield connection.sql("SELECT true AS done") if relation is None else relation
+    except duckdb.Error as error:
+        if "read-only mode" in str(error):
+            raise InputError("cxrgate only reads the results; to change the file, open it with DuckDB.") from error
+        raise InputError(f"DuckDB refused the query: {error}") from error

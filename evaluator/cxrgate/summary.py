@@ -1,0 +1,39 @@
+"""The tables that end a run. Each task's are the queries in sql/summaries/TASK.sql, under a comment as title."""
+
+import re
+from dataclasses import dataclass
+
+from duckdb import DuckDBPyConnection
+
+from cxrgate.store import Row, fetch, find_run
+from cxrgate.store.schema import SQL
+
+
+@dataclass(frozen=True)
+class Summary:
+    run: Row
+    tables: dict[str, list[Row]]
+
+
+def summarise(connection: DuckDBPyConnection, run: str) -> Summary:
+    row = find_run(connection, run)
+    text = (SQL / "summaries" / f"{row['task']}.sql").read_text(encoding="utf-8")
+    queries = re.findall(r"^-- ([^\n]+)\n(.*?);$", text, re.MULTILINE | re.DOTALL)
+    return Summary(row, {title: fetch(connection, query, {"run": run}) for title, query in queries})
+
+
+def caveats(run: Row) -> list[str]:
+    """What a reader of a run's figures must be told, from its row of `runs`."""
+    sentences = list(run["notes"])
+    if run["sample_limit"]:
+        sentences.append(f"This is a sample of {run['sample_limit']:,} cases (--limit), not the whole benchmark.")
+    if run["planned"] < run["total_cases"]:
+        sentences.append(
+            f"This file holds {run['planned']:,} of the run's {run['total_cases']:,} cases; merge its shards."
+        )
+    if run["excluded"]:
+        sentences.append(f"{run['excluded']:,} cases were excluded; the view `exclusions` gives the reasons.")
+    if run["assumed"]:
+        assumed = ", ".join(f"{name} = {run['model_settings'][name]}" for name in run["assumed"])
+        sentences.append(f"Assumed about the model: {assumed}.")
+    return sentences
