@@ -67,7 +67,7 @@ async def _handle(
         # gRPC would send the error's text to the client, whatever it holds.
         code, message = grpc.StatusCode.INTERNAL, f"A fault in the gateway; its log has the trace, under {identifier}."
         log(logging.ERROR, "fault", stack=where(error))
-    await context.abort(code, message)
+    return await context.abort(code, message)
 
 
 class HealthService:

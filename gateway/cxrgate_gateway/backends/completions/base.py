@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from cxrgate_gateway.backends.base import Backend, Turn
+from cxrgate_gateway.backends.completions.connection import Connection
 from cxrgate_gateway.backends.completions.faults import HttpError
 from cxrgate_gateway.backends.completions.reply import NotACompletionError, read_completion
 from cxrgate_gateway.config import ModelConfig
@@ -28,10 +29,11 @@ class _Dialect:
 
 
 class CompletionsBackend(Backend):
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, more_secrets: Sequence[str] = ()) -> None:
         self._config = config
-        self._secrets = config.secrets()
+        self._secrets = (*config.secrets(), *more_secrets)
         self._server = config.public_endpoint or str(config.provider)
+        self._connection = Connection(self._server, config.ca_file, self._secrets)
         self._dialect = _Dialect("max_tokens" if config.max_tokens_field == "auto" else config.max_tokens_field)
 
     @abstractmethod
@@ -43,6 +45,9 @@ class CompletionsBackend(Backend):
 
     @abstractmethod
     async def _unknown_model_fix(self) -> str: ...
+
+    async def aclose(self) -> None:
+        await self._connection.aclose()
 
     async def chat(self, turns: Sequence[Turn], generation: pb.Generation) -> pb.ChatResponse:
         tried = [self._dialect]

@@ -12,11 +12,16 @@ from cxrgate_gateway.backends.base import Turn
 _WORTH_ITS_OWN_WRITE = 32 << 10
 
 
+def messages_of(turns: Sequence[Turn], detail: str | None) -> Any:
+    """The same messages as objects, for a library that writes its own body."""
+    return orjson.loads(b"".join(RequestBody("", turns, {}, detail).parts))["messages"]
+
+
 class RequestBody(httpx.AsyncByteStream):
     """The same turns always give the same bytes, which keeps a server's prefix cache warm."""
 
     def __init__(self, model: str, turns: Sequence[Turn], fields: dict[str, Any], detail: str | None) -> None:
-        self._parts: list[bytes] = []
+        self.parts: list[bytes] = []
         self._pending = bytearray(b'{"model":%b,"messages":[' % orjson.dumps(model))
         self._image_end = b'","detail":%b}}' % orjson.dumps(detail) if detail else b'"}}'
         for place, turn in enumerate(turns):
@@ -24,8 +29,8 @@ class RequestBody(httpx.AsyncByteStream):
             self._add_content(turn)
             self._pending += b"}"
         self._pending += b"]," + orjson.dumps(fields)[1:] if fields else b"]}"
-        self._parts.append(bytes(self._pending))
-        self.length = sum(map(len, self._parts))
+        self.parts.append(bytes(self._pending))
+        self.length = sum(map(len, self.parts))
 
     def _add_content(self, turn: Turn) -> None:
         if not turn.images:
@@ -39,15 +44,11 @@ class RequestBody(httpx.AsyncByteStream):
             if len(image.base64) < _WORTH_ITS_OWN_WRITE:
                 self._pending += image.base64
             else:
-                self._parts += (bytes(self._pending), image.base64)
+                self.parts += (bytes(self._pending), image.base64)
                 self._pending.clear()
             self._pending += self._image_end
         self._pending += b",%b]" % text if turn.text and turn.images_first else b"]"
 
-    def whole(self) -> bytes | None:
-        """The body, when it is small enough to be in one part."""
-        return self._parts[0] if len(self._parts) == 1 else None
-
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        for part in self._parts:
+        for part in self.parts:
             yield part

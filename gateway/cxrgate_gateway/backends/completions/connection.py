@@ -1,42 +1,104 @@
 """How a model server is reached: trust, proxies, and what a network fault means."""
 
+import json
 import os
 import socket
 import ssl
 import urllib.request
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import aiohttp
+import certifi
 import httpx
+import orjson
 from httpx_aiohttp import AiohttpTransport
 
 from cxrgate_gateway.addresses import is_loopback
+from cxrgate_gateway.backends.completions.faults import HttpError
 from cxrgate_gateway.errors import BackendError, ConfigError
 from cxrgate_gateway.scrub import scrub
 from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 # Under uvicorn's five seconds, so that we never write to a connection that the server is closing.
 _IDLE_SECONDS = 4
+_MAX_RESPONSE_BYTES = 64 << 20
 
 
-def open_transport(url: httpx.URL, ca_file: Path | None) -> AiohttpTransport:
-    """It follows no redirect and keeps no cookie. httpx's own pool collapses with hundreds of slow calls."""
-    limits = httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS)
-    return AiohttpTransport(verify=_trust(url, ca_file), limits=limits, proxy=_proxy(url))
+class Connection:
+    """Follows no redirect and keeps no cookie. It is on aiohttp, as httpx's own pool collapses under slow calls."""
 
+    def __init__(self, server: str, ca_file: Path | None, secrets: Sequence[str]) -> None:
+        self._server = server
+        self._secrets = secrets
+        self._private_trust = _private_trust(ca_file) if ca_file else None
+        self._transports: dict[bytes, AiohttpTransport] = {}
 
-def _trust(url: httpx.URL, ca_file: Path | None) -> ssl.SSLContext:
-    if ca_file:
+    async def send(self, request: httpx.Request) -> Any:
+        """The parsed body, or None when it is not JSON. An error response raises `HttpError`."""
+        transport, data = self._transport_to(request.url), bytearray()
         try:
-            return ssl.create_default_context(cafile=ca_file)
-        except OSError:
-            raise ConfigError(f"The ca_file {ca_file} is missing or holds no PEM certificate.") from None
+            response = await transport.handle_async_request(request)
+            try:
+                async for chunk in response.aiter_bytes():
+                    data += chunk
+                    if len(data) > _MAX_RESPONSE_BYTES:
+                        break
+            finally:
+                await response.aclose()
+        except (httpx.RequestError, aiohttp.ClientError, OSError) as error:
+            raise _network_failure(error, self._server, self._secrets) from None
+        if not response.is_success:
+            raise HttpError(response.status_code, bytes(data), response.headers, self._secrets)
+        parsed = _parse(data)
+        if isinstance(parsed, dict) and parsed.get("error") and not parsed.get("choices"):
+            # A router that has already sent its 200 puts the real status in the body.
+            code = parsed["error"].get("code") if isinstance(parsed["error"], dict) else None
+            status = code if isinstance(code, int) and 400 <= code < 600 else 500
+            raise HttpError(status, bytes(data), response.headers, self._secrets)
+        return parsed
+
+    async def aclose(self) -> None:
+        for transport in self._transports.values():
+            await transport.aclose()
+
+    def _transport_to(self, url: httpx.URL) -> AiohttpTransport:
+        if url.netloc not in self._transports:
+            self._transports[url.netloc] = AiohttpTransport(
+                verify=self._private_trust or _public_trust(url),
+                limits=httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS),
+                proxy=_proxy(url),
+            )
+        return self._transports[url.netloc]
+
+
+def _parse(data: bytearray) -> Any:
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        pass
+    # Python servers write -Infinity for a logprob, and any server may cut a reply inside a character.
+    try:
+        return json.loads(data.decode("utf-8-sig", errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _private_trust(ca_file: Path) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca_file)
+    except OSError:
+        raise ConfigError(f"The ca_file {ca_file} is missing or holds no PEM certificate.") from None
+
+
+def _public_trust(url: httpx.URL) -> ssl.SSLContext:
     if url.scheme == "http":
         # Never used, and loading the public roots takes longer than a hundred calls.
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context = httpx.create_ssl_context()
-    context.load_default_certs()
+    # The machine's own store is where a hospital puts its authority, and it obeys SSL_CERT_FILE.
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
     return context
 
 
@@ -48,11 +110,12 @@ def _proxy(url: httpx.URL) -> httpx.Proxy | None:
     if "://" not in address:
         address = f"http://{address}"
     if not address.startswith(("http://", "https://")):
-        raise ConfigError(f"Only HTTP proxies can be used; change the proxy variables, or add {url.host} to NO_PROXY.")
+        message = f"Only HTTP proxies can be used; change the proxy variables, or add {url.host} to NO_PROXY."
+        raise BackendError(pb.FAILURE_KIND_MISCONFIGURED, message)
     return httpx.Proxy(address)
 
 
-def causes(error: BaseException | None) -> Iterator[BaseException]:
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
     seen: set[int] = set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))
@@ -60,8 +123,8 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def network_failure(error: Exception, server: str, secrets: Sequence[str]) -> BackendError:
-    chain = list(causes(error))
+def _network_failure(error: Exception, server: str, secrets: Sequence[str]) -> BackendError:
+    chain = list(_causes(error))
     if invalid := next((each for each in chain if isinstance(each, ssl.SSLCertVerificationError)), None):
         return BackendError(
             pb.FAILURE_KIND_UNREACHABLE,

@@ -1,25 +1,20 @@
 """Any OpenAI-compatible server, called with no SDK in between."""
 
 import asyncio
-import json
 from collections.abc import Sequence
 from typing import Any
 
-import aiohttp
 import httpx
-import orjson
 
 from cxrgate_gateway.backends.base import Turn
 from cxrgate_gateway.backends.completions.base import CompletionsBackend
 from cxrgate_gateway.backends.completions.body import RequestBody
-from cxrgate_gateway.backends.completions.connection import network_failure, open_transport
 from cxrgate_gateway.backends.completions.faults import HttpError
 from cxrgate_gateway.config import ModelConfig
 from cxrgate_gateway.errors import BackendError, ConfigError
 from cxrgate_gateway.scrub import scrub
 from cxrgate_gateway.v1 import gateway_pb2 as pb
 
-_MAX_RESPONSE_BYTES = 64 << 20
 _CONNECT_SECONDS = 10
 _QUICK_CONNECT_SECONDS = 2.5
 _LIST_SECONDS = 10
@@ -43,21 +38,17 @@ class DirectBackend(CompletionsBackend):
             "user-agent": "cxrgate",
             **config.request_headers(),
         }
-        self._transport = open_transport(url, config.ca_file)
 
     async def describe(self) -> pb.Model:
         await self._listed_models()
         return self._description()
-
-    async def aclose(self) -> None:
-        await self._transport.aclose()
 
     def _thinking_fields(self, thinking: bool) -> dict[str, Any]:
         return {"chat_template_kwargs": {"enable_thinking": thinking}}
 
     async def _complete(self, turns: Sequence[Turn], fields: dict[str, Any]) -> Any:
         body = RequestBody(self._config.model, turns, fields, self._config.image_detail)
-        whole = body.whole()
+        whole = body.parts[0] if len(body.parts) == 1 else None
         request = httpx.Request(
             "POST",
             self._completions_url,
@@ -66,38 +57,14 @@ class DirectBackend(CompletionsBackend):
             stream=None if whole else body,
             extensions={"timeout": {"connect": _CONNECT_SECONDS}},
         )
-        return await self._send(request)
-
-    async def _send(self, request: httpx.Request) -> Any:
-        """The parsed body, or None when it is not JSON."""
-        data = bytearray()
-        try:
-            response = await self._transport.handle_async_request(request)
-            try:
-                async for chunk in response.aiter_bytes():
-                    data += chunk
-                    if len(data) > _MAX_RESPONSE_BYTES:
-                        break
-            finally:
-                await response.aclose()
-        except (httpx.RequestError, aiohttp.ClientError, OSError) as error:
-            raise network_failure(error, self._server, self._secrets) from None
-        if not response.is_success:
-            raise HttpError(response.status_code, bytes(data), response.headers, self._secrets)
-        parsed = _parse(data)
-        if isinstance(parsed, dict) and parsed.get("error") and not parsed.get("choices"):
-            # A router that has already sent its 200 puts the real status in the body.
-            code = parsed["error"].get("code") if isinstance(parsed["error"], dict) else None
-            status = code if isinstance(code, int) and 400 <= code < 600 else 500
-            raise HttpError(status, bytes(data), response.headers, self._secrets)
-        return parsed
+        return await self._connection.send(request)
 
     async def _listed_models(self) -> list[str]:
         """Many servers list nothing or the wrong names, so this fails only on one that is down or refuses the key."""
         timeouts = {"timeout": {"connect": _QUICK_CONNECT_SECONDS}}
         try:
             async with asyncio.timeout(_LIST_SECONDS):
-                body = await self._send(
+                body = await self._connection.send(
                     httpx.Request("GET", self._models_url, headers=self._headers, extensions=timeouts)
                 )
         except TimeoutError:
@@ -126,15 +93,3 @@ class DirectBackend(CompletionsBackend):
             return "check the model's name and the address, which usually ends in /v1"
         more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
         return f"it lists {scrub(', '.join(names[:_NAMES_SHOWN]), self._secrets)}{more}"
-
-
-def _parse(data: bytearray) -> Any:
-    try:
-        return orjson.loads(data)
-    except orjson.JSONDecodeError:
-        pass
-    # Python servers write -Infinity for a logprob, and any server may cut a reply inside a character.
-    try:
-        return json.loads(data.decode("utf-8-sig", errors="replace"))
-    except (ValueError, RecursionError):
-        return None

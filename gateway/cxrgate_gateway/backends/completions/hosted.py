@@ -1,0 +1,128 @@
+"""Azure, Gemini, Bedrock and Anthropic. LiteLLM translates and signs; the connection and the retries are ours."""
+
+import os
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+
+from cxrgate_gateway.backends.base import Turn
+from cxrgate_gateway.backends.completions.base import CompletionsBackend
+from cxrgate_gateway.backends.completions.body import messages_of
+from cxrgate_gateway.backends.completions.connection import Connection
+from cxrgate_gateway.backends.completions.faults import HttpError
+from cxrgate_gateway.backends.completions.offline_litellm import AsyncHTTPHandler, litellm, openai
+from cxrgate_gateway.backends.completions.reply import NotACompletionError
+from cxrgate_gateway.config import ModelConfig, Secret
+from cxrgate_gateway.errors import BackendError
+from cxrgate_gateway.scrub import scrub
+from cxrgate_gateway.v1 import gateway_pb2 as pb
+
+_USUAL_KEYS = {"azure": "AZURE_API_KEY", "gemini": "GEMINI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+_AWS_SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK")
+_AZURE_API_VERSION = "2024-10-21"
+# LiteLLM takes request fields and its own options in one list, so a client is held to these.
+_CLIENT_FIELDS = frozenset(
+    {"temperature", "max_tokens", "max_completion_tokens", "logprobs", "top_logprobs", "top_p", "top_k", "seed"}
+    | {"stop", "frequency_penalty", "presence_penalty", "reasoning_effort", "thinking", "response_format"}
+)
+
+
+@dataclass(slots=True)
+class _Exchange:
+    """What really crossed the wire. LiteLLM's own errors lose the status, the code and the asked wait."""
+
+    fault: Exception | None = None
+    body: Any = None
+    sent: bool = False
+
+
+_exchange: ContextVar[_Exchange] = ContextVar("exchange")
+
+
+class _Transport(httpx.AsyncBaseTransport):
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        exchange = _exchange.get()
+        # LiteLLM sends some requests again whatever it is told, which would escape the rate limit.
+        if not exchange.fault:
+            exchange.sent = True
+            try:
+                exchange.body = await self._connection.send(request)
+            except (HttpError, BackendError) as error:
+                exchange.fault = error
+            else:
+                return httpx.Response(200, json=exchange.body)
+        raise exchange.fault
+
+
+class HostedBackend(CompletionsBackend):
+    def __init__(self, config: ModelConfig) -> None:
+        usual = _USUAL_KEYS.get(str(config.provider))
+        source = config.api_key or (Secret(env=usual) if usual else None)
+        key = source.read() if source else None
+        super().__init__(config, more_secrets=(key or "", *(os.environ.get(name, "") for name in _AWS_SECRETS)))
+        self._options: dict[str, Any] = {
+            "model": f"{config.provider}/{config.model}",
+            "api_key": key,
+            "api_base": config.endpoint or None,
+            "extra_headers": config.custom_headers() or None,
+            "timeout": config.timeout_seconds,
+            "num_retries": 0,
+            "max_retries": 0,
+            "drop_params": False,
+            "no-log": True,
+        }
+        http = httpx.AsyncClient(transport=_Transport(self._connection), trust_env=False)
+        if config.provider == "azure":
+            self._options["api_version"] = version = config.api_version or _AZURE_API_VERSION
+            self._options["client"] = openai.AsyncAzureOpenAI(
+                api_key=key, azure_endpoint=config.endpoint, api_version=version, max_retries=0, http_client=http
+            )
+        else:
+            self._options["client"] = handler = AsyncHTTPHandler()
+            handler.client = http
+        if config.provider == "bedrock":
+            self._options["aws_region_name"] = config.region
+
+    async def describe(self) -> pb.Model:
+        """These providers have no common free call, so the first real one is the test."""
+        return self._description()
+
+    def _thinking_fields(self, thinking: bool) -> dict[str, Any]:
+        return {"reasoning_effort": "medium" if thinking else "none"}
+
+    async def _unknown_model_fix(self) -> str:
+        return f"check the {'deployment' if self._config.provider == 'azure' else 'model'}'s name"
+
+    async def _complete(self, turns: Sequence[Turn], fields: dict[str, Any]) -> Any:
+        if stray := fields.keys() - _CLIENT_FIELDS - self._config.extra_body.keys():
+            message = f"A client cannot send {scrub(min(stray))} to this provider; set it in the model's extra_body."
+            raise BackendError(pb.FAILURE_KIND_MISCONFIGURED, message)
+        _exchange.set(exchange := _Exchange())
+        options = {**self._options, "extra_headers": dict(self._options["extra_headers"] or {})}
+        try:
+            response = await litellm.acompletion(
+                messages=messages_of(turns, self._config.image_detail), **fields | options
+            )
+        except Exception as error:
+            raise exchange.fault or self._local_fault(error, exchange) from None
+        # LiteLLM fills in the name that was asked for, which would hide a change of version.
+        raw = exchange.body if isinstance(exchange.body, dict) else {}
+        return response.model_dump(warnings=False) | {"model": raw.get("modelVersion") or raw.get("model")}
+
+    def _local_fault(self, error: Exception, exchange: _Exchange) -> Exception:
+        if exchange.sent:
+            return NotACompletionError()
+        text = str(error).partition("Traceback")[0]
+        if isinstance(error, litellm.UnsupportedParamsError):
+            return HttpError(400, f"Unsupported parameter: {text.partition('To drop')[0]}", {}, self._secrets)
+        unsigned = isinstance(error, litellm.AuthenticationError) or "credentials" in text.lower()
+        return BackendError(
+            pb.FAILURE_KIND_UNAUTHORIZED if unsigned else pb.FAILURE_KIND_MISCONFIGURED,
+            f"No request could be made for {self._server} ({scrub(text, self._secrets)}); check the model's config.",
+        )
