@@ -36,7 +36,8 @@ c,Nodule/Mass,8,R1,1,2,3,4
 c,Nodule/Mass,8,R2,1,2,3,4
 c,Cardiomegaly,3,R2,1,2,3,4
 """,
-    "cxr-lt-2024": """dicom_id,subject_id,study_id,ViewPosition,ViewCodeSequence_CodeMeaning,fpath,Adenopathy,Azygos Lobe
+    "cxr-lt-2024": """\
+dicom_id,subject_id,study_id,ViewPosition,ViewCodeSequence_CodeMeaning,fpath,Adenopathy,Azygos Lobe
 d1,10,s50,PA,postero-anterior,files/p10/s50/d1.jpg,0,1
 d3,11,s51,AP,antero-posterior,files/p11/s51/d3.jpg,1,0
 """,

@@ -12,7 +12,7 @@ import pytest
 
 from cxrgate.benchmarks.classify.classes import parse_classes
 from cxrgate.errors import InputError
-from cxrgate.tables.labels import LabelOptions
+from cxrgate.tables.options import LabelOptions
 from cxrgate.tables.predictions import Predictions
 from cxrgate.tables.sites import read_sources
 from support.label_files import LAYOUTS, MIMIC_METADATA

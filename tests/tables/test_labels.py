@@ -5,7 +5,7 @@ import pytest
 from cxrgate.errors import InputError
 from cxrgate.tables import vocabulary
 from cxrgate.tables.attributes import age_band
-from cxrgate.tables.labels import LabelOptions
+from cxrgate.tables.options import LabelOptions
 from cxrgate.tables.sites import read_sources
 from support.label_files import LAYOUTS, MIMIC_METADATA
 
@@ -119,6 +119,11 @@ def test_a_plain_table_says_which_columns_are_classes(read, caplog):
     assert "Classes: Rare sign, Mass. Attributes: sex, kvp, maker." in caplog.text
 
 
+def test_one_attribute_value_in_several_spellings_is_one_subgroup(read):
+    labels = read("image,sex,kvp\na,female,90.0\nb,Female,90\nc,Female,NaN\n")
+    assert attributes(labels) == {"sex": ["Female"] * 3, "kvp": ["90", "90", ""]}
+
+
 def test_a_column_of_zeros_and_ones_is_an_attribute_when_named_as_one(read):
     labels = read("image,Mass,night\na,1,0\nb,0,1\n", attributes=["Night"])
     assert (labels.classes, attributes(labels)) == (["Mass"], {"night": ["0", "1"]})
@@ -136,6 +141,7 @@ def test_a_column_of_zeros_and_ones_is_an_attribute_when_named_as_one(read):
         ("image,Mass\na.png,1\na,0", r"row 3, column 'image': 'a' repeats the id in row 2"),
         ("image,Mass\na,1\n,0", r"row 3, column 'image': a blank is no id"),
         ("image,Mass,mass\na,1,0", "Mass, mass, which are the same name"),
+        ("image,Mass\na,1\nb,0\nTotal,1", r"row 4.*'Total' looks like a summary"),
         ("picture,Mass\na,1", "no column of image ids"),
         ("image,Mass\n", "no rows below its header"),
         ("image,site,Mass\na,North,1\nb,north,0", r"row 3.*differs from the site 'North' only in case"),

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import pyarrow as pa
 
 from cxrgate.tables.layouts import COMMON_ATTRIBUTES, PLAIN, Layout
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 
 Attributes = dict[str, pa.ChunkedArray]
 
+_MISSING = ("na", "n/a", "#n/a", "nan", "null")
 _AGE = re.compile(r"([0-9]{1,3}(?:[.,][0-9]+)?) ?([YMWD]?)", re.IGNORECASE)
 _UNITS_A_YEAR = {"": 1, "Y": 1, "M": 12, "W": 52, "D": 365}
 _BAND_STARTS = (18, 40, 60, 80, 121)
@@ -34,7 +36,7 @@ def age_band(age: str) -> str:
 def read_attributes(table: Table, columns: Sequence[str], layout: Layout) -> Attributes:
     others = table.select(columns)
     names = {} if layout is PLAIN else {others.find(*found): name for name, found in COMMON_ATTRIBUTES.items()}
-    attributes = {names.get(column, column): table.arrow(column) for column in columns}
+    attributes = {names.get(column, column): _one_spelling(table, column) for column in columns}
     born, taken = others.find("PatientBirth"), others.find("StudyDate_DICOM")
     if age := others.find(*COMMON_ATTRIBUTES["age"]):
         bands = _each(table, age, age_band)
@@ -47,6 +49,17 @@ def read_attributes(table: Table, columns: Sequence[str], layout: Layout) -> Att
     if any(bands) and not others.find("age_band"):
         attributes["age_band"] = pa.chunked_array([bands], pa.string())
     return attributes
+
+
+def _one_spelling(table: Table, column: str) -> pa.ChunkedArray:
+    """`female` and `Female` are one subgroup, spelled as most of its rows are, and so are `61` and `61.0`."""
+    values, places = table.coded(column)
+    plain = ["" if value.casefold() in _MISSING else _whole(value) for value in values]
+    commonest: dict[str, str] = {}
+    for place in np.argsort(-np.bincount(places), kind="stable").tolist():
+        commonest.setdefault(plain[place].casefold(), plain[place])
+    spelled = [commonest[value.casefold()] for value in plain]
+    return table.arrow(column) if spelled == values else pa.chunked_array([pa.array(spelled).take(places)])
 
 
 def _years_between(born: str, taken: str) -> str:
@@ -72,10 +85,12 @@ def read_group_ids(table: Table, column: str | None, what: str) -> list[str]:
 
 
 def _group_id(text: str) -> str:
-    if text.casefold() in ("na", "n/a", "nan", "null", "none", "unknown", "-"):
-        return ""
-    # pandas writes whole numbers as 12.0 when one of them is missing.
-    return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
+    return "" if text.casefold() in (*_MISSING, "none", "unknown", "-") else _whole(text)
+
+
+def _whole(text: str) -> str:
+    """pandas writes whole numbers as 12.0 when one of them is missing."""
+    return text[:-2] if text.endswith((".0", ",0")) and text[:-2].isdigit() else text
 
 
 def _each(table: Table, column: str, convert: Callable[[str], str]) -> list[str]:

@@ -18,6 +18,7 @@ ID_COLUMNS = (
 )
 PATH_COLUMNS = ("fpath", "path", "image_path", "filepath", "filename")
 
+_SUMMARY_ROWS = {"total", "totals", "grand total", "sum", "mean", "average", "count"}
 _EXTENSIONS = {"png", "jpg", "jpeg", "tif", "tiff", "dcm", "dicom", "ima", "jp2", "bmp"}
 
 
@@ -38,9 +39,13 @@ def check_ids(table: Table, column: str, sites: Sequence[str] | None = None) -> 
     """Refuses a blank id, and one that a site has twice, if only once with its extension."""
     first: dict[tuple[str, str], int] = {}
     for index, name in enumerate(table.text(column)):
-        if not name:
+        if not name or "\0" in name:
             raise table.error(index, column, "is no id. Name the image, or remove the row")
         _refuse_repeat(table, column, index, first.setdefault((sites[index] if sites else "", _path(name)), index))
+    if len(table) and table.arrow(column)[-1].as_py().casefold().rstrip(":") in _SUMMARY_ROWS:
+        raise table.error(
+            len(table) - 1, column, "looks like a summary of the rows above, not an image. Remove the row"
+        )
     for (site, path), index in first.items():
         bare = first.get((site, _without_extension(path)), index)
         _refuse_repeat(table, column, max(index, bare), min(index, bare))

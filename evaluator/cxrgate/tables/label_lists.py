@@ -4,17 +4,16 @@ import ast
 import difflib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.tables import vocabulary
 from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNCERTAIN, UNKNOWN
+from cxrgate.tables.options import Readers
 from cxrgate.tables.table import Table
 from cxrgate_gateway.labels import label_key
-
-Readers = Literal["majority", "any", "all"]
 
 _NO_FINDING = label_key("No Finding")
 _NIH = {label_key(name): name for name in vocabulary.NIH}

@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,29 +14,17 @@ from cxrgate.tables import label_lists, layouts
 from cxrgate.tables.attributes import Attributes, read_attributes, read_group_ids
 from cxrgate.tables.ids import PATH_COLUMNS, check_ids, find_id_column, require_id_column
 from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNCERTAIN, UNKNOWN, is_class, read_label_column
-from cxrgate.tables.label_lists import Findings, Readers
+from cxrgate.tables.label_lists import Findings
 from cxrgate.tables.layouts import Layout
+from cxrgate.tables.options import LabelOptions, Readers, Uncertain
 from cxrgate.tables.read import read_table
 from cxrgate.tables.table import Table, some
 from cxrgate_gateway.labels import label_key
 
 log = logging.getLogger(__name__)
 
-Uncertain = Literal["ignore", "negative", "positive"]
-
 _UNCERTAIN_AS = {"ignore": UNKNOWN, "negative": NEGATIVE, "positive": POSITIVE}
 _CHEXPERT_PATH = re.compile(r"(patient[0-9]+)[/\\_](study[0-9]+)", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class LabelOptions:
-    # None is "ignore" where the layout defines -1, and refuses it elsewhere: some tables write -1 for negative.
-    uncertain: Uncertain | None = None
-    readers: Readers = "majority"
-    # Columns that are no classes, whatever they hold.
-    attributes: Sequence[str] = ()
-    # The only classes that can be evaluated, when those are known.
-    wanted: Collection[str] | None = None
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ class Predictions:
             name for name in table.columns if name != self.id_column and label_key(name) not in _NO_SCORES
         ]
         self._logits = logits
+        self.kind = "logits" if logits else "probabilities"
 
     @property
     def names(self) -> list[str]:

@@ -6,7 +6,8 @@ from pathlib import Path
 from cxrgate.errors import InputError
 from cxrgate.tables import mimic
 from cxrgate.tables.ids import find_id_column
-from cxrgate.tables.labels import LabelOptions, Labels, check_site, labels_from, read_label_table
+from cxrgate.tables.labels import Labels, check_site, labels_from, read_label_table
+from cxrgate.tables.options import LabelOptions
 from cxrgate.tables.table import Table, some
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cxrgate.benchmarks.classify.options import ClassifyOptions
 from cxrgate.errors import InputError
 from cxrgate.tables import vocabulary
 from cxrgate.tables.read import read_table
@@ -22,7 +23,7 @@ class ClassSpec:
     seen: bool | None = None
     training_count: int | None = None
     training_images: int | None = None
-    threshold: float = 0.5
+    threshold: float | None = None
     prevalence: float | None = None
 
 
@@ -103,7 +104,11 @@ def spelled_as(specs: Sequence[ClassSpec], names: Sequence[str]) -> list[ClassSp
     return [replace(spec, name=spelling.get(label_key(spec.name), spec.name)) for spec in specs]
 
 
-def with_settings(specs: Sequence[ClassSpec], field: str, settings: Sequence[str]) -> list[ClassSpec]:
+def with_settings(specs: Sequence[ClassSpec], options: ClassifyOptions) -> list[ClassSpec]:
+    return _with_values(_with_values(specs, "threshold", options.thresholds), "prevalence", options.prevalences)
+
+
+def _with_values(specs: Sequence[ClassSpec], field: str, settings: Sequence[str]) -> list[ClassSpec]:
     """Applies --threshold or --prevalence: VALUE for every class, and CLASS=VALUE, which wins, for one."""
     keys = {label_key(spec.name) for spec in specs}
     values: dict[str, float] = {}

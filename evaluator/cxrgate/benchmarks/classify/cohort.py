@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,8 @@ from cxrgate.tables.attributes import Attributes
 from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNKNOWN
 from cxrgate.tables.sites import Source
 from cxrgate_gateway.labels import label_key
+
+_Value = TypeVar("_Value", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ def by_study(images: Cohort) -> tuple[Cohort, list[list[int]]]:
     return Cohort(ids, first.patients, first.studies, first.sites, images.classes, labels, attributes), members
 
 
-def highest(values: NDArray[np.generic], members: Sequence[Sequence[int]]) -> NDArray[np.generic]:
+def highest(values: NDArray[_Value], members: Sequence[Sequence[int]]) -> NDArray[_Value]:
     """Each group's highest value in each column. One NaN makes it NaN, since the missing one may be the highest."""
     starts = np.cumsum([0, *map(len, members)])[:-1]
     return np.maximum.reduceat(values[list(itertools.chain.from_iterable(members))], starts)

@@ -1,0 +1,96 @@
+"""The image file of each row, and what its DICOM header adds."""
+
+import dataclasses
+import difflib
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from cxrgate.errors import InputError
+from cxrgate.tables.attributes import age_band
+from cxrgate.tables.images import ImageIndex, readable_tags
+from cxrgate.tables.sites import Source
+from cxrgate.tables.table import some
+from cxrgate_gateway.labels import label_key
+
+log = logging.getLogger(__name__)
+
+
+class Files(NamedTuple):
+    """Absolute paths. That of a missing image is where its id would put it."""
+
+    paths: list[str]
+    missing: set[str]
+
+
+def find_files(source: Source) -> Files:
+    labels = source.labels
+    if source.images is None:
+        whose = f"of the site {source.site}" if source.site else f"of {labels.table.path}"
+        raise InputError(f"Give the folder with the images {whose}: --images DIR.")
+    # Where sites share ids within one label file, each site's images are in a folder with its name.
+    ids = labels.table.text(labels.path_column)
+    groups: dict[str, list[int]] = {}
+    for row, site in enumerate(labels.sites if len(set(ids)) < len(ids) else [""] * len(ids)):
+        groups.setdefault(site, []).append(row)
+    files = Files([""] * len(ids), set())
+    for site, rows in groups.items():
+        folder = source.images / site if len(groups) > 1 else source.images
+        if len(groups) > 1 and source.images.is_dir() and not folder.is_dir():
+            raise InputError(
+                f"Sites share image ids in {labels.table.path}, and there is no folder {folder}. "
+                "Give each site a folder with its name, or name the folders in a manifest."
+            )
+        found = ImageIndex(folder).find(labels.table.select([labels.path_column], rows), labels.path_column)
+        if not any(found):
+            raise labels.table.error(
+                rows[0], labels.path_column, f"matches no file under {folder}, nor does any other id. Check the folder"
+            )
+        absent = [ids[row] for row, name in zip(rows, found, strict=True) if name is None]
+        if absent:
+            log.warning(
+                "%s of %s images are not in %s: %s.", f"{len(absent):,}", f"{len(rows):,}", folder, some(absent, 3)
+            )
+        root = folder.absolute()
+        for row, name in zip(rows, found, strict=True):
+            files.paths[row] = f"{root}/{name or ids[row]}"
+            if name is None:
+                files.missing.add(files.paths[row])
+    return files
+
+
+def dicom_keywords(names: Sequence[str]) -> list[str]:
+    from pydicom.datadict import keyword_dict
+
+    known = {label_key(keyword): keyword for keyword in keyword_dict}
+    for name in names:
+        if label_key(name) not in known or not name:
+            close = difflib.get_close_matches(label_key(name), known, 1)
+            example = known[close[0]] if close else "Manufacturer"
+            raise InputError(f"--dicom-tag {name} is no DICOM keyword. Write one such as {example}.")
+    return [known[label_key(name)] for name in names]
+
+
+def with_dicom_tags(source: Source, files: Files, keywords: Sequence[str]) -> Source:
+    """Each tag becomes an attribute. PatientID and StudyInstanceUID instead fill in what the label file lacks."""
+    labels = source.labels
+    headers = [{} if path in files.missing else readable_tags(Path(path), keywords) for path in files.paths]
+    columns = {keyword: [header.get(keyword, "") for header in headers] for keyword in keywords}
+    for keyword, cells in columns.items():
+        if not any(cells):
+            log.warning("no image of %s has the DICOM tag %s.", labels.table.path, keyword)
+    patients = _filled(labels.patients, columns.pop("PatientID", None))
+    studies = _filled(labels.studies, columns.pop("StudyInstanceUID", None))
+    if "PatientAge" in columns and "age_band" not in labels.attributes:
+        columns["age_band"] = [age_band(age) for age in columns["PatientAge"]]
+    attributes = {name: pa.chunked_array([cells], pa.string()) for name, cells in columns.items()} | labels.attributes
+    labels = dataclasses.replace(labels, patients=patients, studies=studies, attributes=attributes)
+    return dataclasses.replace(source, labels=labels)
+
+
+def _filled(own: list[str], tagged: list[str] | None) -> list[str]:
+    """Never a mixture: the file's ids and the headers' would name one patient in two ways."""
+    return own if any(own) or tagged is None else tagged

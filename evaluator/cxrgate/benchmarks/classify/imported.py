@@ -1,0 +1,178 @@
+"""Scores that were made elsewhere: the images that have a prediction, and the classes in both files."""
+
+import dataclasses
+import hashlib
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cxrgate.benchmarks.base import Benchmark
+from cxrgate.benchmarks.classify.cases import ClassifyCase, make_cases
+from cxrgate.benchmarks.classify.classes import ClassSpec, classes_of, parse_classes, spelled_as, with_settings
+from cxrgate.benchmarks.classify.cohort import Cohort, by_study, highest
+from cxrgate.benchmarks.classify.dataset import read_dataset
+from cxrgate.benchmarks.classify.options import ClassifyOptions
+from cxrgate.benchmarks.classify.records import class_notes, class_rows, class_settings
+from cxrgate.benchmarks.classify.sanity import warn_of_flat_scores
+from cxrgate.errors import InputError
+from cxrgate.options import RunOptions
+from cxrgate.runs import RunResult, import_results
+from cxrgate.session import Session
+from cxrgate.store import Rows
+from cxrgate.tables.ids import match_ids
+from cxrgate.tables.predictions import Predictions
+from cxrgate.tables.table import some
+from cxrgate_gateway.v1 import gateway_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+_NO_MODEL = "This run was imported, so it has no model to ask again."
+
+
+def import_predictions(
+    labels: Path,
+    predictions: Path,
+    choices: ClassifyOptions,
+    options: RunOptions,
+    *,
+    logits: bool = False,
+    model: str | None = None,
+) -> RunResult:
+    benchmark = ImportedScores(labels, Predictions(predictions, logits=logits), choices)
+    name = model or Path(predictions.name.removesuffix(".gz")).stem
+    result = import_results(benchmark, benchmark.result_of, name, options)
+    warn_of_flat_scores(result)
+    return result
+
+
+class ImportedScores(Benchmark[ClassifyCase]):
+    task = "classify"
+    needs = pb.CAPABILITY_CLASSIFY
+
+    def __init__(self, labels: Path, predictions: Predictions, options: ClassifyOptions) -> None:
+        asked = None if options.classes is None else parse_classes(options.classes)
+        options = dataclasses.replace(options, by_study=options.by_study or predictions.by_study)
+        wanted = [spec.name for spec in asked] if asked else predictions.names
+        dataset = read_dataset(labels, options, wanted, need_files=False, need_image_ids=not predictions.by_study)
+        cohort = by_study(dataset.images)[0] if predictions.by_study else dataset.images
+        classes = with_settings(spelled_as(asked, cohort.classes) if asked else classes_of(cohort.classes), options)
+        columns = self._choose_columns(classes, cohort, predictions, labels)
+        scores = predictions.scores(list(columns.values()))
+        rows = _match(predictions, cohort, labels)
+        kept = sorted(rows)
+
+        self.unpredicted = len(cohort) - len(kept)
+        unused = [name for name in predictions.score_columns if name not in columns.values()]
+        self.notes = class_notes(self._left_out) + _left_out_notes(predictions, set(rows.values()), unused)
+        if self.unpredicted:
+            unit = "studies" if predictions.by_study else "images"
+            log.info(
+                "%s of the %s labelled %s have no prediction, and are left out.",
+                f"{self.unpredicted:,}",
+                f"{len(cohort):,}",
+                unit,
+            )
+        for note in self.notes:
+            log.info("%s", note)
+
+        paths = [] if predictions.by_study else dataset.files.paths
+        images: list[tuple[str, ...]] | None = [(paths[row],) for row in kept] if paths else None
+        cohort, scores = cohort.take(kept), scores[[rows[row] for row in kept]]
+        if options.by_study and not predictions.by_study:
+            cohort, members = by_study(cohort)
+            scores = highest(scores, members)
+            images = [tuple(paths[kept[row]] for row in study) for study in members] if paths else None
+        self.cases = make_cases(cohort, [spec.name for spec in self._classes], images)
+        self._scores, self._rows = scores, {name: row for row, name in enumerate(cohort.ids)}
+        self.settings = dataset.settings | class_settings(self._classes, self._left_out)
+        self.settings |= {"predictions": _scores_sha256(cohort.ids, scores), "scores_are": predictions.kind}
+        self.recipe = {"labels": str(labels.absolute()), "predictions": str(predictions.table.path.absolute())}
+
+    def _choose_columns(
+        self, classes: Sequence[ClassSpec], cohort: Cohort, predictions: Predictions, labels: Path
+    ) -> dict[ClassSpec, str]:
+        self._left_out: dict[ClassSpec, str] = {}
+        columns = {}
+        for spec in classes:
+            if spec.name not in cohort.classes:
+                self._left_out[spec] = "the label file has no such class"
+            elif column := predictions.column_for(spec.model_label):
+                columns[spec] = column
+            else:
+                self._left_out[spec] = "the predictions have no such column"
+        if not columns:
+            raise InputError(
+                f"There is no class in common: {labels} has {some(cohort.classes) or 'none'}, and "
+                f"{predictions.table.path} has {some(predictions.score_columns) or 'none'}. "
+                "Give the predictions one column a class, or map them with model_label in a file for --classes."
+            )
+        self._classes = list(columns)
+        return columns
+
+    @classmethod
+    def reopen(cls, recipe: Mapping[str, Any]) -> Self:
+        raise InputError(_NO_MODEL)
+
+    async def play(self, case: ClassifyCase, session: Session) -> Rows:
+        raise InputError(_NO_MODEL)
+
+    def run_rows(self) -> Rows:
+        return {"stored_classes": class_rows(self._classes, self._left_out)}
+
+    def result_of(self, case: ClassifyCase) -> Rows:
+        scores = self._scores[self._rows[case.id]].tolist()
+        if math.isnan(sum(scores)):
+            scores = [None if math.isnan(score) else score for score in scores]
+        return {"stored_predictions": [{"scores": scores, "method": "imported"}]}
+
+
+def _match(predictions: Predictions, cohort: Cohort, labels: Path) -> dict[int, int]:
+    """From a row of the cohort to its row of the predictions."""
+    by_site = predictions.sites is not None and any(cohort.sites)
+    ours = _rows_by(cohort.sites if by_site else [""] * len(cohort))
+    theirs = _rows_by(predictions.sites if by_site and predictions.sites else [""] * len(predictions.table))
+    column, matches = predictions.id_column, {}
+    for site in [site for site in theirs if site in ours]:
+        names = [cohort.ids[row].removeprefix(f"{cohort.sites[row]}/" if by_site else "") for row in ours[site]]
+        places = match_ids(
+            predictions.table.select([column], theirs[site]), column, names, among=f"the ids of {labels}"
+        )
+        matches |= {
+            ours[site][place]: row for row, place in zip(theirs[site], places, strict=True) if place is not None
+        }
+    if not matches:
+        where = f" at its site ({some(sorted(set(cohort.sites)))})" if by_site else ""
+        raise predictions.table.error(
+            0, column, f"matches no id of {labels}{where}, nor does any other. Its ids look like {cohort.ids[0]!r}"
+        )
+    return matches
+
+
+def _rows_by(sites: Sequence[str]) -> dict[str, list[int]]:
+    rows = defaultdict(list)
+    for row, site in enumerate(sites):
+        rows[site.casefold()].append(row)
+    return rows
+
+
+def _left_out_notes(predictions: Predictions, matched: set[int], unused_columns: Sequence[str]) -> list[str]:
+    notes = []
+    if len(matched) < len(predictions.table):
+        ids = [name for row, name in enumerate(predictions.table.text(predictions.id_column)) if row not in matched]
+        share = f"{len(ids):,} of the {len(predictions.table):,}"
+        notes.append(f"{share} predictions have no label, and are left out: {some(ids, 3)}.")
+    if unused_columns:
+        notes.append(f"Columns of the predictions that were not used: {some(unused_columns, 40)}.")
+    return notes
+
+
+def _scores_sha256(ids: Sequence[str], scores: NDArray[np.float64]) -> str:
+    """The same however the file was ordered or saved."""
+    order = sorted(range(len(ids)), key=ids.__getitem__)
+    return hashlib.sha256(np.ascontiguousarray(scores[order], "<f8").data).hexdigest()

@@ -1,0 +1,107 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cxrgate.benchmarks.classify.options import ClassifyOptions
+from cxrgate.cli.app import import_app, run_app
+from cxrgate.cli.options import (
+    Format,
+    FormatOption,
+    generation_options,
+    import_options,
+    model_options,
+    run_options,
+    with_options,
+)
+from cxrgate.options import Generation, Model, RunOptions
+from cxrgate.tables.options import Readers, Uncertain
+
+Labels = Annotated[
+    Path, typer.Argument(help="A label file, a list of images, or a manifest of sites.", metavar="LABELS")
+]
+
+
+def _data(text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Data and classes", show_default=False, **more)
+
+
+def classify_options(
+    images: Annotated[Path | None, _data("The folder of images, searched recursively.", metavar="DIR")] = None,
+    classes: Annotated[
+        str | None, _data("cxr-lt-2026, cxr-lt-2026-unseen, a classes file, or names.", metavar="A,B,…")
+    ] = None,
+    threshold: Annotated[
+        list[str] | None, _data("The least positive score, if not 0.5. Repeatable.", metavar="[CLASS=]VALUE")
+    ] = None,
+    prevalence: Annotated[
+        list[str] | None, _data("In deployment, for PPV and NPV. Repeatable.", metavar="[CLASS=]VALUE")
+    ] = None,
+    by_study: Annotated[bool, _data("Score each study by its highest image.", "--by-study")] = False,
+    uncertain: Annotated[Uncertain | None, _data("How to count a label of -1. By default it is ignored.")] = None,
+    readers: Annotated[Readers, _data("VinDr: who must have marked a finding. By default most.")] = "majority",
+    metadata: Annotated[Path | None, _data("MIMIC: the file that maps images to studies.", metavar="FILE")] = None,
+    attribute: Annotated[
+        list[str] | None, _data("A column of 0 and 1 that is no class. Repeatable.", metavar="COLUMN")
+    ] = None,
+    dicom_tag: Annotated[
+        list[str] | None, _data("Make subgroups of a tag, such as Manufacturer. Repeatable.", metavar="KEYWORD")
+    ] = None,
+) -> ClassifyOptions:
+    return ClassifyOptions(
+        images=images,
+        classes=classes,
+        thresholds=threshold or (),
+        prevalences=prevalence or (),
+        by_study=by_study,
+        uncertain=uncertain,
+        readers=readers,
+        metadata=metadata,
+        attributes=attribute or (),
+        dicom_tags=dicom_tag or (),
+    )
+
+
+@run_app.command("classify")
+@with_options(choices=classify_options, model=model_options, options=run_options, generation=generation_options)
+def run_classify(
+    labels: Labels,
+    *,
+    format: FormatOption = Format.table,
+    choices: ClassifyOptions,
+    model: Model,
+    options: RunOptions,
+    generation: Generation,
+) -> None:
+    """Classification: score findings with a classifier, a zero-shot model or a chat model."""
+    from cxrgate.benchmarks.classify.benchmark import Classification
+    from cxrgate.benchmarks.classify.sanity import warn_of_flat_scores
+    from cxrgate.cli.running import conclude, run_and_print
+    from cxrgate.runs import run_benchmark
+
+    benchmark = Classification(labels, choices, generation)
+    if options.dry_run:
+        run_and_print(benchmark, model, options, format)
+        return
+    result = run_benchmark(benchmark, model, options)
+    warn_of_flat_scores(result)
+    conclude(result, format)
+
+
+@import_app.command("classify")
+@with_options(choices=classify_options, options=import_options)
+def import_classify(
+    labels: Labels,
+    predictions: Annotated[Path, typer.Argument(help="One row an image, one column a class.", metavar="PREDICTIONS")],
+    *,
+    logits: Annotated[bool, typer.Option("--logits", help="The scores are logits, not probabilities.")] = False,
+    model: Annotated[str | None, typer.Option(help="By default, the file's name.", metavar="NAME")] = None,
+    format: FormatOption = Format.table,
+    choices: ClassifyOptions,
+    options: RunOptions,
+) -> None:
+    """Score a predictions file against its labels."""
+    from cxrgate.benchmarks.classify.imported import import_predictions
+    from cxrgate.cli.running import conclude
+
+    conclude(import_predictions(labels, predictions, choices, options, logits=logits, model=model), format)

@@ -1,0 +1,19 @@
+"""What a user chooses about reading labels. The command line imports this, so it needs no heavy library."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Uncertain = Literal["ignore", "negative", "positive"]
+Readers = Literal["majority", "any", "all"]
+
+
+@dataclass(frozen=True)
+class LabelOptions:
+    # None is "ignore" where the layout defines -1, and refuses it elsewhere: some tables write -1 for negative.
+    uncertain: Uncertain | None = None
+    readers: Readers = "majority"
+    # Columns that are no classes, whatever they hold.
+    attributes: Sequence[str] = ()
+    # The only classes that can be evaluated, when those are known.
+    wanted: Collection[str] | None = None
