@@ -34,7 +34,7 @@ class _Loader(yaml.SafeLoader):
 
 
 # Azure's API versions look like dates.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def read_yaml(path: Path) -> dict[Any, Any]:

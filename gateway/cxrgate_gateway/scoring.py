@@ -17,11 +17,13 @@ SHOWS = "Does this chest X-ray show {finding}?"
 IS_NORMAL = "Is this chest X-ray normal?"
 # Below this, yes and no are not what the model was choosing between.
 LEAST_MASS = 0.5
+# A word that is not listed counts as impossible only when the list shows it to be this unlikely.
+MOST_UNLISTED_MASS = 0.1
 
 _NORMAL = re.compile(r"a?normal(chest.*|study|findings?)?|no(acute|abnormal)?(findings?|abnormalit(y|ies))|healthy")
 _THINKING_ENDS = re.compile(r"</think(?:ing)?>|<unused95>|\[/THINK\]")
 _THINKING_STARTS = re.compile(r"<think(?:ing)?>|<unused94>|\[THINK\]")
-_BEFORE_THE_WORD = re.compile(r"[\W_]*(?:(?:final )?answer[\s*_]*:[\W_]*)?", re.IGNORECASE)
+_BEFORE_THE_WORD = re.compile(r"^[\W_]*(?:(?:final )?answer[\s*_]*:[\W_]*)?", re.IGNORECASE)
 # How tokenizers spell a leading space and a new line, where a server does not decode them.
 _TOKEN_SPACES = str.maketrans("▁ĠĊ", "  \n")
 _STATED = re.compile(
@@ -59,9 +61,9 @@ class ChatScorer:
         return _score(reply, pb.SCORE_METHOD_STATED_PROBABILITY, _stated_probability(reply))
 
     def _learn_from(self, reply: pb.ChatResponse) -> None:
-        if any(len(position.likely) > 1 for position in reply.logprobs):
+        if any(position.likely for position in reply.logprobs):
             self._seen_logprobs = True
-        elif not self._seen_logprobs and reply.text.strip() and _spoke(reply) and not _has_answer_mass(reply):
+        elif not self._seen_logprobs and reply.text.strip() and _spoke(reply):
             if not self._may_switch:
                 raise BackendError(
                     pb.FAILURE_KIND_MISCONFIGURED,
@@ -73,11 +75,6 @@ class ChatScorer:
 
 def _spoke(reply: pb.ChatResponse) -> bool:
     return reply.outcome in (pb.OUTCOME_ANSWERED, pb.OUTCOME_TRUNCATED)
-
-
-def _has_answer_mass(reply: pb.ChatResponse) -> bool:
-    """A lone token is a whole distribution only when it is all but certain."""
-    return any(each.logprob > -0.01 for position in reply.logprobs[:1] for each in position.likely)
 
 
 def _score(reply: pb.ChatResponse, method: pb.ScoreMethod.ValueType, value: float | None) -> pb.Score:
@@ -93,10 +90,13 @@ def _after_thinking(text: str) -> str:
     return "" if _THINKING_STARTS.search(answer) else answer.strip()
 
 
+def _from_first_word(text: str) -> str:
+    return _BEFORE_THE_WORD.sub("", _after_thinking(text))
+
+
 def _token_probability(reply: pb.ChatResponse, normal: bool) -> float | None:
     """P(yes) / (P(yes) + P(no)) at the first word of the answer. What follows that word may be cut off."""
-    answer = _after_thinking(reply.text)
-    answer = answer[len(_BEFORE_THE_WORD.match(answer)[0]) :]  # type: ignore[index]
+    answer = _from_first_word(reply.text)
     # "No abnormality is seen" means yes.
     if not answer or not _spoke(reply) or (normal and re.match(r"no +\w", answer, re.IGNORECASE)):
         return None
@@ -106,11 +106,12 @@ def _token_probability(reply: pb.ChatResponse, normal: bool) -> float | None:
     # The token "No" also starts "Nodule".
     if _word(position.chosen) in ("yes", "no") and not re.match(r"(yes|no)(?![^\W_]|-\w)", answer, re.IGNORECASE):
         return None
-    yes, no = (
-        sum(math.exp(min(each.logprob, 0)) for each in position.likely if _word(each.token) == word)
-        for word in ("yes", "no")
-    )
-    return yes / (yes + no) if yes + no >= LEAST_MASS else None
+    masses = [(_word(each.token), math.exp(min(each.logprob, 0))) for each in position.likely]
+    yes, no = (sum(mass for word, mass in masses if word == wanted) for wanted in ("yes", "no"))
+    if yes + no < LEAST_MASS:
+        return None
+    unlisted = min(1 - sum(mass for _, mass in masses), *(mass for _, mass in masses))
+    return yes / (yes + no) if (yes and no) or unlisted <= MOST_UNLISTED_MASS else None
 
 
 def _position_of(answer: str, positions: Sequence[pb.TokenPosition]) -> pb.TokenPosition | None:
@@ -120,8 +121,7 @@ def _position_of(answer: str, positions: Sequence[pb.TokenPosition]) -> pb.Token
     start = spelt.rfind(answer)
     if start < 0:
         # Tokens that split a character do not spell the text, and some servers list only the first few.
-        rest = _after_thinking(spelt)
-        rest = rest[len(_BEFORE_THE_WORD.match(rest)[0]) :]  # type: ignore[index]
+        rest = _from_first_word(spelt)
         shared = min(len(rest), len(re.split(r"[^ -~]", answer)[0]))
         if not shared or rest[:shared] != answer[:shared]:
             return None

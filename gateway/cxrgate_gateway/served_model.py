@@ -19,7 +19,7 @@ from cxrgate_gateway.v1 import gateway_pb2 as pb
 Response = TypeVar("Response", pb.ChatResponse, pb.ClassifyResponse, pb.SegmentResponse)
 
 _DESCRIBE_SECONDS = 60
-_DESCRIBE_WAITS = (0.2, 0.6)
+DESCRIBE_WAITS = (0.2, 0.6)
 
 
 class CallFailedError(BackendError):
@@ -57,7 +57,7 @@ class ServedModel:
             await backend.aclose()
 
     async def describe(self) -> pb.Model:
-        waits = list(_DESCRIBE_WAITS)
+        waits = list(DESCRIBE_WAITS)
         while True:
             try:
                 model = await self._describe_once()

@@ -125,10 +125,10 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def _network_failure(error: Exception, server: str, secrets: Sequence[str]) -> BackendError:
     chain = list(_causes(error))
-    if invalid := next((each for each in chain if isinstance(each, ssl.SSLCertVerificationError)), None):
+    if reason := next((each.verify_message for each in chain if hasattr(each, "verify_message")), None):
         return BackendError(
             pb.FAILURE_KIND_UNREACHABLE,
-            f"The certificate of {server} is not trusted ({invalid.verify_message.rstrip('.')}); "
+            f"The certificate of {server} is not trusted ({reason.rstrip('.')}); "
             "name its authority in the model's ca_file, or in SSL_CERT_FILE.",
         )
     if any(isinstance(each, aiohttp.ClientSSLError) for each in chain):

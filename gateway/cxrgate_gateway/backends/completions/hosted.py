@@ -77,7 +77,8 @@ class HostedBackend(CompletionsBackend):
             "drop_params": False,
             "no-log": True,
         }
-        http = httpx.AsyncClient(transport=_Transport(self._connection), trust_env=False)
+        # The OpenAI SDK takes this client, though its annotations name only its own fork of httpx.
+        http: Any = httpx.AsyncClient(transport=_Transport(self._connection), trust_env=False)
         if config.provider == "azure":
             self._options["api_version"] = version = config.api_version or _AZURE_API_VERSION
             self._options["client"] = openai.AsyncAzureOpenAI(

@@ -73,7 +73,7 @@ def _positions(logprobs: Any) -> list[pb.TokenPosition]:
     positions = []
     for entry in (logprobs or {}).get("content") or ():
         listed = entry.get("top_logprobs") or []
-        if all(each["token"] != entry["token"] for each in listed):
+        if listed and all(each["token"] != entry["token"] for each in listed):
             listed = [entry, *listed]
         likely = [
             pb.TokenLogprob(token=_text(each["token"]), logprob=each["logprob"])
