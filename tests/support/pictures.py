@@ -64,3 +64,43 @@ def dicom_bytes(pixels=None, *, syntax="1.2.840.10008.1.2.1", frames=None, **tag
     file = io.BytesIO()
     dataset.save_as(file, enforce_file_format=True)
     return file.getvalue()
+
+
+def textured(seed, side=256):
+    """Like radiographs, these pictures share their outline and differ in fine detail."""
+    grain = np.random.default_rng(seed).normal(0, 8, (80, 80)).astype(np.float32)
+    fine = np.array(Image.fromarray(grain).resize((side, side), Image.Resampling.BICUBIC))
+    return (picture(0, side, side) * 0.7 + 40 + fine).clip(0, 255).astype(np.uint8)
+
+
+def _resized(pixels, height, width, method=Image.Resampling.BILINEAR):
+    return np.array(Image.fromarray(pixels).resize((width, height), method))
+
+
+def _jpeg(pixels, quality):
+    return decoded(image_bytes(pixels, "JPEG", quality=quality))
+
+
+def _windowed(pixels, low=0, high=255, gamma=1):
+    return np.rint(255 * ((np.arange(256) - low) / (high - low)).clip(0, 1) ** gamma).astype(np.uint8)[pixels]
+
+
+def _clipped(pixels, percentiles, gamma=1):
+    return _windowed(pixels, *np.percentile(pixels[::4, ::4], percentiles), gamma)
+
+
+# The ways in which one image turns up twice.
+COPIES = {
+    "resized to 224": lambda pixels: _resized(pixels, 224, 224),
+    "resized to 128": lambda pixels: _resized(pixels, 128, 128),
+    "stretched, nearest neighbour": lambda pixels: _resized(pixels, 200, 224, Image.Resampling.NEAREST),
+    "JPEG 30": lambda pixels: _jpeg(pixels, 30),
+    "resized to 224, JPEG 50": lambda pixels: _jpeg(_resized(pixels, 224, 224), 50),
+    "gamma 0.5": lambda pixels: _windowed(pixels, gamma=0.5),
+    "gamma 2": lambda pixels: _windowed(pixels, gamma=2),
+    "a quarter of the contrast": lambda pixels: _windowed(pixels, -300, 720),
+    "20% clipped at each end": lambda pixels: _clipped(pixels, (20, 80)),
+    "the brighter half clipped": lambda pixels: _clipped(pixels, (0, 50)),
+    "inverted": lambda pixels: ~pixels,
+    "all at once": lambda pixels: _jpeg(_resized(~_clipped(pixels, (10, 90), 1.5), 256, 256), 70),
+}

@@ -16,8 +16,9 @@ Keys = NDArray[np.uint64]
 LEAST_SIMILARITY = 0.5
 _LEAST_SHARED_CELLS = 200  # chance alone then gives a similarity near 0.07
 _TABLES = 1024
-_BLOCKS_A_KEY = 7
-_NEIGHBOURHOOD = 4  # a key's blocks lie within a square this wide, so that clipping elsewhere spares it
+# The share of unrelated pairs that meet in some table, by the number of blocks in a key.
+_CHANCE = {6: 8e-5, 7: 5e-6, 8: 3e-7}
+_NEIGHBOURHOOD = 3  # a key's blocks lie within a square this wide, so that clipping elsewhere spares it
 _MOST_PARTNERS = 16  # for one image in one table; a frame or label that many images share makes a crowd
 _PAIRS_A_BATCH = 8192
 
@@ -60,9 +61,11 @@ def similarity(left: Rows, right: Rows) -> NDArray[np.float64]:
 def candidate_pairs(rows: Rows, others: Rows | None = None) -> tuple[Indices, Indices]:
     """The pairs of row numbers that share a key in any table, sorted, each once."""
     if others is None:
-        joins = (_join_within(*table) for table in _tables(rows))
+        length = _key_length(len(rows), len(rows) ** 2 // 2)
+        joins = (_join_within(*table) for table in _tables(rows, length))
     else:
-        joins = (_join_between(*a, *b) for a, b in zip(_tables(rows), _tables(others), strict=True))
+        length = _key_length(len(rows) + len(others), len(rows) * len(others))
+        joins = (_join_between(*a, *b) for a, b in zip(_tables(rows, length), _tables(others, length), strict=True))
     width = max(1, len(rows if others is None else others))
     pairs = np.empty(0, np.intp)
     pending: list[Indices] = []
@@ -74,20 +77,25 @@ def candidate_pairs(rows: Rows, others: Rows | None = None) -> tuple[Indices, In
     return np.divmod(_distinct([pairs, *pending]), width)
 
 
+def _key_length(images: int, pairs: int) -> int:
+    """The shortest key, so the least likely to miss a copy, that brings under one chance candidate an image."""
+    return next((length for length, chance in _CHANCE.items() if pairs * chance <= images), max(_CHANCE))
+
+
 def _distinct(parts: list[Indices]) -> Indices:
     values = np.sort(np.concatenate(parts))
     distinct: Indices = values[np.diff(values, prepend=-1) != 0]
     return distinct
 
 
-def _tables(rows: Rows) -> Iterator[tuple[Keys, Indices]]:
+def _tables(rows: Rows, key_length: int) -> Iterator[tuple[Keys, Indices]]:
     """Each table's keys in order, with their row numbers. The first holds the digests."""
     digests = rows["digest"][:, 0]
     order = digests.argsort(kind="stable")
     yield digests[order], order
 
     peaks = np.ascontiguousarray(rows["peaks"].T)
-    for blocks in _key_blocks():
+    for blocks in _key_blocks(key_length):
         chosen = peaks[blocks]
         numbers = np.flatnonzero(chosen.max(axis=0) != NO_PEAK)
         keys = np.zeros(len(rows), np.uint64)
@@ -96,17 +104,17 @@ def _tables(rows: Rows) -> Iterator[tuple[Keys, Indices]]:
             keys <<= np.uint64(5)
             keys |= peak
         # With the row number in the low bits, a plain sort does the work of a far slower stable argsort.
-        row_bits = np.uint64(64 - 5 * _BLOCKS_A_KEY)
+        row_bits = np.uint64(64 - 5 * key_length)
         packed = np.sort(keys[numbers] << row_bits | numbers.astype(np.uint64))
         yield packed >> row_bits, (packed & np.uint64(2 ** int(row_bits) - 1)).astype(np.intp)
 
 
-def _key_blocks() -> Iterator[Indices]:
+def _key_blocks(key_length: int) -> Iterator[Indices]:
     grid = np.arange(BLOCKS_A_SIDE**2).reshape(BLOCKS_A_SIDE, BLOCKS_A_SIDE)
     squares = np.lib.stride_tricks.sliding_window_view(grid, (_NEIGHBOURHOOD,) * 2).reshape(-1, _NEIGHBOURHOOD**2)
     random = np.random.RandomState(0)  # unlike default_rng, its stream is the same in every NumPy release
     for table in range(_TABLES):
-        yield random.permutation(squares[table % len(squares)])[:_BLOCKS_A_KEY]
+        yield random.permutation(squares[table % len(squares)])[:key_length]
 
 
 def _join_within(keys: Keys, numbers: Indices) -> tuple[Indices, Indices]:

@@ -87,7 +87,7 @@ def detail(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
     cells = np.asarray(Image.fromarray(pixels).convert("F").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
     if min(pixels.shape[:2]) < _LEAST_SIDE:
         cells = np.zeros_like(cells)
-    return np.diff(np.diff(cells, 2, axis=0), 2, axis=1)[1:-1, 1:-1] / np.float32(4)
+    return (np.diff(np.diff(cells, 2, axis=0), 2, axis=1)[1:-1, 1:-1] / 4).astype(np.float32)
 
 
 def summarise(cells: NDArray[np.float32], digest: bytes) -> NDArray[np.void]:

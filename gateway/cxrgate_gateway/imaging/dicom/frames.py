@@ -60,9 +60,10 @@ def first_frame(header: Header, data: bytes) -> Frame:
         if header.pixels.length == _UNDEFINED_LENGTH:
             raise ImageError("the DICOM pixels are compressed, but the header says they are not; export it again.")
         stored = memoryview(data)[header.pixels.offset : header.pixels.offset + header.pixels.length]
-        if len(stored) < header.pixels.length or len(stored) < _frame_bytes(layout):
+        size = _frame_bytes(layout)
+        if len(stored) < max(header.pixels.length, size):
             raise truncated("DICOM")
-        values = _decode_by_pydicom(header, layout, stored[: _frame_bytes(layout) + 1 & ~1])
+        values = _decode_by_pydicom(header, layout, stored[: size + size % 2])
         high_bit = int(header.number("HighBit") or 0)
         if bits <= high_bit < layout.bits_allocated:
             unused_low_bits = high_bit + 1 - bits
@@ -101,18 +102,15 @@ def _frame_bytes(layout: _Layout) -> int:
 
 def _decode_by_pydicom(header: Header, layout: _Layout, stored: Any) -> Samples:
     assert header.pixels is not None
-    values, _ = get_decoder(header.syntax).as_array(
-        stored,
-        index=0,
-        raw=True,
-        decoding_plugin="pydicom" if header.syntax == uid.RLELossless else "",
-        number_of_frames=1,
-        pixel_keyword=header.pixels.keyword,
-        pixel_vr=header.pixels.vr or "OW",
-        view_only=True,
-        correct_unused_bits=False,
-        **vars(layout),
-    )
+    options: dict[str, Any] = vars(layout) | {
+        "number_of_frames": 1,
+        "pixel_keyword": header.pixels.keyword,
+        "pixel_vr": header.pixels.vr or "OW",
+        "view_only": True,
+        "correct_unused_bits": False,
+    }
+    plugin = "pydicom" if header.syntax == uid.RLELossless else ""  # whatever other plugins are installed
+    values, _ = get_decoder(header.syntax).as_array(stored, index=0, raw=True, decoding_plugin=plugin, **options)
     return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 
