@@ -177,5 +177,5 @@ def _explain(error: ErrorDetails) -> str:
     if error["type"] == "value_error" and not key:
         return f"{where} {error['msg'].removeprefix('Value error, ')}."
     if error["type"] == "model_type":
-        return f"{key and f'`{key}`' or where} must be a set of `key: value` pairs."
+        return f"{(key and f'`{key}`') or where} must be a set of `key: value` pairs."
     return f"`{key}` in {where} is {error['input']!r}: {error['msg'].replace('Input', 'it', 1)}."

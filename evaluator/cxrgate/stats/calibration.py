@@ -7,7 +7,6 @@ from cxrgate.stats.estimate import Z
 from cxrgate.stats.resampling import Floats, Indices, Mask
 
 BINS = 15
-_INNER_EDGES = np.arange(1, BINS) / BINS
 
 
 def calibration_terms(positive: Mask, scores: Floats, patients: Indices) -> tuple[Floats, float]:
@@ -16,7 +15,7 @@ def calibration_terms(positive: Mask, scores: Floats, patients: Indices) -> tupl
     A bin's gap is taken without its sign, so noise raises ECE even for a perfectly calibrated model. Resampling sees
     little of that, and it is worked out instead for the smallest true gaps that the data allow.
     """
-    bins = np.searchsorted(_INNER_EDGES, scores)
+    bins = np.maximum(np.ceil(scores * BINS).astype(np.intp) - 1, 0)
     residuals = scores - positive
     gaps = np.bincount(bins, residuals, BINS)
     by_patient = np.bincount(patients * BINS + bins, residuals, (int(patients.max()) + 1) * BINS).reshape(-1, BINS)

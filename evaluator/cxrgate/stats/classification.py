@@ -44,7 +44,7 @@ def bootstrap(
 ) -> list[dict[str, Estimate]]:
     """For each class, its defined figures by name. All share their resamples, so they can be averaged or subtracted."""
     numbers, count = renumber(patients)
-    if not count:
+    if not count or not classes:
         return [{} for _ in classes]
     # One dense product for all classes reads the weights once.
     totals = np.zeros((len(classes), 3, count), np.float32)

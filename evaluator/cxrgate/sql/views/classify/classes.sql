@@ -1,0 +1,18 @@
+-- A row for each class that a classification run was asked about, evaluated or not.
+-- The band comes from the training set's prevalence where that is known, else from the run's own labels.
+CREATE OR REPLACE VIEW classes AS
+SELECT
+    run, class, position, not_evaluated,
+    CASE
+        WHEN coalesce(training_prevalence, labelled_prevalence) > 0.1 THEN 'head'
+        WHEN coalesce(training_prevalence, labelled_prevalence) >= 0.01 THEN 'medium'
+        WHEN coalesce(training_prevalence, labelled_prevalence) < 0.01 THEN 'tail'
+    END AS band,
+    seen, training_positives, training_prevalence, threshold, threshold_source, deployment_prevalence,
+    prompt_name, model_label
+FROM stored_classes
+LEFT JOIN (
+    SELECT run, position, sum(label) / nullif(count(label), 0) AS labelled_prevalence
+    FROM (SELECT run, unnest(labels) AS label, unnest(range(1, len(labels) + 1)) AS position FROM stored_cases) AS labels
+    GROUP BY run, position
+) AS counted USING (run, position);

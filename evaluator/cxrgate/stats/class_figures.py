@@ -1,0 +1,109 @@
+"""Classification figures by their keys: those of a class, means over classes, and gaps between subgroups."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from cxrgate.stats.cases import Cases, ClassColumn, Key, Subgroup
+from cxrgate.stats.classification import MEANS, PROPORTIONS, bootstrap, threshold_intervals
+from cxrgate.stats.estimate import Estimate, Interval, gap, mean_of
+from cxrgate.stats.resampling import Indices
+
+BOOTSTRAPPED = ("ap", "auroc", "f1", "ece", "brier")
+CLASS_METRICS = (*BOOTSTRAPPED, *PROPORTIONS, "lr_positive", "lr_negative", "deployment_ppv", "deployment_npv")
+_WITH_GAPS = ("ap", "auroc", "f1", "ece", "sensitivity", "specificity", *MEANS)
+_PARTS = (("band", "head"), ("band", "medium"), ("band", "tail"), ("seen", "seen"), ("seen", "unseen"))
+
+
+def is_class_figure(key: Key) -> bool:
+    metric = key.metric.removesuffix("_gap")
+    return metric in (MEANS if key.class_name is None else CLASS_METRICS)
+
+
+def keys_of(classes: Sequence[ClassColumn], subgroup: Subgroup, metrics: Sequence[str] = CLASS_METRICS) -> list[Key]:
+    """The means, then these metrics of each class."""
+    parts = [(None, None), *(part for part in _PARTS if any(part in column.parts.items() for column in classes))]
+    means = [Key(metric, None, *part, *subgroup) for metric in MEANS for part in parts]
+    return means + [Key(metric, column.name, None, None, *subgroup) for metric in metrics for column in classes]
+
+
+def all_keys(cases: Cases, classes: Sequence[ClassColumn]) -> Iterator[Key]:
+    for subgroup in cases.subgroups:
+        yield from keys_of(classes, subgroup)
+    for subgroup_by in dict.fromkeys(by for by, _ in cases.subgroups if by):
+        for key in keys_of(classes, (subgroup_by, None)):
+            if key.metric in _WITH_GAPS and key.part is None:
+                yield key._replace(metric=f"{key.metric}_gap")
+
+
+def members(key: Key, classes: Sequence[ClassColumn]) -> list[ClassColumn]:
+    """The classes that a figure is asked to cover."""
+    if key.class_name is not None:
+        return [column for column in classes if column.name == key.class_name]
+    return [column for column in classes if key.part_by is None or column.parts.get(key.part_by) == key.part]
+
+
+def sources(key: Key, cases: Cases) -> list[Key]:
+    """The subgroups' figures that a gap lies between; for any other figure, itself."""
+    if not key.metric.endswith("_gap"):
+        return [key]
+    values = [value for by, value in cases.subgroups if by == key.subgroup_by and value != "unknown"]
+    return [key._replace(metric=key.metric.removesuffix("_gap"), subgroup=value) for value in values]
+
+
+def by_subgroup(keys: Iterable[Key]) -> dict[Subgroup, list[Key]]:
+    grouped = defaultdict(list)
+    for key in dict.fromkeys(keys):
+        grouped[key.cases].append(key)
+    return grouped
+
+
+def support(column: ClassColumn, patients: Indices, metric: str) -> int | None:
+    """The fewer of a class's positive and negative patients, or None where the metric is undefined for want of any."""
+    scores = column.scores
+    positive, negative = (
+        int(np.count_nonzero(np.bincount(patients[scores.counted & kind])))
+        for kind in (scores.positive, ~scores.positive)
+    )
+    needed = {"ap": positive, "f1": positive, "sensitivity": positive, "specificity": negative}
+    needed |= dict.fromkeys(("ece", "brier", "ppv", "npv"), positive + negative)
+    return min(positive, negative) if needed.get(MEANS.get(metric, metric), min(positive, negative)) else None
+
+
+def class_intervals(cases: Cases, classes: Sequence[ClassColumn], keys: Iterable[Key]) -> dict[Key, Interval]:
+    """Those of the figures that are defined. Each subgroup is resampled on its own."""
+    wanted = {key: sources(key, cases) for key in keys}
+    found: dict[Key, Interval] = {}
+    used: dict[Key, tuple[str, ...]] = {}
+    for subgroup, its_keys in by_subgroup(source for each in wanted.values() for source in each).items():
+        for key, interval, names in _in_subgroup(cases, classes, subgroup, its_keys):
+            found[key], used[key] = interval, names
+    for key, its_sources in wanted.items():
+        defined = [source for source in its_sources if source in found]
+        if len(defined) > 1 and len({used[source] for source in defined}) == 1:
+            found[key] = gap([found[source] for source in defined])
+    return {key: found[key] for key in wanted if key in found}
+
+
+def _in_subgroup(
+    cases: Cases, classes: Sequence[ClassColumn], subgroup: Subgroup, keys: Sequence[Key]
+) -> Iterator[tuple[Key, Interval, tuple[str, ...]]]:
+    rows = cases.rows(subgroup)
+    patients = cases.patients[rows]
+    resampled = {key: members(key, classes) for key in keys if MEANS.get(key.metric, key.metric) in BOOTSTRAPPED}
+    needed = {column.name: column for columns in resampled.values() for column in columns}
+    results = bootstrap([column.take(rows).scores for column in needed.values()], patients)
+    estimates = dict(zip(needed, results, strict=True))
+    for key, columns in resampled.items():
+        metric = MEANS.get(key.metric, key.metric)
+        defined: dict[str, Estimate] = {
+            c.name: estimates[c.name][metric] for c in columns if metric in estimates[c.name]
+        }
+        if defined:
+            estimate = defined[key.class_name] if key.class_name is not None else mean_of(list(defined.values()))
+            yield key, estimate.interval(), tuple(defined)
+    for column in classes:
+        if others := [key for key in keys if key.class_name == column.name and key not in resampled]:
+            intervals = threshold_intervals(column.take(rows).scores, patients)
+            yield from ((key, intervals[key.metric], ()) for key in others if key.metric in intervals)
