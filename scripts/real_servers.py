@@ -109,7 +109,9 @@ def become(command: list[str], environment: dict[str, str]) -> NoReturn:
     # A folder named `triton` in the working directory breaks `import torch`.
     os.chdir(TOOLS)
     path = f"{VENV / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}"
-    os.execve(command[0], command, os.environ | NO_TELEMETRY | {"PATH": path} | environment)
+    # PyTorch's threads otherwise spin while they wait, which is ruinous on cores shared with a client.
+    defaults = {"OMP_WAIT_POLICY": "PASSIVE"}
+    os.execve(command[0], command, defaults | os.environ | NO_TELEMETRY | {"PATH": path} | environment)
 
 
 def start_triton(port: int, repository: Path, triton_flags: list[str]) -> NoReturn:

@@ -39,8 +39,8 @@ def response(outputs: Mapping[str, Array]) -> Any:
     return pb_utils.InferenceResponse([pb_utils.Tensor(name, values) for name, values in outputs.items()])
 
 
-def failure(message: str, code: Any = pb_utils.TritonError.INTERNAL) -> Any:
-    return pb_utils.InferenceResponse([], error=pb_utils.TritonError(message, code))
+def failure(message: str, code: str = "INTERNAL") -> Any:
+    return pb_utils.InferenceResponse([], error=pb_utils.TritonError(message, getattr(pb_utils.TritonError, code)))
 
 
 class LoadedModel(ABC):
@@ -66,7 +66,7 @@ class LoadedModel(ABC):
     def answer_without_inference(self, request: Any) -> Any:
         """None for a request that needs the model to run."""
         if self.problem:
-            return failure(self.problem, pb_utils.TritonError.UNSUPPORTED)
+            return failure(self.problem, "UNSUPPORTED")
         if list(request.requested_output_names()) != ["description"]:
             return None
         if not self.batched:

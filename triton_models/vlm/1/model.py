@@ -13,8 +13,6 @@ import triton_python_backend_utils as pb_utils
 from checkpoints import load_checkpoint
 from serving import LoadedModel, failure, read_input, response, setting, text_array
 
-FINAL = pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL
-
 
 @dataclass(frozen=True)
 class Sampling:
@@ -118,7 +116,7 @@ class TritonPythonModel(LoadedModel):
         for request in requests:
             sender = request.get_response_sender()
             if ready := self.answer_without_inference(request):
-                sender.send(ready, flags=FINAL)
+                sender.send(ready, flags=pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
             else:
                 self.worker.submit(self.answer, request, sender)
 
@@ -130,8 +128,8 @@ class TritonPythonModel(LoadedModel):
             last = pb_utils.InferenceResponse([pb_utils.Tensor("text_output", text_array("N/A"))], error=problem)
         if sender.is_cancelled():
             pb_utils.Logger.log_info("A generation was cancelled.")
-            last = failure("Request was cancelled", pb_utils.TritonError.CANCELLED)
-        sender.send(last, flags=FINAL)
+            last = failure("Request was cancelled", "CANCELLED")
+        sender.send(last, flags=pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
 
     def generate(self, request: Any, sender: Any) -> Any:
         import torch

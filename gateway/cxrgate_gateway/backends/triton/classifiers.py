@@ -93,7 +93,8 @@ class ZeroShotClassifier(ImageModel):
         self._require_only(self._input.tensor, self._findings)
 
     async def learn(self) -> None:
-        probes = await self._probe(self._names(PROBE_FINDINGS))
+        gives_probabilities = self._settings.given("triton.activation") == "none"
+        probes = [] if gives_probabilities else await self._probe(self._names(PROBE_FINDINGS))
         self._activation = self._choose_activation([self._vector(output, len(PROBE_FINDINGS)) for _, output in probes])
         if self._activation == "softmax":
             raise misconfigured(
