@@ -1,6 +1,6 @@
 import pytest
 
-from cxrgate.answers import looks_like_refusal, read_short_answer
+from cxrgate.answers import looks_like_refusal, read_short_answer, short_answer_key
 
 
 @pytest.mark.parametrize(
@@ -43,3 +43,24 @@ def test_reads_a_short_answer(reply, expected):
 )
 def test_only_declining_the_task_is_a_refusal(reply, refuses):
     assert looks_like_refusal(reply) is refuses
+
+
+@pytest.mark.parametrize(
+    ("truth", "answer", "right"),
+    [
+        ("left lower lobe", "The Left lower-lobe", True),
+        ("2.50 cm", "2.5cm", True),
+        ("0.5", ".5", True),
+        ("2", "two", True),
+        ("10", "10.0", True),
+        ("10", "1", False),
+        ("2.5", "25", False),
+        ("3", "-3", False),
+        ("< 5 mm", "> 5 mm", False),
+        ("A lines", "lines", False),
+        ("left", "not left", False),
+        ("left", "left or right", False),
+    ],
+)
+def test_an_exact_answer_may_differ_only_in_spelling(truth, answer, right):
+    assert (short_answer_key(truth) == short_answer_key(answer)) is right

@@ -13,7 +13,8 @@ _TOKEN = re.compile(r"\d++(?:\.\d++)++|\d++(?:st|nd|rd|th)\b|\d++|[^\W\d]++(?:'[
 _INNER_HYPHEN = re.compile(r"(?<=\w)-(?=\w)")
 _CARDINALS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _ORDINALS = {"first": "1st", "second": "2nd", "third": "3rd", "fourth": "4th", "fifth": "5th", "sixth": "6th"}
-_SAME_WORD = {word: str(value) for value, word in enumerate(_CARDINALS)} | _ORDINALS
+NUMBER_WORDS = {word: str(value) for value, word in enumerate(_CARDINALS)}
+_SAME_WORD = NUMBER_WORDS | _ORDINALS
 _ORDINAL = re.compile(r"(\d)(?:st|nd|rd|th)")
 # Punctuation that a model may add to or drop from an option's text.
 _LOOSE = frozenset(",.;:()'\"-" + HYPHEN)

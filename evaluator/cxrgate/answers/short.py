@@ -1,10 +1,15 @@
 """Reading a short free answer, such as "left" or "3 cm"."""
 
+import re
+import unicodedata
+
 from cxrgate.answers.cues import declarations, is_placeholder
 from cxrgate.answers.markup import BOX_CLOSE, drop_reasoning, plain_text
+from cxrgate.answers.options import NUMBER_WORDS
 from cxrgate.answers.refusal import looks_like_refusal
 
 _LONGEST = 200
+_WORD = re.compile(r"(?:(?<![\w.])-)?(?:\d+(?:\.\d+)?|(?<!\w)\.\d+)|[^\W\d_]+|[<>≤≥%+/]")
 _WRAPPERS = {'"': '"', "'": "'", "(": ")", "[": "]", "{": "}"}
 
 
@@ -31,3 +36,16 @@ def _first_line(text: str) -> str | None:
     while len(line) > 1 and _WRAPPERS.get(line[0]) == line[-1] and line[-1] not in line[1:-1]:
         line = line[1:-1].strip().rstrip(".! ")
     return line or None
+
+
+def short_answer_key(answer: str) -> tuple[str, ...]:
+    """Equal for answers that differ only in case, spacing, punctuation, a leading "the" or how a number is spelled."""
+    words = _WORD.findall(unicodedata.normalize("NFKC", answer).casefold().replace("−", "-"))
+    if len(words) > 1 and words[0] == "the":
+        words = words[1:]
+    return tuple(_plain_number(word) if "." in word else NUMBER_WORDS.get(word, word) for word in words)
+
+
+def _plain_number(decimal: str) -> str:
+    whole, _, fraction = decimal.partition(".")
+    return f"{whole if whole.strip('-') else whole + '0'}.{fraction}".rstrip("0").removesuffix(".")

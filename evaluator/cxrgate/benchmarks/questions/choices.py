@@ -6,8 +6,10 @@ from dataclasses import replace
 from string import ascii_uppercase
 from typing import Any
 
+from cxrgate.answers import short_answer_key
+from cxrgate.benchmarks.questioning import Question
 from cxrgate.benchmarks.questions.fields import Fields, LineError, scalar_text
-from cxrgate.benchmarks.questions.question import Question, exact_key, label
+from cxrgate.benchmarks.questions.prompts import label, with_instruction
 from cxrgate.tables.table import quoted
 
 _YES_NO = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
@@ -18,7 +20,7 @@ _OPTIONS_IN_PROSE = re.compile(r"(?<!\w)(?:A[.):]\s.*\WB|a\)\s.*\Wb|1[.)]\s.*\W2
 
 
 def with_answer(question: Question, fields: Fields) -> Question:
-    """The question with its options and its truth."""
+    """The question with its truth, and with its options and the form of the reply added to its text."""
     options, letters = _options(fields)
     multiple, wants_letters = fields.flag("multiple"), fields.flag("letters")
     given = fields.take_all("answer")
@@ -29,7 +31,7 @@ def with_answer(question: Question, fields: Fields) -> Question:
         points_at_option = any(key.casefold().endswith(("index", "idx", "letter")) for key in given)
         if multiple or points_at_option or any(other != answers[0] for other in answers):
             raise LineError("the answer is a choice among options, but there are no 'options'. List them")
-        return _without_options(question, answers[0])
+        return with_instruction(_without_options(question, answers[0]), list_options=True)
     if multiple is None:
         multiple = any(isinstance(value, list) for value in given.values())
     truths = {tuple(sorted({n for text in texts for n in _numbers(text, options)})) for texts in answers}
@@ -43,13 +45,12 @@ def with_answer(question: Question, fields: Fields) -> Question:
     # A reply of "2" would be ambiguous among options that are themselves numbers, as "B" would among letters.
     clash = True if any(map(str.isdecimal, options)) else False if any(len(text) == 1 for text in options) else None
     letters = next(style for style in (shown, wants_letters, clash, letters, by_letter) if style is not None)
-    return replace(
-        question, options=options, truth=truth, multiple=multiple, letters=letters, options_in_text=shown is not None
-    )
+    question = replace(question, options=options, truth=truth, multiple=multiple, letters=letters)
+    return with_instruction(question, list_options=shown is None)
 
 
 def _texts(value: Any, key: str) -> list[str]:
-    texts = [scalar_text(item, key) for item in (value if isinstance(value, list) else [value])]
+    texts = [" ".join(scalar_text(item, key).split()) for item in (value if isinstance(value, list) else [value])]
     if not texts or not all(texts):
         raise LineError(f"{key!r} is empty or holds a blank. Fill it in")
     return texts
@@ -62,7 +63,7 @@ def _without_options(question: Question, accepted: list[str]) -> Question:
     if verdicts in ({"yes"}, {"no"}):
         options = ("True", "False") if re.search(r"true or false", question.text, re.IGNORECASE) else ("Yes", "No")
         return replace(question, options=options, truth=(1 if verdicts == {"yes"} else 2,))
-    if not all(map(exact_key, accepted)):
+    if not all(map(short_answer_key, accepted)):
         raise LineError("the answer has no word or number in it. Write it out")
     return replace(question, accepted=tuple(accepted))
 
@@ -118,7 +119,7 @@ def _label_number(text: str) -> int | None:
 def _lists_options(text: str, options: Sequence[str], letters: bool) -> bool:
     lowered = " ".join(text.casefold().split())
     return all(
-        any(f"{label(number, letters)}{mark} {' '.join(option.split())}".casefold() in lowered for mark in ").:")
+        any(f"{label(number, letters)}{mark} {option}".casefold() in lowered for mark in ").:")
         for number, option in enumerate(options, 1)
     )
 
@@ -150,7 +151,7 @@ def _number(answer: str, options: Sequence[str]) -> int | None:
 
 
 def _by_text(answer: str, options: Sequence[str]) -> int | None:
-    for key in (str.casefold, exact_key, lambda text: _YES_NO.get(text.casefold(), text)):
+    for key in (str.casefold, short_answer_key, lambda text: _YES_NO.get(text.casefold(), text)):
         found = [number for number, option in enumerate(options, 1) if key(option) == key(answer)]
         if len(found) == 1:
             return found[0]

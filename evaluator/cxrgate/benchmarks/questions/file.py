@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cxrgate.benchmarks.questioning import Question
 from cxrgate.benchmarks.questions.choices import with_answer
 from cxrgate.benchmarks.questions.fields import Fields, LineError, scalar_text
-from cxrgate.benchmarks.questions.question import Question
 from cxrgate.errors import InputError
 from cxrgate.tables.table import quoted, some
 
@@ -33,7 +33,7 @@ def read_questions(path: Path) -> list[Entry]:
     places: dict[tuple[str, str], str] = {}
     for count, (place, source) in enumerate(_sources(path), 1):
         try:
-            entry = _entry(Fields(_decoded(source)), str(count), path.parent)
+            entry = _entry(Fields(_decoded(source)), str(count), path.absolute().parent)
             if (first := places.setdefault((entry.site, entry.id), place)) != place:
                 raise LineError(f"the id {quoted(entry.id)} is also that of {first}. Give each its own")
             entries.append(entry)
@@ -95,10 +95,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _entry(fields: Fields, default_id: str, folder: Path) -> Entry:
     name, patient, site = fields.text("id") or default_id, fields.text("patient"), fields.text("site")
     turns = fields.take("turns")
-    questions = [_question(fields, "question", (), folder)] if turns is None else _turns(turns, fields, folder)
+    questions = [_question(fields, "turn_1", (), folder)] if turns is None else _turns(turns, fields, folder)
     if not questions[0].images:
         raise LineError("there is no 'image'. Give its path, or a list of paths")
-    attributes = {key: _attribute(value) for key, value in fields.unread.items()}
+    attributes = {key: _attribute(value) for key, value in fields.unread.items() if value != ""}
     return Entry(name, patient, site, attributes, tuple(questions))
 
 
@@ -124,25 +124,24 @@ def _turns(turns: Any, fields: Fields, folder: Path) -> list[Question]:
     return questions
 
 
-def _question(fields: Fields, default_step: str, shared_images: tuple[Path, ...], folder: Path) -> Question:
+def _question(fields: Fields, default_step: str, shared_images: tuple[str, ...], folder: Path) -> Question:
     text = fields.text("question")
     if not text:
         raise LineError("there is no 'question'. Give its text")
-    return with_answer(
-        Question(fields.text("step") or default_step, text, shared_images + _images(fields, folder)), fields
-    )
+    step, images = fields.text("step") or default_step, shared_images + _images(fields, folder)
+    return with_answer(Question(step=step, text=text, images=images), fields)
 
 
-def _images(fields: Fields, folder: Path) -> tuple[Path, ...]:
+def _images(fields: Fields, folder: Path) -> tuple[str, ...]:
     given = fields.take("image") or []
     return tuple(_image(scalar_text(name, "image"), folder) for name in (given if isinstance(given, list) else [given]))
 
 
-def _image(name: str, folder: Path) -> Path:
+def _image(name: str, folder: Path) -> str:
     for spelling in (name, name.replace("\\", "/")):
         # Unlike Path.is_file, this is simply false for a name that is too long, such as a data URL.
         if os.path.isfile(folder / spelling):  # noqa: PTH113
-            return folder / spelling
+            return str(folder / spelling)
     raise LineError(f"the image {quoted(name)} is not a file. Paths count from the folder of the questions file")
 
 

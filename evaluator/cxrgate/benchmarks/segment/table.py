@@ -81,7 +81,7 @@ def _sites(table: Table, column: str | None) -> list[str]:
 
 
 def _files(table: Table, column: str, *, required: bool) -> list[Path]:
-    paths = [table.path.parent / name.replace("\\", "/") for name in table.text(column)]
+    paths = [table.path.absolute().parent / name.replace("\\", "/") for name in table.text(column)]
     # Unlike Path.is_file, os.path.isfile is simply false for a name that is too long.
     missing = [index for index, path in enumerate(paths) if required and not os.path.isfile(path)]  # noqa: PTH113
     if missing:

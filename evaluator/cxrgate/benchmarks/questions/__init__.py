@@ -1,0 +1,1 @@
+"""Any questions about images, from a JSONL file."""

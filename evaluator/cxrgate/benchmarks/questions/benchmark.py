@@ -1,0 +1,84 @@
+"""Plays one line of a questions file as a conversation. No answer is ever corrected."""
+
+import dataclasses
+import os
+import random
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from cxrgate.benchmarks.base import Benchmark, Case
+from cxrgate.benchmarks.questioning import (
+    Conversation,
+    Question,
+    generation_message,
+    generation_settings,
+    question_rows,
+    questions_sha256,
+)
+from cxrgate.benchmarks.questions.file import Entry, read_questions
+from cxrgate.benchmarks.scoping import at_site, case_ids
+from cxrgate.benchmarks.shuffling import shuffled
+from cxrgate.options import Generation
+from cxrgate.session import Session
+from cxrgate.store import Rows
+from cxrgate_gateway.v1 import gateway_pb2 as pb
+
+
+@dataclasses.dataclass(frozen=True, slots=True, kw_only=True)
+class QuestionsCase(Case):
+    questions: tuple[Question, ...]
+
+
+class Questions(Benchmark[QuestionsCase]):
+    task = "questions"
+    needs = pb.CAPABILITY_CHAT
+
+    def __init__(self, path: Path, *, system: str = "", generation: Generation | None = None) -> None:
+        generation = generation or Generation()
+        self._system = system
+        self._generation = generation_message(generation)
+        self.cases = _cases(read_questions(path), path.absolute().parent)
+        self.settings = ({"system_message": system} if system else {}) | generation_settings(generation)
+        self.recipe = {"path": str(path.absolute()), "system": system, "generation": dataclasses.asdict(generation)}
+
+    @classmethod
+    def reopen(cls, recipe: Mapping[str, Any]) -> Self:
+        return cls(Path(recipe["path"]), system=recipe["system"], generation=Generation(**recipe["generation"]))
+
+    def case_rows(self, case: QuestionsCase) -> Rows:
+        return question_rows(case.questions)
+
+    async def play(self, case: QuestionsCase, session: Session) -> Rows:
+        async with Conversation(session, self._system, self._generation) as conversation:
+            for question in case.questions:
+                await conversation.ask(question)
+        return {}
+
+    def reordered(self, case: QuestionsCase, dice: random.Random) -> QuestionsCase | None:
+        questions = tuple(shuffled(question, dice) for question in case.questions)
+        return dataclasses.replace(case, questions=questions) if questions != case.questions else None
+
+
+def _cases(entries: Sequence[Entry], folder: Path) -> list[QuestionsCase]:
+    ids = case_ids([entry.site for entry in entries], [entry.id for entry in entries])
+    first_images = [os.path.relpath(entry.questions[0].images[0], folder) for entry in entries]
+    uses = Counter(first_images)
+    cases = []
+    for case_id, entry, image in zip(ids, entries, first_images, strict=True):
+        # Questions about one image are not independent, and intervals that took them so would be too narrow.
+        patient = entry.patient or (image if uses[image] > 1 else "")
+        cases.append(
+            QuestionsCase(
+                id=case_id,
+                patient=at_site(entry.site, patient) if patient else None,
+                site=entry.site or None,
+                attributes=entry.attributes,
+                images=tuple(image for question in entry.questions for image in question.images),
+                truth_sha256=questions_sha256(entry.questions),
+                calls=len(entry.questions),
+                questions=entry.questions,
+            )
+        )
+    return cases

@@ -1,0 +1,1 @@
+"""Whether a segmentation model holds up at each site."""

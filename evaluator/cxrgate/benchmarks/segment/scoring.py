@@ -1,0 +1,59 @@
+"""From the bytes of two masks to the rows that are stored. The masks themselves never are."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from cxrgate.benchmarks.base import CaseFailedError
+from cxrgate.benchmarks.segment.classes import MaskClass, region
+from cxrgate.benchmarks.segment.measures import Labels, measure, resample
+from cxrgate.store import Row
+from cxrgate_gateway.errors import ImageError
+from cxrgate_gateway.imaging import read_mask
+
+_ASPECT_TOLERANCE = 0.02
+_MOST_LABELS = 32
+
+
+@dataclass(frozen=True)
+class Scored:
+    rows: list[Row]
+    warnings: list[str]
+
+
+def decode(data: bytes, source: str) -> Labels:
+    try:
+        return read_mask(data)
+    except ImageError as error:
+        raise CaseFailedError(f"{source}: {error}") from error
+
+
+def score(truth: Labels, predicted: Labels, classes: Sequence[MaskClass]) -> Scored:
+    (height, width), (predicted_height, predicted_width) = truth.shape, predicted.shape
+    warnings = []
+    if abs(math.log(width / height * predicted_height / predicted_width)) > _ASPECT_TOLERANCE:
+        if (predicted_height, predicted_width) == (width, height):
+            raise CaseFailedError(
+                f"the true mask is {width} × {height} pixels and the predicted one {height} × {width}; "
+                "one of them is rotated or transposed."
+            )
+        warnings.append(
+            "the predicted mask has other proportions than the true one, and was stretched over it; "
+            "if the image was cropped or padded, the figures are too low."
+        )
+    warnings += [
+        f"the {which} mask has more than {_MOST_LABELS} values, as a probability map or a smoothed drawing does; "
+        "even its faintest pixels count, so threshold it first."
+        for which, labels in (("true", truth), ("predicted", predicted))
+        if np.count_nonzero(labels) and len(np.unique(labels[::2, ::2])) > _MOST_LABELS
+    ]
+    fitted = resample(predicted, truth.shape)
+    sizes = {"width": width, "height": height, "resized": predicted.shape != truth.shape}
+    rows = [
+        {"class": wanted.name, **sizes}
+        | asdict(measure(region(truth, wanted.truth_values), region(fitted, wanted.predicted_values)))
+        for wanted in classes
+    ]
+    return Scored(rows, warnings)

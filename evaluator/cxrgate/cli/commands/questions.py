@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cxrgate.cli.app import run_app
+from cxrgate.cli.options import Format, FormatOption, generation_options, model_options, run_options, with_options
+from cxrgate.options import Generation, Model, RunOptions
+
+
+@run_app.command("questions")
+@with_options(model=model_options, options=run_options, generation=generation_options)
+def run_questions(
+    questions: Annotated[
+        Path,
+        typer.Argument(help="One JSON object a line: image, question, options, answer.", metavar="QUESTIONS.jsonl"),
+    ],
+    *,
+    system: Annotated[Path | None, typer.Option(help="A text file with a system message.", metavar="FILE")] = None,
+    format: FormatOption = Format.table,
+    model: Model,
+    options: RunOptions,
+    generation: Generation,
+) -> None:
+    """Your own questions about images: multiple choice, yes or no, or a short exact answer."""
+    from cxrgate.benchmarks.questions.benchmark import Questions
+    from cxrgate.cli.running import run_and_print
+    from cxrgate.files import read_text
+
+    benchmark = Questions(questions, system=read_text(system).strip() if system else "", generation=generation)
+    run_and_print(benchmark, model, options, format)

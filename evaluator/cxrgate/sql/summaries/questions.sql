@@ -1,0 +1,24 @@
+-- Accuracy
+SELECT part_by, part, n, questions, accuracy, low, high, chance, best_constant, coverage
+FROM question_metrics
+WHERE run = $run
+QUALIFY part_by = 'all' OR count(*) OVER (PARTITION BY part_by) > 1
+ORDER BY part_by, length(part), part;
+
+-- By subgroup
+SELECT subgroup_by, subgroup, n, value AS accuracy, low, high, coverage
+FROM metrics
+WHERE run = $run AND metric = 'accuracy' AND subgroup_by IS NOT NULL AND part_by IS NULL
+ORDER BY subgroup_by, subgroup;
+
+-- Replies
+SELECT
+    count(*) FILTER (outcome = 'answered') AS answered,
+    count(*) FILTER (outcome = 'unparsed') AS unparsed,
+    count(*) FILTER (outcome = 'empty') AS empty,
+    count(*) FILTER (outcome = 'refused') AS refused,
+    count(*) FILTER (outcome = 'filtered') AS filtered,
+    count(*) FILTER (outcome = 'truncated') AS truncated,
+    count(*) FILTER (outcome = 'failed') AS failed
+FROM responses
+WHERE run = $run;

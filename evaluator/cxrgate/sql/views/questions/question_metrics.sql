@@ -1,0 +1,26 @@
+-- A row for a whole `questions` run (part_by and part are 'all'), for each step and for each kind of question.
+-- n counts cases. best_constant is the score of always giving each step's commonest true answer.
+CREATE OR REPLACE VIEW question_metrics AS
+SELECT
+    figure.run, coalesce(figure.part_by, 'all') AS part_by, coalesce(figure.part, 'all') AS part,
+    n, coalesce(questions, 0) AS questions, value AS accuracy, low, high,
+    chance_total / n AS chance, best_total / n AS best_constant, coverage
+FROM metrics AS figure
+JOIN stored_runs ON stored_runs.run = figure.run
+LEFT JOIN (
+    SELECT run, part_by, part, sum(questions)::BIGINT AS questions, sum(chance) AS chance_total, sum(best) AS best_total
+    FROM (
+        SELECT run, part_by, part, sum(questions) AS questions, sum(chance) AS chance, max(weight) AS best
+        FROM (
+            SELECT run, part_by, part, step, count(*) AS questions, sum(chance * weight) AS chance, sum(weight) AS weight
+            FROM question_parts
+            WHERE correct IS NOT NULL
+            GROUP BY run, part_by, part, step, truth_key
+        ) AS by_truth
+        GROUP BY run, part_by, part, step
+    ) AS by_step
+    GROUP BY run, part_by, part
+) AS guessing
+    ON guessing.run = figure.run
+    AND guessing.part_by IS NOT DISTINCT FROM figure.part_by AND guessing.part IS NOT DISTINCT FROM figure.part
+WHERE task = 'questions' AND metric = 'accuracy' AND subgroup_by IS NULL;
