@@ -43,7 +43,7 @@ def test_different_radiographs_are_far_from_the_threshold_even_without_the_index
         _, distinct = np.unique(rows["digest"], axis=0, return_index=True)
         scores = every_similarity(rows[distinct])
         print(f"{name}: {len(scores):,} pairs, highest {scores.max():.2f}")
-        assert scores.max() < LEAST_SIMILARITY / 2
+        assert scores.max() < LEAST_SIMILARITY - 0.2
 
 
 def test_only_guangzhous_repeated_files_are_flagged(sites):

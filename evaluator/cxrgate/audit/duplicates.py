@@ -14,7 +14,7 @@ Indices = NDArray[np.intp]
 Keys = NDArray[np.uint64]
 
 LEAST_SIMILARITY = 0.5
-_LEAST_SHARED_CELLS = 200  # chance alone then gives a similarity near 0.07
+_LEAST_CELLS, _LEAST_REGIONS = 10, 12  # with fewer, chance could reach the threshold
 _TABLES = 1024
 # The share of unrelated pairs that meet in some table, by the number of blocks in a key.
 _CHANCE = {6: 8e-5, 7: 5e-6, 8: 3e-7}
@@ -51,11 +51,18 @@ def find_duplicates(images: Fingerprints, others: Fingerprints | None = None) ->
 
 
 def similarity(left: Rows, right: Rows) -> NDArray[np.float64]:
-    """|agreeing - disagreeing| / all, over the signs that are strong in both. Inversion flips every sign."""
+    """(agreeing - disagreeing) / all, over the signs that are strong in both, in the median region.
+
+    A region is the 64 cells of one word. The median keeps a label that two images share from making them copies.
+    """
     shared = left["strong"] & right["strong"]
-    cells = np.bitwise_count(shared).sum(axis=-1, dtype=np.int64)
-    disagreeing = np.bitwise_count((left["signs"] ^ right["signs"]) & shared).sum(axis=-1, dtype=np.int64)
-    return np.where(cells >= _LEAST_SHARED_CELLS, np.abs(cells - 2 * disagreeing) / np.maximum(cells, 1), 0.0)
+    cells = np.bitwise_count(shared).astype(np.float64)
+    balance = cells - 2.0 * np.bitwise_count((left["signs"] ^ right["signs"]) & shared)
+    usable = cells >= _LEAST_CELLS
+    ranked = np.sort(np.where(usable, balance / np.maximum(cells, 1), np.inf), axis=1)
+    regions, pairs = usable.sum(axis=1), np.arange(len(ranked))
+    median = (ranked[pairs, (regions - 1) // 2] + ranked[pairs, regions // 2]) / 2
+    return np.where(regions >= _LEAST_REGIONS, np.abs(median), 0.0)  # inversion flips every sign
 
 
 def candidate_pairs(rows: Rows, others: Rows | None = None) -> tuple[Indices, Indices]:

@@ -23,7 +23,7 @@ _BLOCK = 4
 _SIDE = BLOCKS_A_SIDE * _BLOCK + 4  # the thumbnail: the filter takes one pixel from each edge, and one more is dropped
 _WORDS = -(-((BLOCKS_A_SIDE * _BLOCK) ** 2) // 64)
 _FLAT = 0.02  # grey levels
-_WEAK_SHARE = 0.4
+_WEAK_CELLS = 26  # of the 64 in a region
 _LEAST_SIDE = 32  # smaller pictures have too few independent cells to tell a copy from chance
 _FILES_A_BATCH = 256
 
@@ -92,19 +92,23 @@ def detail(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
 
 def summarise(cells: NDArray[np.float32], digest: bytes) -> NDArray[np.void]:
     blocks = cells.reshape(BLOCKS_A_SIDE, _BLOCK, BLOCKS_A_SIDE, _BLOCK).swapaxes(1, 2).reshape(-1, _BLOCK**2)
-    strength = np.abs(blocks)
-    # Clipped and blank areas are flat, and take no part.
-    ranked = np.sort(strength[strength > _FLAT])
-    strong = strength >= (ranked[int(len(ranked) * _WEAK_SHARE)] if len(ranked) else np.inf)
-    places = strength.argmax(axis=1)
+    places = np.abs(blocks).argmax(axis=1)
     peaks = blocks[np.arange(len(blocks)), places]
 
     row = np.zeros((), FINGERPRINT)
     row["digest"] = np.frombuffer(digest, np.uint64, 2)
-    row["signs"], row["strong"] = _packed(blocks > 0), _packed(strong)
+    regions = np.pad(blocks.ravel(), (0, _WORDS * 64 - blocks.size)).reshape(_WORDS, 64)
+    row["signs"], row["strong"] = _packed(regions > 0), _packed(_strong(np.abs(regions)))
     row["peaks"] = np.where(np.abs(peaks) > _FLAT, places * 2 + (peaks > 0), NO_PEAK)
     return row
 
 
+def _strong(strength: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Judged within each region, so that burned-in text cannot outshine the anatomy. Clipped areas are flat."""
+    weak = np.sort(strength, axis=1)[:, _WEAK_CELLS - 1, None]
+    strong: NDArray[np.bool_] = strength > np.maximum(weak, _FLAT)
+    return strong
+
+
 def _packed(bits: NDArray[np.bool_]) -> NDArray[np.uint64]:
-    return np.frombuffer(np.packbits(bits).tobytes().ljust(_WORDS * 8, b"\0"), np.uint64)
+    return np.packbits(bits).view(np.uint64)
