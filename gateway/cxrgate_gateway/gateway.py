@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 
 import grpc
@@ -86,10 +87,16 @@ class Conversation:
         check_generation(request.generation)
         _check_messages(request.messages, len(self._images) + len(request.new_images))
         self._model = model
-        return await _answer(model, "chat", lambda: self._ask(model, request), pb.ChatResponse)
+        files = deque(image.data for image in request.new_images)
+        # Any part of a message keeps all of it in memory, so the text is copied out.
+        rest = pb.ChatRequest(messages=request.messages, generation=request.generation)
+        del request
+        return await _answer(model, "chat", lambda: self._ask(model, files, rest), pb.ChatResponse)
 
-    async def _ask(self, model: ServedModel, request: pb.ChatRequest) -> pb.ChatResponse:
-        warnings = [warning for image in request.new_images for warning in await self._keep(model, image)]
+    async def _ask(self, model: ServedModel, files: deque[bytes], request: pb.ChatRequest) -> pb.ChatResponse:
+        warnings: list[str] = []
+        while files:
+            warnings += await self._keep(model, files.popleft())
         turns = []
         for message in request.messages:
             images = []
@@ -105,9 +112,9 @@ class Conversation:
         response.call.warnings.extend(dict.fromkeys(warnings))
         return response
 
-    async def _keep(self, model: ServedModel, new: pb.Image) -> Sequence[str]:
+    async def _keep(self, model: ServedModel, file: bytes) -> Sequence[str]:
         try:
-            image, warnings = await model.encode(new.data)
+            image, warnings = await model.encode(file)
             if self._bytes + len(image.base64) > MAX_CONVERSATION_BYTES:
                 raise ImageError(
                     f"it takes the conversation's images past {MAX_CONVERSATION_BYTES >> 20} MiB; "

@@ -18,7 +18,10 @@ _HAND_OVER = re.compile(
 def strip_echo(text: str, turns: Sequence[Turn]) -> tuple[str, bool]:
     """The reply less any echo, and whether there was one. A question quoted within a reply is no echo."""
     prompts = [turn.text for turn in turns if turn.role == "user" and turn.text.strip()]
-    if not prompts or len(prompts[-1]) < _SHORTEST_PROMPT or len(text) < len(prompts[-1]) // 2:
+    if not prompts or len(prompts[-1]) < _SHORTEST_PROMPT:
+        return text, False
+    # Compiling a pattern for every prompt would cost more than the rest of the call.
+    if "".join(prompts[-1].split()) not in "".join(text.split()):
         return text, False
     for copy in reversed(list(_loosely(prompts[-1]).finditer(text))):
         hand_over = _HAND_OVER.match(text, copy.end())

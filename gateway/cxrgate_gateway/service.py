@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable
 from typing import Any, TypeVar
 
 import grpc
@@ -17,7 +17,6 @@ from cxrgate_gateway.v1 import gateway_pb2 as pb
 from cxrgate_gateway.v1.gateway_pb2_grpc import GatewayServiceServicer
 from cxrgate_gateway.wire import REQUEST_ID_KEY, SERVICE_NAME
 
-Request = TypeVar("Request")
 Response = TypeVar("Response")
 Context = grpc.aio.ServicerContext[Any, Any]
 
@@ -27,24 +26,27 @@ class GatewayService(GatewayServiceServicer):
         self._gateway = gateway
 
     async def ListModels(self, request: pb.ListModelsRequest, context: Context) -> pb.ListModelsResponse:
-        return await _handle(self._gateway.list_models, request, context, _id_of(context))
+        return await _handle(self._gateway.list_models(request), context, _id_of(context))
 
     async def DescribeModel(self, request: pb.DescribeModelRequest, context: Context) -> pb.DescribeModelResponse:
-        return await _handle(self._gateway.describe_model, request, context, _id_of(context))
+        return await _handle(self._gateway.describe_model(request), context, _id_of(context))
 
     async def Classify(self, request: pb.ClassifyRequest, context: Context) -> pb.ClassifyResponse:
-        return await _handle(self._gateway.classify, request, context, _id_of(context))
+        return await _handle(self._gateway.classify(request), context, _id_of(context))
 
     async def Segment(self, request: pb.SegmentRequest, context: Context) -> pb.SegmentResponse:
-        return await _handle(self._gateway.segment, request, context, _id_of(context))
+        return await _handle(self._gateway.segment(request), context, _id_of(context))
 
     async def Chat(
         self, request_iterator: AsyncIterator[pb.ChatRequest], context: Context
     ) -> AsyncIterator[pb.ChatResponse]:
         conversation, stream_id, turn = self._gateway.conversation(), _id_of(context), 0
-        async for request in request_iterator:
+        # A request is let go as soon as it is handed on, so that its images are not held twice while the model works.
+        while (request := await context.read()) is not grpc.aio.EOF:
             turn += 1
-            yield await _handle(conversation.turn, request, context, f"{stream_id}.{turn}")
+            work = conversation.turn(request)
+            del request
+            yield await _handle(work, context, f"{stream_id}.{turn}")
 
 
 def _id_of(context: Context) -> str:
@@ -54,12 +56,10 @@ def _id_of(context: Context) -> str:
     return secrets.token_hex(8)
 
 
-async def _handle(
-    method: Callable[[Request], Awaitable[Response]], request: Request, context: Context, identifier: str
-) -> Response:
+async def _handle(work: Awaitable[Response], context: Context, identifier: str) -> Response:
     request_id.set(identifier)
     try:
-        return await method(request)
+        return await work
     except RequestError as error:
         code, message = error.code, str(error)
         log(logging.WARNING, "refused", code=code.name)
