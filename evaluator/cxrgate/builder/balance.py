@@ -66,7 +66,7 @@ def _leads(true_shape: Floats, flaw: Flaw) -> Floats:
 
 
 def _shape(outline: Outline) -> Floats:
-    """Size, edge length, compactness, convexity, straightness, and how much the edge bends at two scales."""
+    """Straightness, size, edge length, compactness, convexity, squareness, and bending at two scales."""
     area = max(outline.area, 1)
     edges = outline.ahead(1) - outline.ahead(-1)
     perimeter = length(edges).sum() / 2
@@ -79,7 +79,8 @@ def _shape(outline: Outline) -> Floats:
     for reach in (3, 10):
         before, after = outline.points - outline.ahead(-reach), outline.ahead(reach) - outline.points
         bending.append(np.abs(np.arctan2(cross(before, after), (before * after).sum(axis=1))).sum())
-    return np.array([area, perimeter, perimeter / np.sqrt(area), hull / area, straightness, *bending])
+    box = np.ptp(outline.points, axis=0).prod()
+    return np.array([straightness, area, perimeter, perimeter / np.sqrt(area), hull / area, box / area, *bending])
 
 
 def _option_leads(true_shape: Floats, flawed: Outline, revision: Revision) -> Floats:
@@ -93,8 +94,10 @@ def _option_leads(true_shape: Floats, flawed: Outline, revision: Revision) -> Fl
         ]
     )
     rank = (measures[1:] < measures[0]).sum(axis=0)
-    # Guessers go for an extreme more than for the second or third.
-    return ((np.eye(OPTIONS)[rank] - 1 / OPTIONS) * (1.5, 0.7, 0.7, 1.5)).ravel()
+    # Guessers go for an extreme more than for the second or third, and straightness is the hardest cue to hide.
+    leads: Floats = (np.eye(OPTIONS)[rank] - 1 / OPTIONS) * (1.5, 0.7, 0.7, 1.5)
+    leads[0] *= 2
+    return leads.ravel()
 
 
 def _point_leads(flawed: Outline, revision: Revision) -> Floats:
@@ -105,6 +108,7 @@ def _point_leads(flawed: Outline, revision: Revision) -> Floats:
     probes = points[:, None] + np.column_stack([around.real, around.imag])
     cues = np.column_stack(
         [
+            np.arange(len(points)),
             np.abs(depth),
             length(points - flawed.points.mean(axis=0)),
             np.sort(length(points[:, None] - points))[:, 1],
@@ -114,5 +118,5 @@ def _point_leads(flawed: Outline, revision: Revision) -> Floats:
     leads = [np.array([(true - true.mean()) @ (depth > 0)])]
     for side in (depth > 0, depth < 0):
         ranks = rankdata(cues[side], axis=0) / max(side.sum(), 1)
-        leads.append(2 * (true[side] - true[side].sum() / max(side.sum(), 1)) @ ranks)
+        leads.append((true[side] - true[side].sum() / max(side.sum(), 1)) @ ranks)
     return np.concatenate(leads)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
+from cxrgate.benchmarks.chexpercept.protocol import LESION_FREE, REVISION_FREE, REVISION_REQUIRED
 from cxrgate.builder import folder as files
 from cxrgate.builder.pictures import draw
 from cxrgate.builder.plan import plan_cases, study
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 R = TypeVar("R")
 
-PATHS = ("revision_required", "revision_free", "lesion_free")
+PATHS = (REVISION_REQUIRED, REVISION_FREE, LESION_FREE)
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def build_benchmark(table: Path, folder: Path, *, seed: int = 0, size: int = 102
         log.warning("%d reviewed cases have changed, and need a new review.", len(changed))
     paths = Counter(map(path_of, entries))
     whole = Counter(path_of(entry) for entry in entries if not entry["left_out"])
-    if not paths["lesion_free"]:
+    if not paths[LESION_FREE]:
         log.warning("No image is lesion-free, so always answering Yes passes detection. Add rows with no lesion.")
     return Built(
         paths={path: paths[path] for path in PATHS},

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
 
-from cxrgate.builder.outline import STEP, Floats, Outline, length
+from cxrgate.builder.outline import STEP, Floats, Indices, Outline, corners, length
 
 MOST_POINTS = 8
 MOST_FLAWS = 3
@@ -16,22 +19,22 @@ POINT_RADIUS = 15
 CLEARANCE = 12
 OPTIONS = 4
 _SHALLOWEST, _DEEPEST = 36, 60
-_SITES = 160
+_SITES = 240
 
 
 @dataclass(frozen=True)
 class Edit:
-    """A stretch of boundary pushed out or in, most at `vertex` and not at all `reach` away along it."""
+    """A stretch of one ring pushed out or in: by `push` at `vertex`, and elsewhere by each vertex's weight."""
 
     vertex: int
-    reach: float
+    ring: slice
+    weights: NDArray[np.float32]
     push: Floats
     grows: bool
     point: Floats  # in the middle of the area that changes
 
-    def shift(self, outline: Outline) -> Floats:
-        along = np.minimum(outline.way_round(self.vertex) / self.reach, 1)
-        return np.outer((1 + np.cos(np.pi * along)) / 2, self.push)
+    def weight_at(self, vertex: int) -> float:
+        return float(self.weights[vertex - self.ring.start]) if self.ring.start <= vertex < self.ring.stop else 0
 
 
 @dataclass(frozen=True)
@@ -70,33 +73,36 @@ class Editor:
         return [Flaw(self._edited([self._edits[index]]), None) for index in chosen]
 
     def revisable_flaws(self, tries: int) -> list[Flaw]:
-        sites = self._sites_by_try(tries)
+        sites = [self._sites() for _ in range(tries)]
         return [flaw for edits in sites if len(edits) >= 3 and (flaw := self._revisable(edits))]
 
     def _edited(self, edits: Iterable[Edit]) -> Outline:
-        return self.truth.moved(sum((edit.shift(self.truth) for edit in edits), np.zeros(2)))
+        shift = np.zeros_like(self.truth.points)
+        for edit in edits:
+            shift[edit.ring] += edit.weights[:, None] * edit.push
+        return self.truth.moved(shift)
 
-    def _sites_by_try(self, tries: int) -> list[list[Edit]]:
-        """Sets of edits that keep out of each other's way, each edit growth or shrinkage by a coin's toss."""
+    @cached_property
+    def _compatible(self) -> NDArray[np.bool_]:
+        """Which pairs of edits keep out of each other's way."""
         points = np.array([edit.point for edit in self._edits])
-        vertices = [edit.vertex for edit in self._edits]
-        reaches = np.array([edit.reach for edit in self._edits])
-        way_round = np.array([self.truth.way_round(vertex)[vertices] for vertex in vertices])
+        pull = np.array([[edit.weight_at(other.vertex) for other in self._edits] for edit in self._edits])
         apart = length(points[:, None] - points) >= POINT_SPACING + 2  # rounding to pixels may cost 2
-        apart &= way_round >= 0.7 * np.maximum.outer(reaches, reaches)
-        sets = []
-        for _ in range(tries):
-            free = np.ones(len(points), bool)
-            chosen: list[Edit] = []
-            while len(chosen) < MOST_POINTS:
-                fitting = np.flatnonzero(free & (self._grows == (self._rng.random() < 0.5)))
-                if not len(fitting):
-                    break
-                index = fitting[self._rng.integers(len(fitting))]
-                chosen.append(self._edits[index])
-                free &= apart[index]
-            sets.append([chosen[index] for index in self._rng.permutation(len(chosen))])
-        return sets
+        compatible: NDArray[np.bool_] = apart & (np.maximum(pull, pull.T) < 0.2)
+        return compatible
+
+    def _sites(self) -> list[Edit]:
+        """As many edits as fit, each growth or shrinkage by a coin's toss."""
+        free = np.ones(len(self._edits), bool)
+        chosen: list[Edit] = []
+        while len(chosen) < MOST_POINTS:
+            fitting = np.flatnonzero(free & (self._grows == (self._rng.random() < 0.5)))
+            if not len(fitting):
+                break
+            index = fitting[self._rng.integers(len(fitting))]
+            chosen.append(self._edits[index])
+            free &= self._compatible[index]
+        return [chosen[index] for index in self._rng.permutation(len(chosen))]
 
     def _revisable(self, edits: list[Edit]) -> Flaw | None:
         """Four sets of points are drawn alike and the first becomes the flaws, so no option is special by design."""
@@ -108,7 +114,7 @@ class Editor:
                 sets.append(drawn)
         flaws = sets[0]
         points = np.array([edit.point for edit in edits])
-        shapes = []
+        shapes: list[Outline] = []
         # Acting on a flaw's point undoes its edit; acting on a decoy makes one.
         for applied in [flaws, *(flaws ^ acted_on for acted_on in sets)]:
             shape = self._edited(edits[index] for index in sorted(applied))
@@ -134,11 +140,23 @@ def _possible_edits(truth: Outline, frame: Floats, rng: np.random.Generator) -> 
         fits &= -outward * truth.depth_of(starts + share * pushes) >= room
     fits &= ((starts + pushes >= POINT_RADIUS) & (starts + pushes <= frame - POINT_RADIUS)).all(axis=1)
     normals = truth.normals(1)
+    corners_of: dict[int, Indices] = {}
     edits = []
     for at in np.flatnonzero(fits):
-        edit = Edit(int(vertices[at]), reaches[at], pushes[at], bool(grows[at]), starts[at] + pushes[at] / 2)
-        swept = (edit.shift(truth) * normals).sum(axis=1) * outward[at]
+        ring = truth.ring_of(vertices[at])
+        place, size = vertices[at] - ring.start, ring.stop - ring.start
+        apart = np.abs(np.arange(size) - place)
+        weights = (1 + np.cos(np.pi * np.minimum(np.minimum(apart, size - apart) * STEP / reaches[at], 1))) / 2
+        # Many masks are drawn as polygons, where a curve is a giveaway. So most edits keep straight edges straight.
+        if rng.random() < 0.8:
+            if ring.start not in corners_of:
+                corners_of[ring.start] = corners(truth.points[ring])
+            knots = corners_of[ring.start]
+            weights = np.interp(np.arange(size), knots, weights[knots], period=size)
+            weights = ndimage.gaussian_filter1d(weights, 1, mode="wrap")
+        swept = weights * (normals[ring] @ pushes[at]) * outward[at]
         # Round a sharp tip, one push would grow one side and shrink the other.
-        if -swept[swept < 0].sum() < 0.05 * swept.sum():
-            edits.append(edit)
+        if weights[place] >= 0.75 and -swept[swept < 0].sum() < 0.05 * swept.sum():
+            weights = np.minimum(weights / weights[place], 1.3).astype(np.float32)
+            edits.append(Edit(int(vertices[at]), ring, weights, pushes[at], grows[at], starts[at] + pushes[at] / 2))
     return edits

@@ -44,19 +44,16 @@ class Outline:
 
     def ahead(self, vertices: int) -> Floats:
         """For each vertex, the one that many further round its ring."""
-        place = np.arange(len(self.points)) - self.ring_start
-        return self.points[self.ring_start + (place + vertices) % self.ring_size]
+        place = np.arange(len(self.points), dtype=np.intp) - self.ring_start
+        return self.points.take(self.ring_start + np.mod(place + vertices, self.ring_size), axis=0)
 
     def normals(self, reach: int) -> Floats:
         """Unit vectors out of the mask, square to the chord from `reach` vertices behind to as many ahead."""
         chord = self.ahead(reach) - self.ahead(-reach)
         return chord[:, ::-1] * (1, -1) / np.maximum(length(chord), 1e-9)[:, None]
 
-    def way_round(self, vertex: int) -> Floats:
-        """Each vertex's distance from this one along the boundary; infinite on other rings."""
-        apart = np.abs(np.arange(len(self.points)) - vertex)
-        shorter = np.minimum(apart, self.ring_size - apart) * STEP
-        return np.where(self.ring_start == self.ring_start[vertex], shorter, np.inf)
+    def ring_of(self, vertex: int) -> slice:
+        return slice(self.ring_start[vertex], self.ring_start[vertex] + self.ring_size[vertex])
 
     @property
     def area(self) -> float:
@@ -68,7 +65,7 @@ class Outline:
         place, edge = np.nonzero(start_above != end_above)
         direction = np.where(start_above[place, edge], 1, -1)
         passes_right = direction * cross(end[edge] - start[edge], places[place] - start[edge]) > 0
-        return np.bincount(place, direction * passes_right, len(places)) > 0
+        return np.asarray(np.bincount(place, direction * passes_right, len(places)) > 0)
 
     def depth_of(self, places: Floats) -> Floats:
         """How far inside the mask each place lies; negative outside."""
@@ -88,6 +85,22 @@ class Outline:
         crossings = np.zeros((shape[0], shape[1] + 1), np.int16)
         np.add.at(crossings, (row, column), np.where(rise < 0, 1, -1))
         return crossings.cumsum(axis=1, dtype=np.int16)[:, :-1] > 0
+
+
+def corners(ring: Floats) -> Indices:
+    """The vertices of a polygon that follows the ring within a pixel or so (Douglas and Peucker)."""
+    first = int(length(ring - ring.mean(axis=0)).argmax())
+    closed = np.roll(np.vstack([ring, ring]), -first, axis=0)[: len(ring) + 1]
+    opposite = int(length(closed - closed[0]).argmax())
+    found, spans = [0, opposite], [(0, opposite), (opposite, len(ring))]
+    while spans:
+        start, end = spans.pop()
+        chord = closed[end] - closed[start]
+        astray = np.abs(cross(chord, closed[start : end + 1] - closed[start]))
+        if astray.max() > 1.2 * length(chord):
+            found.append(start + int(astray.argmax()))
+            spans += [(start, found[-1]), (found[-1], end)]
+    return np.sort((np.array(found) + first) % len(ring))
 
 
 def _rings(mask: Mask) -> list[Floats]:

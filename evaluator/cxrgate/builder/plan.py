@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cxrgate.benchmarks.chexpercept.protocol import LESION_FREE, REVISION_FREE, REVISION_REQUIRED
 from cxrgate.builder.anatomy import Attributes, Unclear, describe
 from cxrgate.builder.balance import Dealer, FlawChooser
 from cxrgate.builder.edits import Editor, Flaw
@@ -53,14 +54,14 @@ def plan_cases(lesions: list[Lesion], clear: list[Source], seed: int, size: int)
     cases = []
     for lesion in sorted(lesions, key=_likeness):
         case = Case(lesion.source.lesion, dealer)
-        case.ask_detection(present=True)
+        flawed = lesion.editor is not None and dealer.deal("flawed", (True, False))
+        case.ask_detection(REVISION_REQUIRED if flawed else REVISION_FREE)
         if editor := lesion.editor:
             flaw = None
-            if dealer.deal("flawed", (True, False)):
-                if lesion.revisable:
-                    flaw = chooser.choose(editor.truth, [lesion.revisable, *editor.revisable_flaws(_CANDIDATES)])
-                else:
-                    flaw = chooser.choose(editor.truth, editor.plain_flaws(_CANDIDATES))
+            if flawed and lesion.revisable:
+                flaw = chooser.choose(editor.truth, [lesion.revisable, *editor.revisable_flaws(_CANDIDATES)])
+            elif flawed:
+                flaw = chooser.choose(editor.truth, editor.plain_flaws(_CANDIDATES))
             case.ask_contour(editor.truth, flaw, size)
         else:
             case.skip_contour("the lesion is too small or too thin to deform visibly")
@@ -69,7 +70,7 @@ def plan_cases(lesions: list[Lesion], clear: list[Source], seed: int, size: int)
         cases.append((lesion.source, case))
     for source, name in _absent_lesions(dealer.shuffled(clear), Counter(lesion.source.lesion for lesion in lesions)):
         case = Case(name, dealer)
-        case.ask_detection(present=False)
+        case.ask_detection(LESION_FREE)
         cases.append((source, case))
     return cases
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
+from cxrgate.benchmarks.chexpercept.protocol import LESION_FREE, REVISION_FREE, REVISION_REQUIRED
 from cxrgate.builder.anatomy import Attributes, Unclear
 from cxrgate.builder.balance import Dealer
 from cxrgate.builder.edits import Flaw, Revision
@@ -50,10 +51,10 @@ class Case:
         # "Pleural_Thickening" reads as two plain words, and "COVID-19" keeps its capitals.
         return " ".join(word.lower() if word.istitle() else word for word in self.lesion.replace("_", " ").split())
 
-    def ask_detection(self, *, present: bool) -> None:
+    def ask_detection(self, path: str) -> None:
         self.pictures[RADIOGRAPH] = (None, None)
         text = f"Does this chest radiograph show {self._name}?"
-        self.entry["detection_qa"] = self._yes_or_no("detection", text, present)
+        self.entry["detection_qa"] = self._yes_or_no(f"detection on {path}", text, path != LESION_FREE)
 
     def skip_contour(self, reason: str) -> None:
         self.entry["contour_qa"] = {"no_deformation": True, "contour_eval_qa": None}
@@ -162,12 +163,12 @@ class Case:
         )
         return self._one_of("comparison", text, list(COMPARISONS.values()), COMPARISONS[facts.comparison])
 
-    def _yes_or_no(self, step: str, text: str, truth: bool) -> Entry:
-        return self._one_of(step, text, ("Yes", "No"), "Yes" if truth else "No")
+    def _yes_or_no(self, deck: str, text: str, truth: bool) -> Entry:
+        return self._one_of(deck, text, ("Yes", "No"), "Yes" if truth else "No")
 
-    def _one_of(self, step: str, text: str, options: Sequence[str], right: str) -> Entry:
-        # A deck for each answer, so that position is balanced within every path as well.
-        return _question(text, *self.dealer.place((step, right), right, [o for o in options if o != right]))
+    def _one_of(self, deck: str, text: str, options: Sequence[str], right: str) -> Entry:
+        # A deck for each answer, so that always choosing one position scores chance whatever the answers are.
+        return _question(text, *self.dealer.place((deck, right), right, [o for o in options if o != right]))
 
 
 def _question(text: str, options: list[str], right: int | list[int]) -> Entry:
@@ -182,8 +183,8 @@ def _question(text: str, options: list[str], right: int | list[int]) -> Entry:
 
 def path_of(entry: Entry) -> str:
     if entry["detection_qa"]["answer"] != "Yes":
-        return "lesion_free"
-    return "revision_free" if entry["contour_qa"]["no_deformation"] else "revision_required"
+        return LESION_FREE
+    return REVISION_FREE if entry["contour_qa"]["no_deformation"] else REVISION_REQUIRED
 
 
 def questions_of(entry: Entry) -> list[tuple[str, Entry, list[str]]]:

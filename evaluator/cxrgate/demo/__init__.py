@@ -1,0 +1,1 @@
+"""`cxrgate demo`: synthetic chests, and small models that measure them."""
