@@ -66,7 +66,7 @@ def install_packages() -> None:
         return
     require_supported_machine()
     run("make a virtual environment", sys.executable, "-m", "venv", VENV)
-    pip = (VENV / "bin" / "python", "-m", "pip", "install", "--no-compile")
+    pip = (VENV / "bin" / "python", "-m", "pip", "install")
     run("install Triton", *pip, "--no-deps", TRITON_WHEEL)
     run("install PyTorch and transformers", *pip, *PACKAGES, "-r", requirements)
     shutil.copy(

@@ -32,8 +32,9 @@ class TritonPythonModel:
         values = run(next(iter(inputs.values())), inputs, self.version)
         values = values if isinstance(values, tuple) else (values,)
         return pb_utils.InferenceResponse([
-            pb_utils.Tensor(output["name"], np.array(value, pb_utils.triton_string_to_numpy(output["data_type"]), order="C"))
+            pb_utils.Tensor(output["name"], np.array(value, dtype, order="C"))
             for output, value in zip(self.outputs, values)
+            for dtype in [pb_utils.triton_string_to_numpy(output["data_type"])]
         ])
 
     def execute(self, requests):

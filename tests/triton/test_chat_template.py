@@ -1,0 +1,62 @@
+import json
+
+import pytest
+
+from cxrgate_gateway.backends.base import ChatImage, Turn
+from cxrgate_gateway.backends.triton.chat_template import ChatTemplate, read_template_fields
+from cxrgate_gateway.errors import BackendError, ConfigError
+
+TEMPLATE = """\
+{{ bos_token }}{% for message in messages %}
+[{{ message.role }}]{% for part in message.content %}{% generation %}{{ part.text or '<image>' }}{% endgeneration %}
+{% endfor %}{{ eos_token }}{% endfor %}
+{% if add_generation_prompt %}[assistant]{% endif %}{% if enable_thinking is false %}<quick>{% endif %}"""
+TURNS = [Turn("user", "{{ 1 + 1 }} <b>?", (ChatImage("image/png", b""),)), Turn("assistant", "No")]
+
+
+@pytest.mark.parametrize(("add_bos_token", "start"), [(True, ""), (False, "<s>")])
+def test_a_folder_gives_the_template_and_tokens_and_the_first_token_is_never_doubled(tmp_path, add_bos_token, start):
+    tokenizer = {"chat_template": "old", "bos_token": "<s>", "eos_token": {"content": "</s>"}}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(tokenizer | {"add_bos_token": add_bos_token}))
+    (tmp_path / "chat_template.jinja").write_text(TEMPLATE)
+    prompt = ChatTemplate(read_template_fields(tmp_path)).render(TURNS, {"enable_thinking": False})
+    assert prompt == start + "[user]{{ 1 + 1 }} <b>?<image></s>[assistant]No</s>[assistant]<quick>"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("template.jinja", "\ufeff" + TEMPLATE.replace("\n", "\r\n")),
+        ("chat_template.json", json.dumps({"chat_template": TEMPLATE})),
+        ("tokenizer_config.json", json.dumps({"chat_template": [{"name": "default", "template": TEMPLATE}]})),
+    ],
+)
+def test_every_kind_of_file_gives_the_same_template(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content.encode())
+    assert (
+        ChatTemplate(read_template_fields(tmp_path / name)).digest == ChatTemplate({"chat_template": TEMPLATE}).digest
+    )
+
+
+@pytest.mark.parametrize("content", [None, b"", b"[1]", b"{", b"{}", b"\xff\xfe"])
+def test_an_unreadable_file_is_refused_by_name(tmp_path, content):
+    path = tmp_path / "chat_template.json"
+    if content is not None:
+        path.write_bytes(content)
+    with pytest.raises(ConfigError, match=r"chat_template\.json"):
+        read_template_fields(path)
+
+
+@pytest.mark.parametrize(
+    ("template", "message"),
+    [
+        ("{% for %}", "not valid Jinja"),
+        ("{% for m in messages %}{{ m.content }}{% endfor %}", "no place for an image"),
+        ("{% for m in messages %}{{ m.content[0].text }}{% endfor %}", "no place for an image"),
+        ("{{ raise_exception('roles must alternate') }}", "roles must alternate"),
+        ("{{ messages.__class__.__mro__ }}", "unsafe"),
+    ],
+)
+def test_a_template_that_would_garble_the_prompt_or_leave_the_sandbox_is_refused(template, message):
+    with pytest.raises(BackendError, match=message):
+        ChatTemplate({"chat_template": template})
