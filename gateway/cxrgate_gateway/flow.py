@@ -93,6 +93,7 @@ class Flow:
 
     async def _attempt(self, attempt: Callable[[], Awaitable[Result]], call: pb.Call) -> Result:
         call.attempts += 1
+        self._places.sending()
         self._in_flight += 1
         started = time.monotonic()
         try:

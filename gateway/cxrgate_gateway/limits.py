@@ -5,8 +5,10 @@ from collections import deque
 
 from asyncio_throttle import Throttler
 
-# With one off for each overload, the limit falls only while more than a fifth of the calls are turned away. Halving
-# would let a server that turns a few calls away at random, whatever its load, push the limit down to nothing.
+# Some servers turn calls away at random, whatever their load, and sending them less would only waste time. So each
+# attempt earns this share of an overload that is let pass, and the limit falls only when those are used up.
+_TOLERATED_SHARE = 0.2
+_LEAST_TOLERANCE = 10.0
 _GROWTH = 0.25
 
 
@@ -17,6 +19,7 @@ class AdaptiveConcurrency:
         self.limit = float(ceiling)
         self.held = 0
         self._ceiling = ceiling
+        self._tolerance = _LEAST_TOLERANCE / 2
         self._waiters: deque[asyncio.Future[None]] = deque()
 
     async def acquire(self) -> None:
@@ -37,12 +40,20 @@ class AdaptiveConcurrency:
         self.held -= 1
         self._admit()
 
-    def succeeded(self) -> None:
-        self.limit = min(self.limit + _GROWTH, self._ceiling)
+    def sending(self) -> None:
+        most = max(_LEAST_TOLERANCE, self.held * _TOLERATED_SHARE)
+        self._tolerance = min(self._tolerance + _TOLERATED_SHARE, most)
 
-    def overloaded(self, sent_with: int) -> None:
-        """`sent_with` is how many places were held when the call went out, or have been since."""
-        self.limit = max(min(self.limit, sent_with) - 1, 1)
+    def succeeded(self) -> None:
+        if self._tolerance >= _LEAST_TOLERANCE / 2:
+            self.limit = min(self.limit + _GROWTH, self._ceiling)
+
+    def overloaded(self, held: int) -> None:
+        """`held` is how many places were taken around the time of the attempt."""
+        if self._tolerance >= 1:
+            self._tolerance -= 1
+        else:
+            self.limit = max(min(self.limit, held) - 1, 1)
 
     def _admit(self) -> None:
         while self._waiters and (self._waiters[0].done() or self.held < int(self.limit)):

@@ -151,7 +151,7 @@ async def test_concurrency_backs_off_to_what_the_server_takes_and_recovers():
             assert gauge(gateway, "concurrency_limit") < 24
             assert len(server.requests) < 300
             capacity = 1000
-            await ask_many(gateway, 200, 48)
+            await ask_many(gateway, 300, 48)
             assert gauge(gateway, "concurrency_limit") >= 48
 
 
@@ -162,16 +162,17 @@ async def test_random_faults_in_a_quarter_of_the_calls_lose_nothing():
             assert {response.text for response in await ask_many(gateway, 300, 32)} == {"ok"}
 
 
-def test_overloads_that_come_at_random_do_not_wear_the_limit_down():
-    places, dice, limits = AdaptiveConcurrency(1024), random.Random(0), []
-    for _ in range(5000):
-        roll = dice.random()
-        if roll < 0.1:
-            places.overloaded(min(int(places.limit), 128))
-        elif roll > 0.25:
-            places.succeeded()
-        limits.append(places.limit)
-    assert min(limits) > 110
+async def test_overloads_that_come_at_random_leave_the_limit_alone():
+    places, dice = AdaptiveConcurrency(1024), random.Random(0)
+    for _ in range(40):
+        for _ in range(128):
+            await places.acquire()
+            places.sending()
+        for _ in range(128):
+            if dice.random() < 0.1:
+                places.overloaded(places.held)
+            places.release()
+        assert places.limit == 1024
 
 
 async def test_a_cancelled_waiter_loses_no_place():
