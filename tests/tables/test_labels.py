@@ -96,6 +96,11 @@ def test_vindr_readers_vote_once_however_many_boxes_they_drew(read, readers, car
     assert attributes(labels) == {}
 
 
+def test_two_spellings_of_a_finding_do_not_split_its_votes(read):
+    labels = read("image_id,class_name,rad_id\na,Mass,R1\na,mass.,R2\na,No finding,R3\n")
+    assert (labels.classes, labels.values.tolist()) == (["Mass"], [[1]])
+
+
 def test_cxr_lt_2024_finds_its_images_by_fpath(read):
     labels = read(LAYOUTS["cxr-lt-2024"])
     assert (labels.id_column, labels.path_column, labels.classes) == (

@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
@@ -113,11 +114,12 @@ def vindr_findings(table: Table, images: Sequence[int], readers: Readers, wanted
 
 def _distinct(names: Sequence[str]) -> tuple[list[str], dict[str, int]]:
     """The first spelling of each finding, and the place among those of every spelling."""
+    keys = {name: label_key(unicodedata.normalize("NFKC", name)).strip(".") for name in names}
     first: dict[str, str] = {}
-    for name in names:
-        first.setdefault(label_key(name), name)
+    for name, key in keys.items():
+        first.setdefault(key, name)
     order = {key: place for place, key in enumerate(first)}
-    return list(first.values()), {name: order[label_key(name)] for name in names}
+    return list(first.values()), {name: order[key] for name, key in keys.items()}
 
 
 def _without_no_finding(found: Findings, wanted: Collection[str]) -> Findings:

@@ -67,7 +67,7 @@ class Predictions:
         if not ((values < 0) | (values > 1)).any():
             log.warning("%s: every value is within [0, 1]. If they are probabilities, drop --logits.", self.table.path)
         with np.errstate(over="ignore"):
-            return 1 / (1 + np.exp(-values))
+            return np.asarray(1 / (1 + np.exp(-values)))
 
     def _check_probabilities(self, column: str, values: NDArray[np.float64]) -> None:
         outside = np.flatnonzero((values < 0) | (values > 1))

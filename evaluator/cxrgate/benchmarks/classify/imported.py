@@ -137,7 +137,8 @@ def _match(predictions: Predictions, cohort: Cohort, labels: Path) -> dict[int, 
     by_site = predictions.sites is not None and any(cohort.sites)
     ours = _rows_by(cohort.sites if by_site else [""] * len(cohort))
     theirs = _rows_by(predictions.sites if by_site and predictions.sites else [""] * len(predictions.table))
-    column, matches = predictions.id_column, {}
+    column = predictions.id_column
+    matches: dict[int, int] = {}
     for site in [site for site in theirs if site in ours]:
         names = [cohort.ids[row].removeprefix(f"{cohort.sites[row]}/" if by_site else "") for row in ours[site]]
         places = match_ids(
