@@ -12,13 +12,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from pydantic_core import ErrorDetails
 
 from cxrgate.errors import InputError
+from cxrgate_gateway.labels import label_key
 
 AT_A_THRESHOLD = frozenset(
     {"sensitivity", "specificity", "ppv", "npv", "f1", "mf1", "lr_positive", "lr_negative"}
     | {"deployment_ppv", "deployment_npv"}
 )
 _BARS = ("at_least", "at_most", "no_worse_than_baseline_by")
-_SELECTORS = ("band", "seen", "stage", "path", "level", "step", "lesion", "probe", "site")
+_SELECTORS = ("band", "seen", "stage", "path", "level", "step", "lesion", "probe", "site", "between")
 
 
 Number = Annotated[float, Field(allow_inf_nan=False)]
@@ -32,7 +33,7 @@ class Allowances(_Strict):
     """What would otherwise make a rule inconclusive."""
 
     coverage_at_least: Annotated[Number, Field(ge=0, le=1)] = 1.0
-    patients_at_least: Annotated[int, Field(ge=1)] = 10
+    patients_at_least: Annotated[int, Field(ge=0)] = 10
     missing_classes: bool = False
     missing_baseline_cases: bool = False
     limited_run: bool = False
@@ -50,6 +51,7 @@ class Rule(_Strict):
     lesion: str | None = None
     probe: str | None = None
     site: str | None = None
+    between: str | None = None
     subgroup: dict[str, str] = {}
     every: tuple[str, ...] = ()
     threshold: Annotated[Number, Field(ge=0, le=1)] | Literal["stored"] | None = None
@@ -91,6 +93,10 @@ class Rule(_Strict):
         if self.seen is not None:
             given["seen"] = "seen" if self.seen else "unseen"
         return {name: value for name, value in given.items() if value is not None} | self.subgroup
+
+    @property
+    def fixed_threshold(self) -> float | None:
+        return None if isinstance(self.threshold, str) else self.threshold
 
     @property
     def bar(self) -> tuple[str, float]:
@@ -158,6 +164,14 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {listed}." if names else "There are none to choose from."
 
 
+def resolve(word: str, known: Iterable[str], kind: str) -> str:
+    """The known spelling of a name, whatever its letter case and spacing."""
+    names = list(known)
+    if alike := [name for name in names if label_key(name) == label_key(word)]:
+        return word if word in alike else alike[0]
+    raise InputError(f"there is no {kind} {word!r}. {suggest(word, names)}")
+
+
 def _explain(error: ErrorDetails) -> str:
     place = list(error["loc"])
     model: type[BaseModel] = Allowances if place[0] == "allow" and place[1:] else _Document
@@ -177,5 +191,5 @@ def _explain(error: ErrorDetails) -> str:
     if error["type"] == "value_error" and not key:
         return f"{where} {error['msg'].removeprefix('Value error, ')}."
     if error["type"] == "model_type":
-        return f"{(key and f'`{key}`') or where} must be a set of `key: value` pairs."
+        return f"{f'`{key}`' if key else where} must be a set of `key: value` pairs."
     return f"`{key}` in {where} is {error['input']!r}: {error['msg'].replace('Input', 'it', 1)}."

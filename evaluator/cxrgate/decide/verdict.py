@@ -60,8 +60,11 @@ class Verdict:
         return {"pass": 0, "fail": 1, "inconclusive": 3}[self.result]
 
     def rows(self) -> list[dict[str, Any]]:
-        """A row for each result, each with the verdict and what stands beside it."""
-        shared = {
+        return [self.header() | as_row(rule) for rule in self.rules]
+
+    def header(self) -> dict[str, Any]:
+        """The verdict and what stands beside it."""
+        return {
             "run": self.run,
             "baseline": self.baseline,
             "verdict": self.result,
@@ -72,7 +75,6 @@ class Verdict:
             "outside_predictions": self.outside_predictions,
             "notes": list(self.notes),
         }
-        return [shared | as_row(rule) for rule in self.rules]
 
 
 def as_row(result: Any) -> dict[str, Any]:

@@ -69,6 +69,15 @@ class ClassColumn:
         scores = replace(self.scores, positive=self.scores.positive[rows], scores=self.scores.scores[rows])
         return replace(self, labelled=self.labelled[rows], scores=scores)
 
+    def at(self, threshold: float | None, prevalence: float | None = None) -> "ClassColumn":
+        """What is None stays as it is."""
+        scores = replace(
+            self.scores,
+            threshold=self.scores.threshold if threshold is None else threshold,
+            deployment_prevalence=prevalence or self.scores.deployment_prevalence,
+        )
+        return replace(self, scores=scores)
+
 
 @dataclass(frozen=True)
 class CaseValues:
@@ -95,6 +104,10 @@ class Cases:
             WHERE run = $run AND subgroup_by IS NOT NULL GROUP BY ALL ORDER BY subgroup_by, subgroup"""
         for subgroup_by, subgroup, rows in connection.execute(query, self._runs).fetchall():
             self.subgroups[subgroup_by, subgroup] = np.sort(np.array(rows, np.intp))
+
+    def ids(self) -> list[str]:
+        query = f"SELECT case_id FROM ({_NUMBERED}) ORDER BY row"
+        return [case_id for (case_id,) in self._connection.execute(query, self._runs).fetchall()]
 
     def rows(self, subgroup: Subgroup) -> Indices:
         return self.subgroups.get(subgroup, np.arange(0))

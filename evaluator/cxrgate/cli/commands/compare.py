@@ -1,0 +1,67 @@
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cxrgate.cli.app import DECIDE, app
+from cxrgate.cli.options import Db, Format, FormatOption
+from cxrgate.cli.output import print_rows, printable
+from cxrgate.options import DEFAULT_DB
+
+if TYPE_CHECKING:
+    from cxrgate.decide.compare import Comparison
+
+# At a glance, classification is its means and its two figures that need no threshold.
+_ONLY_ON_REQUEST = ("f1", "ece", "brier", "sensitivity", "specificity", "ppv", "npv", "hd95_relative")
+_COLUMNS = (
+    *("metric", "class", "group_value", "n", "coverage", "baseline_value", "candidate_value", "difference"),
+    *("low", "high", "p_value", "p_holm", "p_wilcoxon", "improved", "worsened"),
+)
+
+
+@app.command(rich_help_panel=DECIDE)
+def compare(
+    baseline: Annotated[str, typer.Argument(help="The run to measure against.", metavar="BASELINE")],
+    candidate: Annotated[str, typer.Argument(help="The run to measure.", metavar="CANDIDATE")],
+    metric: Annotated[list[str] | None, typer.Option(help="Print only this. Repeatable.", metavar="NAME")] = None,
+    by: Annotated[list[str] | None, typer.Option(help="Compare these subgroups too.", metavar="COLUMN")] = None,
+    flips: Annotated[bool, typer.Option("--flips", help="Print the cases that flipped instead.")] = False,
+    db: Db = DEFAULT_DB,
+    format: FormatOption = Format.table,
+) -> None:
+    """Paired differences between two runs, candidate minus baseline, on the cases that both have."""
+    from cxrgate.decide.compare import compare
+    from cxrgate.decide.policy import resolve
+    from cxrgate.decide.verdict import as_row
+    from cxrgate.errors import IncompleteError
+
+    comparison = compare(db, baseline, candidate, by or ())
+    rows = comparison.rows()
+    if metric:
+        names = {resolve(name, {row["metric"] for row in rows}, "paired metric") for name in metric}
+        rows = [row for row in rows if row["metric"] in names]
+    notes = list(comparison.notes)
+    if flips:
+        columns = ("case_id", "metric", "class", "part", "improved")
+        print_rows([as_row(flip) for flip in comparison.flips], format, columns=columns)
+    elif format == Format.table:
+        shown = [row for row in rows if metric or row["metric"] not in _ONLY_ON_REQUEST]
+        print(printable(f"{candidate} minus {baseline}, on {comparison.shared_cases:,} shared cases\n"))
+        print_rows(shown, columns=[name for name in _COLUMNS if any(row[name] is not None for row in shown)])
+        print()
+        if hidden := dict.fromkeys(row["metric"] for row in rows if not metric and row["metric"] in _ONLY_ON_REQUEST):
+            notes.append(f"--metric prints {', '.join(hidden)}.")
+        notes += _flip_notes(comparison)
+    else:
+        print_rows(rows, format)
+    for note in notes:
+        print(printable(f"Note: {note}"), file=sys.stdout if format == Format.table else sys.stderr)
+    if not comparison.complete:
+        raise IncompleteError("A run is incomplete, so this comparison covers only the cases that both have completed.")
+
+
+def _flip_notes(comparison: "Comparison") -> list[str]:
+    better, worse = (len({flip.case_id for flip in comparison.flips if flip.improved == way}) for way in (True, False))
+    return [f"{better:,} cases gained a right answer and {worse:,} lost one; --flips lists them."] * bool(
+        better + worse
+    )

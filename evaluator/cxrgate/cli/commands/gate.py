@@ -1,0 +1,65 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cxrgate.cli.app import DECIDE, app
+from cxrgate.cli.options import Db, Format, FormatOption, RunName
+from cxrgate.cli.output import print_rows, printable
+from cxrgate.errors import InputError
+from cxrgate.options import DEFAULT_DB
+
+if TYPE_CHECKING:
+    from cxrgate.decide.verdict import Verdict
+
+
+@app.command(rich_help_panel=DECIDE)
+def gate(
+    policy: Annotated[Path, typer.Argument(help="The rules, as YAML.", metavar="POLICY")],
+    run: RunName,
+    baseline: Annotated[str | None, typer.Option(help="The run that it must not be worse than.", metavar="RUN")] = None,
+    junit: Annotated[Path | None, typer.Option(help="Write JUnit XML here too.", metavar="FILE")] = None,
+    case_ids: Annotated[
+        bool, typer.Option("--case-ids", help="List failed, excluded and worsened cases in the JUnit file.")
+    ] = False,
+    db: Db = DEFAULT_DB,
+    format: FormatOption = Format.table,
+) -> None:
+    """Hold a run to a policy. Exits 0 when it passes, 1 when it fails and 3 when the evidence is inconclusive."""
+    from cxrgate.decide.gate import case_lines, gate
+    from cxrgate.decide.junit import junit_xml
+    from cxrgate.decide.policy import load_policy
+
+    if case_ids and junit is None:
+        raise InputError("--case-ids adds to the JUnit file; give --junit FILE too.")
+    if junit and junit.resolve() in (db.resolve(), policy.resolve()):
+        raise InputError(f"--junit would overwrite {junit}; give it a file of its own.")
+    verdict = gate(db, load_policy(policy), run, baseline)
+    if junit:
+        junit.parent.mkdir(parents=True, exist_ok=True)
+        junit.write_text(junit_xml(verdict, case_lines(db, verdict) if case_ids else ()), encoding="utf-8")
+    if format == Format.table:
+        print_verdict(verdict)
+    else:
+        print_rows(verdict.rows(), format)
+        print(printable(_headline(verdict)), file=sys.stderr)
+    raise typer.Exit(verdict.exit_status)
+
+
+def print_verdict(verdict: "Verdict") -> None:
+    coverage = "undefined" if verdict.coverage is None else f"{int(verdict.coverage * 10_000) / 10_000:.2%}"
+    registered = "registered before the run" if verdict.registered else "not registered before the run"
+    lines = [_headline(verdict), f"Coverage {coverage}. Policy sha256 {verdict.policy.sha256[:12]}, {registered}."]
+    lines += [f"Note: {note}" for note in verdict.notes]
+    print(*map(printable, lines), "", sep="\n")
+    columns = ("rule", "result", "description", "value", "low", "high", "n", "coverage")
+    print_rows(verdict.rows(), columns=columns)
+    for rule in verdict.rules:
+        if rule.result != "pass":
+            print(printable(f"\nRule {rule.rule}, {rule.description}: {rule.result}.\n  {rule.reason}"))
+
+
+def _headline(verdict: "Verdict") -> str:
+    against = f", with baseline {verdict.baseline}" if verdict.baseline else ""
+    return f"{verdict.result.upper()}: {verdict.run} on the policy {verdict.policy.name}{against}"

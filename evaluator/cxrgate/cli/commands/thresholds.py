@@ -1,0 +1,53 @@
+from typing import Annotated, Any
+
+import typer
+
+from cxrgate.cli.app import DECIDE, app
+from cxrgate.cli.options import Db, Format, FormatOption, RunName
+from cxrgate.cli.output import print_rows
+from cxrgate.errors import InputError
+from cxrgate.options import DEFAULT_DB
+
+
+def _per_class(text: str) -> Any:
+    return typer.Option(help=f"{text} Repeatable.", metavar="[CLASS=]VALUE")
+
+
+@app.command(rich_help_panel=DECIDE)
+def thresholds(
+    run: RunName,
+    threshold: Annotated[list[str] | None, _per_class("Call a score at or above this positive.")] = None,
+    sensitivity: Annotated[list[str] | None, _per_class("Choose the threshold that reaches this on --on.")] = None,
+    on: Annotated[str | None, typer.Option(help="A run of the same model on other patients.", metavar="RUN")] = None,
+    prevalence: Annotated[list[str] | None, _per_class("Give PPV and NPV at this prevalence too.")] = None,
+    db: Db = DEFAULT_DB,
+    format: FormatOption = Format.table,
+) -> None:
+    """Show or set a classification run's thresholds. No model is called."""
+    from cxrgate.decide.thresholds import operating_points, set_thresholds
+
+    if threshold or sensitivity or on or prevalence:
+        set_thresholds(
+            db,
+            run,
+            thresholds=_values("--threshold", threshold),
+            sensitivity=_values("--sensitivity", sensitivity),
+            chosen_on=on,
+            prevalence=_values("--prevalence", prevalence),
+        )
+    rows = operating_points(db, run)
+    filled = [name for name in rows[0] if any(row[name] is not None for row in rows)] if rows else []
+    print_rows(rows, format, columns=filled if format == Format.table else None, digits=4)
+
+
+def _values(option: str, settings: list[str] | None) -> dict[str | None, float]:
+    values: dict[str | None, float] = {}
+    for setting in settings or ():
+        name, _, text = setting.rpartition("=")
+        try:
+            value = float(text)
+        except ValueError:
+            raise InputError(f"{option} takes VALUE or CLASS=VALUE, such as Mass=0.3, not {setting}.") from None
+        if values.setdefault(name or None, value) is not value:
+            raise InputError(f"{option} has two values for {name or 'every class'}; keep one.")
+    return values

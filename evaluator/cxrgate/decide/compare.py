@@ -1,0 +1,158 @@
+"""Two runs side by side, on the cases that both have."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from duckdb import DuckDBPyConnection
+
+from cxrgate.decide.policy import resolve
+from cxrgate.errors import InputError
+from cxrgate.ledger import now
+from cxrgate.stats.differences import Difference, Pairing
+from cxrgate.store import Row, Store, fetch, find_run
+from cxrgate.summary import caveats
+
+# The settings that decide what counts as right.
+_MUST_AGREE = ("parser", "oracle", "unit", "catastrophic_below")
+_SHOWN = (
+    *("better", "n", "coverage", "baseline_value", "candidate_value", "difference", "low", "high"),
+    *("test", "p_value", "p_holm", "p_wilcoxon", "improved", "worsened"),
+)
+
+
+@dataclass(frozen=True)
+class Flip:
+    case_id: str
+    metric: str
+    """`call` for a class's call at its threshold."""
+    class_name: str | None
+    part: str | None
+    improved: bool
+
+
+@dataclass(frozen=True)
+class Comparison:
+    baseline: str
+    candidate: str
+    shared_cases: int
+    complete: bool
+    """False when either run has cases that failed, are still to do, or are in another shard."""
+    differences: tuple[Difference, ...]
+    flips: tuple[Flip, ...]
+    notes: tuple[str, ...]
+
+    def rows(self) -> list[Row]:
+        return [
+            {"baseline": self.baseline, "run": self.candidate, "metric": each.key.metric, "class": each.key.class_name}
+            | {"group_by": each.key.group_by, "group_value": each.key.group_value}
+            | {name: getattr(each, name) for name in _SHOWN}
+            for each in self.differences
+        ]
+
+
+def compare(db: Path, baseline: str, candidate: str, by: Sequence[str] = ()) -> Comparison:
+    """Compares the whole runs, their sites and paths, and the groupings in `by`, and stores the differences."""
+    store = Store(db)
+    with store.reading() as connection:
+        runs = find_run(connection, baseline), find_run(connection, candidate)
+        pairing = pair(connection, *runs)
+        groupings = {name for name, _ in pairing.cases.subgroups if name}
+        chosen = {"site", "path", *(resolve(name, groupings, "subgroup column") for name in by)}
+        differences = pairing.differences(pairing.keys(chosen))
+        flips = flipped_cases(pairing)
+        notes = [*overlap_notes(connection, *runs), *_ranking_notes(differences)]
+    for run in runs:
+        notes += [f"{run['run']}: {sentence}" for sentence in (*unfinished_notes(run), *caveats(run))]
+    complete = all(run["status"] == "complete" for run in runs)
+    shared = len(pairing.cases.patients)
+    result = Comparison(baseline, candidate, shared, complete, tuple(differences), tuple(flips), tuple(notes))
+    stamp = {"compared_at": now()}
+    store.write(candidate, {"stored_comparisons": [row | stamp for row in result.rows()]})
+    return result
+
+
+def pair(connection: DuckDBPyConnection, baseline: Row, candidate: Row) -> Pairing:
+    """Refuses two runs, given as rows of `runs`, whose figures do not mean the same."""
+
+    def refusal(reason: str) -> InputError:
+        return InputError(f"{baseline['run']} and {candidate['run']} cannot be compared: {reason}.")
+
+    if baseline["task"] != candidate["task"]:
+        raise refusal(f"one is a {baseline['task']} run and the other a {candidate['task']} run")
+    for name in _MUST_AGREE + (("classes",) if candidate["task"] == "segment" else ()):
+        if (old := baseline["settings"].get(name)) != (new := candidate["settings"].get(name)):
+            fix = "`cxrgate rescore` changes a run's parser" if name == "parser" else "run both with the same"
+            raise refusal(f"their {name} differs ({old} and {new}); {fix}")
+    query = """
+        SELECT count(*) AS shared, count(*) FILTER (old IS DISTINCT FROM new) AS changed
+        FROM (SELECT case_id, truth_sha256 AS old FROM stored_cases WHERE run = ?)
+        JOIN (SELECT case_id, truth_sha256 AS new FROM stored_cases WHERE run = ?) USING (case_id)"""
+    (counts,) = fetch(connection, query, [baseline["run"], candidate["run"]])
+    if not counts["shared"]:
+        raise refusal("they have no case in common; run both on the same data")
+    if counts["changed"]:
+        raise refusal(f"the questions or truth of {counts['changed']:,} cases differ; run both on the same data")
+    pairing = Pairing(connection, baseline["run"], candidate["run"])
+    if pairing.relabelled:
+        raise refusal(
+            f"the truth of {', '.join(pairing.relabelled)} differs; give both the same labels and --uncertain"
+        )
+    return pairing
+
+
+def flipped_cases(pairing: Pairing) -> list[Flip]:
+    """Those that got worse come first."""
+    ids = pairing.cases.ids()
+    flips = [
+        Flip(ids[row], key.metric, key.class_name, key.part, bool(improved[row]))
+        for key, improved, worsened in pairing.flips()
+        for row in np.flatnonzero(improved | worsened).tolist()
+    ]
+    return sorted(flips, key=lambda flip: (flip.improved, flip.case_id))
+
+
+def cases_lacking(connection: DuckDBPyConnection, run: str, of: str) -> int:
+    """How many cases of the run `of` are not in `run`."""
+    query = """
+        SELECT count(*) AS n FROM stored_cases
+        WHERE run = ? AND case_id NOT IN (SELECT case_id FROM stored_cases WHERE run = ?)"""
+    return int(fetch(connection, query, [of, run])[0]["n"])
+
+
+def overlap_notes(connection: DuckDBPyConnection, baseline: Row, candidate: Row) -> list[str]:
+    names = baseline["run"], candidate["run"]
+    notes = ["The run is compared with itself."] if names[0] == names[1] else []
+    for run, other in names, names[::-1]:
+        if count := cases_lacking(connection, run, of=other):
+            notes.append(f"{run} lacks {count:,} of the cases of {other}; the differences leave them out.")
+    query = """
+        SELECT count(*) AS n
+        FROM (SELECT case_id, files_sha256 AS old FROM stored_results WHERE run = ?)
+        JOIN (SELECT case_id, files_sha256 AS new FROM stored_results WHERE run = ?) USING (case_id) WHERE old <> new"""
+    if count := fetch(connection, query, names)[0]["n"]:
+        notes.append(f"The two runs read different image files for {count:,} cases.")
+    return notes
+
+
+def unfinished_notes(run: Row) -> list[str]:
+    pending = run["planned"] - run["completed"] - run["failed"]
+    counts = {"cases failed and are left out": run["failed"], "cases have not been run": pending}
+    return [f"{count:,} {what}; the same command tries them again." for what, count in counts.items() if count]
+
+
+def _ranking_notes(differences: Sequence[Difference]) -> list[str]:
+    """Whether the run with the higher Dice overall has it at every site."""
+    dice = [each for each in differences if each.key.metric == "dice" and each.key.class_name is None]
+    sites = {each.key.subgroup: each for each in dice if each.key.subgroup_by == "site" and each.difference is not None}
+    if len(sites) < 2 or not (overall := dice[0].difference):
+        return []
+    leader = f"the {'candidate' if overall > 0 else 'baseline'} has the higher Dice"
+    if against := [str(site) for site, each in sites.items() if (each.difference or 0) * overall <= 0]:
+        return [f"The ranking does not hold at every site: {leader} overall, but not at {', '.join(against)}."]
+    unsure = [str(site) for site, each in sites.items() if each.p_wilcoxon is None or each.p_wilcoxon >= 0.05]
+    certainty = (
+        f"though Wilcoxon's p is 0.05 or more at {', '.join(unsure)}" if unsure else "with Wilcoxon's p under 0.05"
+    )
+    return [f"The ranking holds at all {len(sites)} sites: {leader} at each, {certainty}."]

@@ -1,0 +1,153 @@
+"""Sets a classification run's thresholds and deployment prevalences, and recomputes the intervals that follow."""
+
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from duckdb import DuckDBPyConnection
+
+from cxrgate.decide.policy import resolve
+from cxrgate.errors import InputError
+from cxrgate.ledger import now, stored_run_row
+from cxrgate.stats.cases import Cases
+from cxrgate.stats.intervals import class_interval_rows
+from cxrgate.store import Row, Store, fetch, find_run
+from cxrgate_gateway.labels import label_key
+
+log = logging.getLogger(__name__)
+
+PerClass = Mapping[str | None, float]
+"""Values by class. The one under None is for every class that is not named."""
+
+_FEW_POSITIVES = 10
+
+
+def set_thresholds(
+    db: Path,
+    run: str,
+    *,
+    thresholds: PerClass | None = None,
+    sensitivity: PerClass | None = None,
+    chosen_on: str | None = None,
+    prevalence: PerClass | None = None,
+) -> None:
+    """`sensitivity` gives targets, for which thresholds are chosen on the run `chosen_on`."""
+    if bool(sensitivity) != (chosen_on is not None):
+        raise InputError("--sensitivity and --on go together: the target, and the run to choose thresholds on.")
+    if sensitivity and thresholds and sensitivity.keys() & thresholds.keys():
+        raise InputError("A class cannot have both a threshold and a target sensitivity; give it one.")
+    store = Store(db)
+    with store.reading() as connection:
+        _classification_run(connection, run)
+    with store.writing(run) as journal:
+        with store.reading() as connection:
+            specs = {row["class"]: row for row in fetch(connection, "FROM stored_classes WHERE run = ?", [run])}
+            names = [name for name, spec in specs.items() if spec["position"] is not None]
+            given = _by_class(thresholds or {}, names, "threshold")
+            named = {resolve(name, names, "class") for name in thresholds or {} if name is not None}
+            targets = {n: v for n, v in _by_class(sensitivity or {}, names, "sensitivity").items() if n not in named}
+            for name, value in given.items():
+                specs[name] |= {"threshold": value, "threshold_source": "given"}
+            if chosen_on is not None:
+                for name, value in _choose(connection, run, chosen_on, targets).items():
+                    source = f"sensitivity {targets[name]:g} on {chosen_on}"
+                    specs[name] |= {"threshold": value, "threshold_source": source}
+            for name, value in _by_class(prevalence or {}, names, "prevalence").items():
+                specs[name]["deployment_prevalence"] = value
+            cases = Cases(connection, run)
+            columns = [
+                c.at(specs[c.name]["threshold"], specs[c.name]["deployment_prevalence"]) for c in cases.classes(run)
+            ]
+            row = stored_run_row(connection, run)
+        assert row is not None
+        finished = row["finished_at"] is not None
+        # One record, so that no interval is ever seen beside a figure at another threshold.
+        journal.write(
+            {
+                "stored_classes": list(specs.values()),
+                "stored_runs": [row | {"finished_at": now() if finished else None}],
+            },
+            replace={"stored_intervals": class_interval_rows(cases, columns) if finished else []},
+        )
+
+
+def operating_points(db: Path, run: str) -> list[Row]:
+    query = """
+        SELECT
+            class, threshold, source, positives, coverage, sensitivity, sensitivity_low, sensitivity_high,
+            specificity, specificity_low, specificity_high, ppv, npv,
+            deployment_prevalence, deployment_ppv, deployment_npv
+        FROM class_metrics
+        JOIN (SELECT class, threshold_source AS source FROM stored_classes WHERE run = $run) USING (class)
+        WHERE run = $run ORDER BY position"""
+    with Store(db).reading() as connection:
+        _classification_run(connection, run)
+        return fetch(connection, query, {"run": run})
+
+
+def _classification_run(connection: DuckDBPyConnection, run: str) -> Row:
+    row = find_run(connection, run)
+    if row["task"] != "classify":
+        raise InputError(f"{run} is a {row['task']} run, and only a classification run has thresholds.")
+    return row
+
+
+def _by_class(values: PerClass, names: Sequence[str], kind: str) -> dict[str, float]:
+    allowed = {"threshold": "from 0 to 1", "sensitivity": "above 0, up to 1", "prevalence": "above 0 and below 1"}
+    for value in values.values():
+        if not (0 < value < 1 or (value == 0 and kind == "threshold") or (value == 1 and kind != "prevalence")):
+            raise InputError(f"A {kind} is a number {allowed[kind]}, not {value:g}.")
+    general = dict.fromkeys(names, values[None]) if None in values else {}
+    return general | {resolve(name, names, "class"): value for name, value in values.items() if name is not None}
+
+
+def _choose(connection: DuckDBPyConnection, run: str, tuning: str, targets: Mapping[str, float]) -> dict[str, float]:
+    """For each class, the highest threshold at which the tuning run reaches the target."""
+    row = _classification_run(connection, tuning)
+    if row["status"] != "complete":
+        raise InputError(f"{tuning} is not complete; finish or merge it before choosing thresholds on it.")
+    _refuse_overlap(connection, run, tuning)
+    tested = find_run(connection, run)
+    if row["origin"] == tested["origin"] == "endpoint" and row["model"] != tested["model"]:
+        log.warning("%s and %s are runs of different models; a threshold seldom carries over.", tuning, run)
+    columns = {label_key(column.name): column.scores for column in Cases(connection, tuning).classes(tuning)}
+    chosen = {}
+    for name, target in targets.items():
+        scores = columns.get(label_key(name))
+        positives = np.sort(scores.scores[scores.counted & scores.positive]) if scores else np.empty(0)
+        if not len(positives):
+            log.warning("%s has no scored positive of %s, so its threshold stays as it was.", tuning, name)
+            continue
+        if len(positives) < _FEW_POSITIVES:
+            log.warning("the threshold of %s rests on only %d positives in %s.", name, len(positives), tuning)
+        chosen[name] = float(positives[-max(math.ceil(target * len(positives) - 1e-9), 1)])
+    if not chosen:
+        raise InputError(f"{tuning} has no positive of any class asked for; choose the thresholds on another run.")
+    return chosen
+
+
+def _refuse_overlap(connection: DuckDBPyConnection, run: str, tuning: str) -> None:
+    """Ids are scoped by site, but one run may name its site where the other does not."""
+    query = """
+        SELECT case_id, patient, site, files_sha256 FROM stored_cases LEFT JOIN stored_results USING (run, case_id)
+        WHERE run = ?"""
+    ours, theirs = (fetch(connection, query, [name]) for name in (run, tuning))
+    scoped = all(any(case["site"] for case in cases) for cases in (ours, theirs))
+    for column, things in ("patient", "patients"), ("case_id", "cases"), ("files_sha256", "images"):
+        mine, other = (
+            {
+                case[column] if scoped else case[column].removeprefix(f"{case['site']}/")
+                for case in cases
+                if case[column]
+            }
+            for cases in (ours, theirs)
+        )
+        if shared := mine & other:
+            raise InputError(
+                f"{tuning} shares {len(shared):,} {things} with {run}, so thresholds chosen on it would flatter the "
+                "model. Choose them on a run of other patients."
+            )
+    if any(case["patient"] is None for case in (*ours, *theirs)):
+        log.warning("some patients are unknown, so only the cases' ids and images show that the runs share none.")
