@@ -60,4 +60,5 @@ def resample(labels: Labels, shape: tuple[int, ...]) -> Labels:
     if labels.shape == shape:
         return labels
     rows, columns = ((2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(labels.shape, shape, strict=True))
-    return labels[np.ix_(rows, columns)]
+    fitted: Labels = labels[np.ix_(rows, columns)]
+    return fitted
