@@ -21,7 +21,8 @@ class _Lut:
     top: int
 
     def __call__(self, values: Samples) -> Samples:
-        return self.entries.take(np.clip(values - self.first, 0, len(self.entries) - 1).astype(np.intp))
+        outputs: Samples = self.entries.take(np.clip(values - self.first, 0, len(self.entries) - 1).astype(np.intp))
+        return outputs
 
 
 def display(header: Header, frame: Frame, notes: list[str]) -> Pixels:
