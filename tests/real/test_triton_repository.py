@@ -52,12 +52,13 @@ async def test_the_baselines_leave_nothing_to_assume(backend, name):
     assert {source for _, source in (await settings(backend(name))).values()} == {"config", "server"}
 
 
-async def test_the_baseline_finds_effusions_better_than_chance(backend, shared):
+async def test_the_baseline_finds_cardiomegaly_better_than_chance(backend, shared):
     model, table = backend("baseline"), rows(shared / "data/nih/labels.csv")
     found = [
-        await scores(model, (shared / "data/nih/images" / row["Image Index"]).read_bytes(), "Effusion") for row in table
+        await scores(model, (shared / "data/nih/images" / row["Image Index"]).read_bytes(), "Cardiomegaly")
+        for row in table
     ]
-    assert roc_auc_score(["Effusion" in row["Finding Labels"] for row in table], np.ravel(found)) > 0.6
+    assert roc_auc_score(["Cardiomegaly" in row["Finding Labels"] for row in table], np.ravel(found)) > 0.6
 
 
 async def test_the_lung_baseline_finds_each_lung_on_its_own_side(backend, shared):

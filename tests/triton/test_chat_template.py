@@ -27,7 +27,7 @@ def test_a_folder_gives_the_template_and_tokens_and_the_first_token_is_never_dou
     ("name", "content"),
     [
         ("template.jinja", "\ufeff" + TEMPLATE.replace("\n", "\r\n")),
-        ("chat_template.json", json.dumps({"chat_template": TEMPLATE})),
+        ("template.JSON", json.dumps({"chat_template": TEMPLATE})),
         ("tokenizer_config.json", json.dumps({"chat_template": [{"name": "default", "template": TEMPLATE}]})),
     ],
 )

@@ -30,7 +30,7 @@ def read_template_fields(path: Path) -> dict[str, Any]:
     for file in files:
         try:
             text = file.read_text("utf-8-sig")
-            fields |= {**json.loads(text)} if file.suffix == ".json" else {"chat_template": text}
+            fields |= {**json.loads(text)} if file.suffix.lower() == ".json" else {"chat_template": text}
         except (OSError, TypeError, ValueError) as error:
             cause = error.strerror if isinstance(error, OSError) else "not UTF-8 text, or not a JSON object"
             raise ConfigError(f"Cannot read the chat template {file} ({cause}); check triton.chat_template.") from None
