@@ -1,1 +1,24 @@
-"""Find out whether a deployed chest X-ray model is fit to use."""
+"""Find out whether a deployed chest X-ray model is fit to use. These names are the whole public API."""
+
+from typing import TYPE_CHECKING, Any
+
+from cxrgate.errors import CxrgateError, IncompleteError, InputError
+from cxrgate.options import Generation, Model
+
+if TYPE_CHECKING:
+    from cxrgate.api import Results, Run, Verdict
+
+__all__ = ["CxrgateError", "Generation", "IncompleteError", "InputError", "Model", "Results", "Run", "Verdict"]
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, since the command line imports this package and --help must be quick.
+    if name in __all__:
+        from cxrgate import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -130,7 +130,7 @@ class Ledger(Generic[CaseT]):
             planned, done, failed = self._progress(connection, plan.cases) if stored else (set(), set(), set())
             self.earlier = self._partial_conversations(connection) if stored else {}
         self.done_before = sum(case.id in done for case in plan.cases)
-        # Long conversations first keeps the endpoint full to the end. Cases that failed before must not hold up new ones.
+        # Long conversations first keep the endpoint full to the end. Old failures must not hold up new cases.
         self.remaining = sorted(
             (case for case in plan.cases if case.id not in done), key=lambda case: (case.id in failed, -case.calls)
         )

@@ -1,27 +1,28 @@
 """What a user chooses about a run, apart from the benchmark."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
 
 DEFAULT_DB = Path("cxrgate.duckdb")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Model:
     """A model's name, and one way to reach it: `endpoint`, `config` or `gateway`."""
 
     name: str
+    _: KW_ONLY
     endpoint: str | None = None
     api_key_env: str | None = None
-    config: Path | None = None
+    config: Path | str | None = None
     gateway: str | None = None
     gateway_tls: bool = False
-    gateway_ca: Path | None = None
-    gateway_cert: Path | None = None
-    gateway_key: Path | None = None
-    gateway_token_file: Path | None = None
+    gateway_ca: Path | str | None = None
+    gateway_cert: Path | str | None = None
+    gateway_key: Path | str | None = None
+    gateway_token_file: Path | str | None = None
     gateway_wait: float = 3.0
 
 

@@ -174,4 +174,5 @@ def _model_recipe(model: Model) -> dict[str, Any]:
     if model.endpoint:
         address = urlsplit(model.endpoint)
         fields["endpoint"] = address._replace(netloc=address.netloc.rpartition("@")[2], query="", fragment="").geturl()
-    return {name: str(value.resolve()) if isinstance(value, Path) else value for name, value in fields.items()}
+    files = ("config", "gateway_ca", "gateway_cert", "gateway_key", "gateway_token_file")
+    return fields | {name: str(Path(fields[name]).absolute()) for name in files if fields[name]}

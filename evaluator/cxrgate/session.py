@@ -112,7 +112,12 @@ class Session:
         if response.HasField("failure"):
             self._fail(step, response.failure, response.call, images)
         self._line.see_version(response.call.model_version)
-        self.warnings += [warning for warning in response.call.warnings if warning not in self.warnings]
+        for warning in response.call.warnings:
+            self.warn(warning)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
 
     def store_response(self, row: Row) -> None:
         """Stores one call at once, so that an interrupted conversation need not repeat it."""

@@ -25,6 +25,8 @@ def summarise(connection: DuckDBPyConnection, run: str) -> Summary:
 def caveats(run: Row) -> list[str]:
     """What a reader of a run's figures must be told, from its row of `runs`."""
     sentences = list(run["notes"])
+    if run["tags"].get("data") == "synthetic":
+        sentences.insert(0, "The data is synthetic, so the figures say nothing about real patients.")
     if run["sample_limit"]:
         sentences.append(f"This is a sample of {run['sample_limit']:,} cases (--limit), not the whole benchmark.")
     if run["planned"] < run["total_cases"]:

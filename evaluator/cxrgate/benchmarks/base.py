@@ -66,7 +66,7 @@ class Benchmark(ABC, Generic[CaseT]):
     @abstractmethod
     def reopen(cls, recipe: Mapping[str, Any]) -> Self: ...
 
-    def fit(self, model: pb.Model) -> None:  # noqa: B027
+    def fit(self, model: pb.Model) -> None:
         """Adapts to what the model offers, before `cases`, `settings` and `notes` are read. Imports skip it."""
 
     def run_rows(self) -> Rows:

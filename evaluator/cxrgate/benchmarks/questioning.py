@@ -157,6 +157,10 @@ class Conversation:
         self._session.accept(question.step, response, self._images)
         finish = outcome_name(response.outcome)
         reply = response.text
+        if finish == "truncated":
+            self._session.warn("a reply was cut off at the token cap; raise --max-tokens, or use --no-thinking.")
+        if response.echoed_prompt:
+            self._session.warn("the server repeats the prompt before its reply; only what follows it is read.")
         readings = read_reply(question, finish, reply)
         row = {
             "step": question.step,

@@ -11,7 +11,7 @@ _LISTED = re.compile(r"^([ \t]*\(?(?:[0-9]{1,2}|[A-Z])[.):][ \t]+)(.*?)[ \t\r]*$
 
 
 def shuffled(question: Question, dice: random.Random, *, options_are_images: bool = False) -> Question:
-    """Any order may come out, the first too, so that position says nothing about the truth.
+    """Any order may come out, the first too: a model that follows position must be right by chance, not never.
 
     Where each option is an image ("1st mask"), the images move and the words stay. A question whose text does not
     list its options one a line is returned as it is.

@@ -45,6 +45,6 @@ def main() -> None:
         sys.exit(2)
     except Exception:
         # Python's own status for a crash is 1, which a pipeline would read as a verdict.
-        logger.error("this is a fault in cxrgate; please report it with the trace below.")
+        print("error: this is a fault in cxrgate; please report it with the trace below.", file=sys.stderr)
         sys.excepthook(*sys.exc_info())
         sys.exit(70)

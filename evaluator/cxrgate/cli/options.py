@@ -89,6 +89,15 @@ def model_options(
     )
 
 
+def optional_model_options(**values: Any) -> Model:
+    """For a command that knows its model already. The name is empty unless the user gives one."""
+    return model_options(**values)
+
+
+_name, *_ways = inspect.signature(model_options).parameters.values()
+optional_model_options.__signature__ = inspect.Signature([_name.replace(default=""), *_ways])  # type: ignore[attr-defined]
+
+
 def generation_options(
     temperature: Annotated[str, _chat("A number, or `server` to send none.", metavar="T")] = "0",
     max_tokens: Annotated[int, _chat("The cap on each reply, thinking included.", min=1, metavar="N")] = 8192,

@@ -1,6 +1,7 @@
 """The gateway that `cxrgate serve` runs, called in this process with the same messages."""
 
 from collections.abc import Awaitable
+from pathlib import Path
 from typing import TypeVar
 
 from cxrgate.client.base import ImagesFrom, with_images
@@ -39,7 +40,7 @@ class EmbeddedClient:
     def __init__(self, model: Model) -> None:
         try:
             if model.config:
-                config = load_config(model.config)
+                config = load_config(Path(model.config))
             else:
                 config = single_model_config(model.name, model.endpoint or "", api_key_env=model.api_key_env)
             self._gateway = Gateway(config)

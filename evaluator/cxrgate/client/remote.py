@@ -59,8 +59,8 @@ def _target(address: str) -> str:
 
 
 def _credentials(model: Model) -> grpc.ChannelCredentials | None:
-    def pem(path: Path | None) -> bytes | None:
-        return read_text(path).encode() if path else None
+    def pem(path: Path | str | None) -> bytes | None:
+        return read_text(Path(path)).encode() if path else None
 
     if bool(model.gateway_cert) != bool(model.gateway_key):
         raise InputError("Mutual TLS needs both --gateway-cert and --gateway-key.")
@@ -71,7 +71,7 @@ def _credentials(model: Model) -> grpc.ChannelCredentials | None:
 
 def _token_metadata(model: Model) -> tuple[tuple[str, str], ...]:
     file = model.gateway_token_file
-    token = (read_text(file) if file else os.environ.get(TOKEN_VARIABLE, "")).strip()
+    token = (read_text(Path(file)) if file else os.environ.get(TOKEN_VARIABLE, "")).strip()
     if not (token.isascii() and token.isprintable()):
         raise InputError(f"{file or TOKEN_VARIABLE} must hold one token, on one line of ASCII.")
     return (("authorization", f"Bearer {token}"),) if token else ()
@@ -159,7 +159,7 @@ class _Chat:
     async def _attempt(self, request: pb.ChatRequest, images_from: ImagesFrom) -> pb.ChatResponse:
         call, self._call = self._call, None
         if call is None:
-            call, self._carried = self._client.stub.Chat(metadata=self._client.metadata), 0  # type: ignore[call-arg]
+            call, self._carried = self._client.stub.Chat(metadata=self._client.metadata), 0
         try:
             await self._send(call, with_images(request, await images_from(self._carried)))
             response = await call.read()

@@ -47,7 +47,7 @@ def is_closed(path: Path) -> bool:
 class Journal:
     def __init__(self, folder: Path, run: str) -> None:
         # Names must sort in the order of writing, even when another machine's clock ran ahead.
-        serials = [int(serial) for path in journal_paths(folder) if (serial := path.name.split("-")[0]).isdigit()]
+        serials = [int(head) for path in journal_paths(folder) if (head := path.name.split("-")[0]).isdigit()]
         serial = max([time.time_ns(), *serials]) + 1
         self.path = folder / f"{serial:020}-{run_key(run)}-{secrets.token_hex(4)}.jsonl"
         self._failure: OSError | None = None

@@ -36,10 +36,10 @@ def find_run(connection: DuckDBPyConnection, run: str) -> Row:
 
 
 @contextlib.contextmanager
-def user_query(connection: DuckDBPyConnection, query: str) -> Iterator[DuckDBPyRelation]:
+def user_query(connection: DuckDBPyConnection, query: str, parameters: object = None) -> Iterator[DuckDBPyRelation]:
     """A relation is lazy, so its errors are translated for as long as the caller reads it."""
     try:
-        relation: DuckDBPyRelation | None = connection.sql(query)
+        relation: DuckDBPyRelation | None = connection.sql(query, params=parameters)
         # COPY ... TO and the like give no rows.
         yield connection.sql("SELECT true AS done") if relation is None else relation
     except duckdb.Error as error:

@@ -60,7 +60,7 @@ def _meta(connection: DuckDBPyConnection, path: Path) -> dict[str, str]:
     if not names:
         return {}
     if "stored_meta" not in names:
-        raise InputError(f"{path} is a DuckDB file that cxrgate did not make; give --db another path.")
+        raise InputError(f"{path} is not a database that cxrgate made; give --db another path.")
     meta: dict[str, str] = dict(connection.execute("SELECT key, value FROM stored_meta").fetchall())
     if int(meta["format_version"]) > format_version():
         raise InputError(

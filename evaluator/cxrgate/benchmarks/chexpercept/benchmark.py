@@ -103,13 +103,13 @@ class CheXpercept(Benchmark[PerceptionCase]):
                     wrong.add(step)
         return {}
 
-    def reordered(self, case: PerceptionCase, dice: random.Random) -> PerceptionCase | None:
+    def reordered(self, case: PerceptionCase, dice: random.Random) -> PerceptionCase:
         questions = tuple(
             shuffled(question, dice, options_are_images=question.step == "revision_result")
             for question in case.questions
         )
         images = tuple(image for question in questions for image in question.images)
-        return dataclasses.replace(case, questions=questions, images=images) if questions != case.questions else None
+        return dataclasses.replace(case, questions=questions, images=images)
 
 
 def benchmark_notes(folder: Path, oracle: str) -> list[str]:

@@ -161,7 +161,7 @@ class _CaseReader:
             text = f"{context}\n\n{text}"
         images = tuple(self._image(step, relative) for relative in _image_names(step, entry, options))
         multiple = step in MULTIPLE_CHOICE_STEPS
-        truth = index if isinstance(index, list) else [index]
+        truth: list[Any] = index if isinstance(index, list) else [index]
         if not truth or not all(type(number) is int and 1 <= number <= len(options) for number in truth):
             self.problems.append(
                 f"{step} has answer_index {json.dumps(index)}, outside its options 1 to {len(options)}"

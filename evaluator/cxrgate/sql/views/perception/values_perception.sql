@@ -9,6 +9,11 @@ FROM (
     FROM perception_parts
 
     UNION ALL BY NAME
+    SELECT run, case_id, 'accuracy' AS metric, false AS is_share, avg(correct::INTEGER) AS value
+    FROM perception_answers
+    GROUP BY run, case_id
+
+    UNION ALL BY NAME
     SELECT run, case_id, 'depth' AS metric, false AS is_share, sum(credit * correct_so_far::INTEGER) AS value
     FROM perception_credits
     GROUP BY run, case_id

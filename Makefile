@@ -1,0 +1,54 @@
+# Each target does its own set-up, in .venv and .tools.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(CURDIR)/.tools/conda/bin:$(PATH)
+
+.PHONY: demo test test-real test-image check bench stubs triton vlm
+
+demo: .venv/product
+	$(BIN)/cxrgate demo
+
+# Needs no data set, model or server beyond those that the tests start.
+test: .venv/dev
+	$(BIN)/pytest -n auto --dist loadfile --ignore tests/real
+
+# Real Triton, a real VLM, a Kubernetes API server, Chromium, and the radiographs in ../shared.
+test-real: .venv/dev
+	$(BIN)/python scripts/real_servers.py install
+	scripts/install_tools.sh
+	$(BIN)/pytest --durations 15 tests/real
+
+test-image: .venv/dev
+	scripts/test_image.sh
+
+# Changes nothing.
+check: .venv/dev
+	scripts/install_tools.sh buf
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	for model in triton_models/*/1/model.py; do $(BIN)/mypy $$model || exit; done
+	cd proto && buf lint
+	PYTHON=$(BIN)/python scripts/stubs.sh --check
+
+bench: .venv/dev
+	$(BIN)/python -m benchmarks
+
+stubs: .venv/dev
+	PYTHON=$(BIN)/python scripts/stubs.sh
+
+triton vlm: .venv/product
+	$(BIN)/python scripts/real_servers.py $@
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "cxrgate needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/product: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable .
+	touch $@
+
+.venv/dev: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
+	touch $@ .venv/product

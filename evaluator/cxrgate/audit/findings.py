@@ -1,0 +1,130 @@
+"""From a probe's paired changes to one plain sentence."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from cxrgate.stats.estimate import Interval
+from cxrgate.store import Row
+
+Result = Literal["clear", "flagged", "inconclusive"]
+
+FEWEST_PATIENTS = 10
+MATERIAL_FALL = 0.02
+LEAST_AGREEMENT = 0.95
+
+_METRIC_NAMES = {"accuracy": "accuracy", "mauroc": "mean AUROC", "dice": "Dice"}
+_CONDITIONS = {
+    "blank": "With a blank image",
+    "other_patient": "With another patient's image",
+    "noise": "With noise of {} grey levels",
+    "jpeg": "After JPEG compression at quality {}",
+    "resolution": "At {}% of the resolution",
+    "gamma": "With a gamma of {}",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    probe: str
+    result: Result
+    finding: str
+    n: int
+    leaks: list[Row] | None = None
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What a probe did to a sample."""
+
+    probe: str
+    n: int
+    failed: int
+    patients: int
+    metric: str
+    change: Interval | None
+    """In the task's headline metric; None where that is undefined."""
+    agreement: Interval | None
+    beyond_repeat: Interval | None
+    """Agreement under this probe minus agreement under `repeat`, case by case."""
+
+
+def judge(seen: Observation) -> Finding:
+    result: Result
+    if seen.agreement is None or seen.beyond_repeat is None:
+        return Finding(seen.probe, "inconclusive", f"The {seen.probe} probe has no case with a result to compare.", 0)
+    if seen.probe == "repeat":
+        result, sentence = _repeat(seen.agreement)
+    elif seen.probe == "reordered":
+        result, sentence = _position(seen, seen.agreement, seen.beyond_repeat)
+    elif seen.probe in ("blank", "other_patient"):
+        result, sentence = _image_use(seen, seen.agreement, seen.beyond_repeat)
+    else:
+        result, sentence = _robustness(seen)
+    if seen.failed:
+        result, sentence = "inconclusive", f"{sentence}, but {seen.failed:,} cases failed and are left out"
+    elif seen.patients < FEWEST_PATIENTS:
+        result, sentence = "inconclusive", f"{sentence}, but {seen.patients} patients are too few to tell"
+    return Finding(seen.probe, result, f"{sentence}.", seen.n)
+
+
+def _share(value: float) -> str:
+    return f"{value:.0%}" if value == 1 or value < 0.99 else "over 99%"
+
+
+def _moves(seen: Observation) -> str:
+    name = _METRIC_NAMES[seen.metric]
+    if seen.change is None:
+        return f"{name} is undefined on the sample"
+    return (
+        f"{name} changes by {seen.change.value:+.3f} (95% interval {seen.change.low:+.3f} to {seen.change.high:+.3f})"
+    )
+
+
+def _falls(seen: Observation) -> bool:
+    return seen.change is not None and seen.change.high < 0
+
+
+def _repeat(agreement: Interval) -> tuple[Result, str]:
+    fact = f"Asked the same again, the model gives the same result {_share(agreement.value)} of the time"
+    if agreement.value >= LEAST_AGREEMENT:
+        return "clear", fact
+    if agreement.high < LEAST_AGREEMENT:
+        return "flagged", f"{fact}, so its figures will vary from run to run"
+    return "inconclusive", f"{fact}, which a larger sample would pin down"
+
+
+def _position(seen: Observation, agreement: Interval, beyond_repeat: Interval) -> tuple[Result, str]:
+    fact = f"With the options shuffled, the model picks the same option {_share(agreement.value)} of the time"
+    if beyond_repeat.value >= LEAST_AGREEMENT - 1 and not _falls(seen):
+        return "clear", f"{fact}, about as often as when simply asked again"
+    if beyond_repeat.high < 0 or _falls(seen):
+        return "flagged", f"{fact} and {_moves(seen)}, so its answers depend on position"
+    return "inconclusive", f"{fact}, which may be chance or may be position"
+
+
+def _image_use(seen: Observation, agreement: Interval, beyond_repeat: Interval) -> tuple[Result, str]:
+    condition = _CONDITIONS[seen.probe]
+    if _falls(seen):
+        return "clear", f"{condition}, {_moves(seen)}, so the model uses the picture"
+    if beyond_repeat.value >= LEAST_AGREEMENT - 1 or beyond_repeat.high >= 0:
+        same = f"{_share(agreement.value)} of its results stay the same"
+        if seen.change is None or seen.change.value > -MATERIAL_FALL or beyond_repeat.value >= LEAST_AGREEMENT - 1:
+            return "flagged", f"{condition}, {same}, as when simply asked again, so the model ignores the picture"
+    elif seen.change is not None and seen.change.low > -MATERIAL_FALL:
+        return (
+            "flagged",
+            f"{condition}, the results change but {_moves(seen)}, so the score owes nothing to the picture",
+        )
+    return "inconclusive", f"{condition}, {_moves(seen)}, which does not show that the picture helps"
+
+
+def _robustness(seen: Observation) -> tuple[Result, str]:
+    kind, _, strength = seen.probe.partition("_")
+    fact = f"{_CONDITIONS[kind].format(strength)}, {_moves(seen)}"
+    if seen.change is None:
+        return "inconclusive", fact
+    if seen.change.value > -MATERIAL_FALL:
+        return "clear", f"{fact}, which is no fall of note"
+    if _falls(seen):
+        return "flagged", f"{fact}, so another scanner may do the same"
+    return "inconclusive", f"{fact}, which may be chance"

@@ -1,0 +1,83 @@
+"""What a user says that the model was trained on: folders of images, and lists of images or patients."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cxrgate.errors import InputError
+from cxrgate.files import read_text
+from cxrgate.tables.attributes import read_group_ids
+from cxrgate.tables.ids import ID_COLUMNS, find_id_column
+from cxrgate.tables.images import ImageIndex
+from cxrgate.tables.layouts import PATIENT_COLUMNS
+from cxrgate.tables.read import read_table
+from cxrgate_gateway.labels import label_key
+
+_NOT_IMAGES = (".csv", ".tsv", ".json", ".jsonl", ".txt", ".xml", ".md", ".yaml", ".xlsx", ".parquet", ".gz", ".zip")
+_EXTENSION = re.compile(r"\.(png|jpe?g|tiff?|dcm|dicom)$")
+_CHEXPERT_PATIENT = re.compile(r"patient[0-9]+(?=[/\\_]study[0-9])", re.IGNORECASE)
+
+
+def path_parts(name: str) -> tuple[str, ...]:
+    """Equal whatever the case, the kind of slash or the extension."""
+    return tuple(part for part in re.split(r"[/\\]", _EXTENSION.sub("", name.casefold())) if part not in ("", "."))
+
+
+def patient_key(patient: str) -> str:
+    """A spreadsheet drops leading zeros."""
+    return patient.lstrip("0") or "0" if patient.isdigit() else patient.casefold()
+
+
+@dataclass
+class Training:
+    files: list[Path] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    patients: set[tuple[str, str]] = field(default_factory=set)
+    """Each with its site, or "" where the list gives none."""
+
+
+def read_training(sources: Sequence[Path]) -> Training:
+    training = Training()
+    for source in sources:
+        if source.is_dir():
+            files = [source / name for name in ImageIndex(source)._files if not name.lower().endswith(_NOT_IMAGES)]
+            if not files:
+                raise InputError(f"The training folder {source} holds no images; check the path.")
+            training.files += files
+        else:
+            _read_list(source, training)
+    return training
+
+
+def _read_list(path: Path, training: Training) -> None:
+    names, patients, sites = _bare_list(path), [], []
+    if names is None:
+        table = read_table(path, expect=(*ID_COLUMNS, *PATIENT_COLUMNS))
+        id_column, patient_column = find_id_column(table), table.find(*PATIENT_COLUMNS)
+        if id_column is None and patient_column is None:
+            raise InputError(f"{path} has no column of images or patients; call one `image` or `patient`.")
+        names = table.text(id_column) if id_column else []
+        patients = read_group_ids(table, patient_column, "patient") if patient_column else []
+        sites = table.text(site) if (site := table.find("site")) else []
+    if not any(names) and not any(patients):
+        raise InputError(f"The training list {path} names no image and no patient.")
+    patients = patients or [found[0] if (found := _CHEXPERT_PATIENT.search(name)) else "" for name in names]
+    scoped = zip(sites or [""] * len(patients), patients, strict=True)
+    training.patients |= {(site, patient_key(patient)) for site, patient in scoped if patient}
+    training.names += filter(None, names)
+    training.files += (path.parent / name for name in names if name and os.path.isfile(path.parent / name))  # noqa: PTH113
+
+
+def _bare_list(path: Path) -> list[str] | None:
+    """One name a line with no header, as NIH's train_val_list.txt. A table reader would take the first for a header."""
+    if path.suffix.lower() not in (".txt", ".lst", ".csv"):
+        return None
+    try:
+        lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
+    except InputError:
+        return None
+    headers = set(map(label_key, (*ID_COLUMNS, *PATIENT_COLUMNS)))
+    is_table = not lines or label_key(lines[0].strip('"')) in headers or any(re.search(r"[,;\t]", x) for x in lines[:9])
+    return None if is_table else [line.strip('"') for line in lines]

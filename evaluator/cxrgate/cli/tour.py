@@ -1,0 +1,125 @@
+"""What `cxrgate demo` does and says. Every figure comes from the same code as a user's own runs."""
+
+import contextlib
+import logging
+import shlex
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.console import Console
+
+from cxrgate import demo
+from cxrgate.audit.auditing import AuditOptions, audit
+from cxrgate.benchmarks.base import Benchmark, CaseT
+from cxrgate.benchmarks.chexpercept.benchmark import CheXpercept
+from cxrgate.benchmarks.classify.benchmark import Classification
+from cxrgate.benchmarks.classify.options import ClassifyOptions
+from cxrgate.builder.build import build_benchmark
+from cxrgate.cli.commands.gate import print_verdict
+from cxrgate.cli.output import print_rows
+from cxrgate.decide.gate import gate
+from cxrgate.decide.policy import load_policy
+from cxrgate.demo.phantoms import SIZE, Phantoms, write_phantoms
+from cxrgate.demo.server import serving
+from cxrgate.errors import InputError
+from cxrgate.options import DEFAULT_DB, Model, RunOptions
+from cxrgate.report import write_report
+from cxrgate.runs import run_benchmark
+from cxrgate.store import Store, fetch
+
+PATIENTS = 200
+_POLICY = Path(demo.__file__).with_name("policy.yaml")
+
+_CLASSES = """
+    SELECT class, band, positives, prevalence, ap, auroc, auroc_low AS low, auroc_high AS high, coverage
+    FROM class_metrics WHERE run = ? ORDER BY positives DESC"""
+_SITES = """
+    SELECT group_value AS site, n, value AS mean_auroc, low, high
+    FROM metrics WHERE run = ? AND metric = 'mauroc' AND group_by = 'site' ORDER BY site"""
+_LEVELS = """
+    SELECT
+        level, n, end_to_end, end_to_end_low AS low, end_to_end_high AS high, end_to_end_chance AS chance,
+        end_to_end_best_constant AS best_constant, coverage
+    FROM level_metrics WHERE run = ? ORDER BY position"""
+
+
+def take_tour(out: Path, db: Path) -> None:
+    policy = out / _POLICY.name
+    if out.exists() and not policy.is_file() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} holds something other than an earlier demo; give --out a new folder.")
+    out.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(_POLICY, policy)
+    print(f"Everything here is synthetic: {PATIENTS} drawn chest phantoms from two made-up sites, and toy models")
+    print(
+        "that measure the pixels. The figures show what cxrgate does, and say nothing about any real model.", flush=True
+    )
+    phantoms = write_phantoms(out / "phantoms", patients=PATIENTS, seed=0)
+    with serving() as url, _quiet():
+        tour = _Tour(db, url)
+        classified = tour.classify(phantoms, policy)
+        perceived = tour.perceive(phantoms, out / "perception")
+    report = out / "report.html"
+    write_report(db, [*classified, *perceived], report, with_images=True, with_case_ids=True)
+    where = "" if db == DEFAULT_DB else f" --db {shlex.quote(str(db))}"
+    _heading("Next")
+    print(f"Open the report:  {report}")
+    print(f'Ask your own:     cxrgate sql "SELECT run, class, ap, auroc FROM class_metrics ORDER BY class"{where}')
+    print(f"List the runs:    cxrgate runs{where}")
+
+
+class _Tour:
+    def __init__(self, db: Path, url: str) -> None:
+        self._db, self._url = db, url
+
+    def classify(self, phantoms: Phantoms, policy: Path) -> list[str]:
+        def benchmark() -> Classification:
+            return Classification(phantoms.labels, ClassifyOptions(images=phantoms.images))
+
+        _heading("1. Long-tailed classification: is it good on rare findings, and at the other hospital?")
+        baseline = self._run(benchmark(), "baseline")
+        self._show(_CLASSES, baseline)
+        print()
+        self._show(_SITES, baseline)
+        _heading("2. A release gate: may the next version replace it?")
+        candidate = self._run(benchmark(), "baseline-v2", policy)
+        print_verdict(gate(self._db, load_policy(policy), candidate, baseline))
+        return [candidate, baseline]
+
+    def perceive(self, phantoms: Phantoms, folder: Path) -> list[str]:
+        _heading("3. Perception, on questions built from the masks: it sees the lesion, but can it outline it?")
+        build_benchmark(phantoms.cases, folder, size=SIZE)
+        runs = [self._run(CheXpercept(folder), "baseline")]
+        self._show(_LEVELS, runs[0])
+        _heading("4. An audit: does the model look at the picture?")
+        runs.append(self._run(CheXpercept(folder), "blind"))
+        for run in runs:
+            findings = audit(self._db, run, AuditOptions(probes=["blank"], leakage=False)).findings
+            blank = next(finding for finding in findings if finding.probe == "blank")
+            print(f"{run}: {blank.result.upper()}\n  {blank.finding}", flush=True)
+        return runs
+
+    def _run(self, benchmark: Benchmark[CaseT], model: str, policy: Path | None = None) -> str:
+        name = f"demo-{benchmark.task}-{model}"
+        options = RunOptions(db=self._db, name=name, fresh=True, tags={"data": "synthetic"}, policy=policy)
+        return run_benchmark(benchmark, Model(model, endpoint=self._url), options).name
+
+    def _show(self, query: str, run: str) -> None:
+        with Store(self._db).reading() as connection:
+            print_rows(fetch(connection, query, [run]))
+
+
+def _heading(text: str) -> None:
+    Console(highlight=False).out(f"\n{text}\n", style="bold")
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """Each step takes a second or two, and its progress lines would bury the results."""
+    logger = logging.getLogger("cxrgate")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
