@@ -6,6 +6,7 @@ import pytest
 from cxrgate.errors import InputError
 from cxrgate.export import export_run
 from support.classifying import brightness_model
+from support.endpoint import ScriptedEndpoint
 
 LABELS = "image,site,Mass,Nodule\n=a.png,n,1,0\n007,s,0,1\n"
 SCORES = "image,Mass,Nodule\n=a.png,0.1234567890123456,1e-9\n007,0.25,\n"
@@ -54,3 +55,20 @@ def test_a_submission_with_missing_scores_is_refused(work, scores, message):
     with pytest.raises(InputError, match=message):
         export_run(work.db, work.import_(LABELS, scores).name, work.folder / "out.zip")
     assert not list(work.folder.glob("*out.zip*"))
+
+
+def test_a_run_of_another_task_exports_its_responses(work):
+    work.images({"a.png": 9})
+    work.write(
+        "questions.jsonl", '{"image": "images/a.png", "question": "Side?", "options": ["L", "R"], "answer": "A"}'
+    )
+    with ScriptedEndpoint(lambda body: "=1+1") as endpoint:
+        work.command(
+            "run", "questions", "questions.jsonl", "--endpoint", endpoint.url, "--model", "scripted", "--name", "q"
+        )
+    export_run(work.db, "q", work.folder / "out.parquet")
+    assert pq.read_table(work.folder / "out.parquet")["reply"].to_pylist() == ["=1+1"]
+    export_run(work.db, "q", work.folder / "out.csv")
+    assert ",'=1+1," in (work.folder / "out.csv").read_text()
+    with pytest.raises(InputError, match="scores of a classify run"):
+        export_run(work.db, "q", work.folder / "out.zip")

@@ -63,6 +63,12 @@ def test_wrong_predictions_are_refused_before_anything_is_stored(work, predictio
     assert not work.db.exists()
 
 
+def test_columns_copied_from_the_label_file_are_not_scored(work):
+    labels = "image,sex,kvp,maker,Mass\na,1,120,GE,1\nb,0,90,Agfa,0\n"
+    work.import_(labels, "image,sex,kvp,maker,Mass\na,1,120,GE,0.4\nb,0,90,Agfa,0.6\n")
+    assert work.scores() == [("a", "Mass", 1, 0.4), ("b", "Mass", 0, 0.6)]
+
+
 def test_a_classes_file_maps_the_model_s_labels(work):
     classes = work.write("classes.csv", "class,model_label\nmass,Tumour\n")
     work.import_(LABELS, "image,Tumour\na,0.7\n", classes=str(classes))

@@ -54,15 +54,19 @@ def read_label_column(table: Table, column: str, *, blank: int) -> NDArray[np.in
     return np.array(labels, np.int8)[places]
 
 
+def is_usual_attribute(column: str) -> bool:
+    return label_key(column) in _ATTRIBUTES
+
+
 def is_class(table: Table, column: str, wanted: Collection[str] | None) -> bool:
     """Leans towards yes, so that a mistyped label is refused rather than turning its class into an attribute.
 
     `wanted` holds the keys of the only classes that can be evaluated, when those are known.
     """
     key = label_key(column)
-    if key in _FINDINGS or key in (wanted or ()):
+    if key in _FINDINGS:
         return True
-    if key in _ATTRIBUTES:
+    if is_usual_attribute(column) and key not in (wanted or ()):
         return False
     values, places = table.coded(column)
     counts = dict(zip(values, np.bincount(places).tolist(), strict=True))
@@ -72,6 +76,8 @@ def is_class(table: Table, column: str, wanted: Collection[str] | None) -> bool:
     label_cells = sum(counts.values()) - other_cells
     if not label_cells or not others:
         return bool(label_cells)
-    if wanted is not None or sum(value.isdigit() for value in others) >= _DISTINCT_COUNTS:
+    if wanted is not None:
+        return key in wanted
+    if sum(value.isdigit() for value in others) >= _DISTINCT_COUNTS:
         return False
     return bool(label_cells >= other_cells or len(others) <= 2)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
 from cxrgate.tables.ids import ID_COLUMNS, check_ids, find_id_column, require_id_column
+from cxrgate.tables.label_columns import is_usual_attribute
 from cxrgate.tables.layouts import PATIENT_COLUMNS, STUDY_COLUMNS
 from cxrgate.tables.read import read_table
 from cxrgate.tables.table import some
@@ -18,7 +19,12 @@ log = logging.getLogger(__name__)
 
 _SCORE_WORD = r"(?:prob|probs|proba|probability|score|pred|prediction|logit|logits|p)"
 _AFFIX = re.compile(rf"^{_SCORE_WORD}[_ .:\-]+|[_ .:\-]+{_SCORE_WORD}$", re.IGNORECASE)
-_NO_SCORES = {label_key(name) for name in (*ID_COLUMNS, *PATIENT_COLUMNS, *STUDY_COLUMNS, "site")}
+_GROUPS = {label_key(name) for name in (*PATIENT_COLUMNS, *STUDY_COLUMNS, "site")}
+
+
+def _describes_the_image(column: str) -> bool:
+    """Predictions often carry columns of the label file along, and a copied column would score perfectly."""
+    return label_key(column) in _GROUPS or is_usual_attribute(column)
 
 
 class Predictions:
@@ -32,7 +38,7 @@ class Predictions:
         self.sites = table.text(site) if (site := table.find("site")) else None
         check_ids(table, self.id_column, self.sites)
         self.score_columns = [
-            name for name in table.columns if name != self.id_column and label_key(name) not in _NO_SCORES
+            name for name in table.columns if name != self.id_column and not _describes_the_image(name)
         ]
         self._logits = logits
         self.kind = "logits" if logits else "probabilities"

@@ -90,7 +90,9 @@ class Classification(Benchmark[ClassifyCase]):
             raise InputError(
                 f"{self._path} has no labels, and {model.name} scores any finding. Say which to score with --classes."
             )
-        self._classes = with_settings(classes_of(model.labels), self._options)
+        # Some classifiers leave their untrained outputs unnamed.
+        names = {label_key(label): label for label in model.labels if label.strip()}
+        self._classes = with_settings(classes_of(list(names.values())), self._options)
         unknown = _UNKNOWN_LABEL * len(self._classes)
         self.cases = [dataclasses.replace(case, labels=unknown) for case in self.cases]
 

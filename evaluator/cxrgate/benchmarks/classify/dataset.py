@@ -4,6 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow as pa
+
 from cxrgate.benchmarks.classify.cohort import Cohort, combine, require_studies
 from cxrgate.benchmarks.classify.files import Files, dicom_keywords, find_files, with_dicom_tags
 from cxrgate.benchmarks.classify.options import ClassifyOptions
@@ -55,4 +57,6 @@ def read_dataset(
             f"--attribute {unknown[0]} is no column of {path}, whose classes are {some(images.classes, 40)}."
         )
     paths = [path for own in files for path in own.paths]
+    del sources
+    pa.default_memory_pool().release_unused()  # or a long run would hold the whole file's text
     return Dataset(images, Files(paths, {path for own in files for path in own.missing}), settings)
