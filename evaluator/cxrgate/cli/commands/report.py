@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cxrgate.cli.app import DECIDE, app
+from cxrgate.cli.options import Db
+from cxrgate.cli.output import printable
+from cxrgate.options import DEFAULT_DB
+
+
+@app.command(rich_help_panel=DECIDE)
+def report(
+    runs: Annotated[list[str], typer.Argument(help="Runs' names, as `cxrgate runs` lists them.", metavar="RUN...")],
+    out: Annotated[Path, typer.Option(help="The page to write.", metavar="FILE.html")],
+    with_images: Annotated[bool, typer.Option("--with-images", help="Show the worst cases' images.")] = False,
+    with_case_ids: Annotated[
+        bool, typer.Option("--with-case-ids", help="Show real case ids, patient ids and file paths.")
+    ] = False,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Write one self-contained page with the runs' verdicts and the evidence for them."""
+    from cxrgate.report import write_report
+
+    write_report(db, runs, out, with_images=with_images, with_case_ids=with_case_ids)
+    print(printable(f"Wrote {out}."))

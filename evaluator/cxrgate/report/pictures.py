@@ -1,0 +1,27 @@
+"""A case's image, small enough to embed."""
+
+import base64
+import io
+from pathlib import Path
+
+_SIDE = 420
+
+
+def picture(path: str) -> str | None:
+    """A data URL of the pixels alone, with none of the file's headers; None if the file is gone or unreadable."""
+    from PIL import Image
+
+    from cxrgate_gateway import imaging
+    from cxrgate_gateway.errors import ImageError
+
+    try:
+        if not Path(path).is_file():
+            return None
+        with Path(path).open("rb") as file:
+            pixels = imaging.render(file.read(imaging.MAX_IMAGE_BYTES + 1)).pixels
+    except (OSError, ImageError):
+        return None
+    encoded = io.BytesIO()
+    # Full colour resolution keeps the thin outlines and points of an overlay.
+    Image.fromarray(imaging.shrink(pixels, _SIDE)).save(encoded, "JPEG", quality=85, subsampling=0)
+    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"

@@ -1,0 +1,91 @@
+"""Numbers and names as the reader sees them. NULL is always "undefined"."""
+
+import math
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+UNDEFINED = "undefined"
+
+_NAMES = {
+    "chexpercept": "Lesion perception (CheXpercept)",
+    "classify": "Classification of findings",
+    "segment": "Segmentation",
+    "questions": "Questions and answers",
+    "ap": "AP",
+    "map": "Mean AP",
+    "auroc": "AUROC",
+    "mauroc": "Mean AUROC",
+    "mf1": "Mean F1",
+    "mece": "Mean calibration error",
+    "iou": "IoU",
+    "hd95": "HD95",
+    "hd95_relative": "Relative HD95",
+    "yes_no": "Yes or no",
+    "single": "One right option",
+    "multiple": "Several right options",
+    "exact": "Short answer",
+    "revision_required": "Outline needs revision",
+    "revision_free": "Outline is right",
+    "lesion_free": "No lesion",
+    "other_patient": "Another patient’s image",
+    "blank": "Blank image",
+    "reordered": "Options shuffled",
+    "repeat": "Asked again",
+}
+
+
+def name(key: str) -> str:
+    """One of cxrgate's own terms, in words. A user's labels are shown as they are."""
+    return _NAMES.get(key) or key.replace("_", " ").capitalize().replace("Jpeg", "JPEG")
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    return UNDEFINED if value is None else f"{value:z,.{digits}f}".replace("-", "−")
+
+
+def signed(value: float | None) -> str:
+    return ("+" if value is not None and round(value, 3) > 0 else "") + number(value)
+
+
+def count(value: float | None) -> str:
+    return number(value, 0)
+
+
+def counted(value: int, noun: str, plural: str | None = None) -> str:
+    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
+
+
+def percent(share: float | None) -> str:
+    """Only all is 100%, and only none is 0%."""
+    if share is None:
+        return UNDEFINED
+    if math.isclose(share, round(share), abs_tol=1e-12):
+        return f"{share:z.0%}"
+    return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
+
+
+def duration(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return UNDEFINED
+    return f"{milliseconds:.3g} ms" if milliseconds < 999.5 else f"{milliseconds / 1000:,.1f} s"
+
+
+def dollars(value: float | None) -> str:
+    return UNDEFINED if value is None else f"${value:,.2f}" if value >= 1 or value == 0 else f"${value:.4f}"
+
+
+def moment(utc: datetime | None) -> str:
+    return "not yet" if utc is None else f"{utc.day} {utc:%b %Y, %H:%M} UTC"
+
+
+def excerpt(text: str, length: int = 1200) -> str:
+    """Keeps both ends, since a reply's answer comes last."""
+    if len(text) <= length + 100:
+        return text
+    return f"{text[: length // 2]}\n[… {len(text) - length:,} characters left out …]\n{text[-length // 2 :]}"
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    each.__name__: each for each in (name, number, signed, counted, percent, duration, dollars, moment, excerpt)
+} | {"whole": count}
