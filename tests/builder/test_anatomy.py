@@ -7,12 +7,12 @@ from support.built import LUNGS, box
 
 def test_the_pictures_left_is_the_patients_right():
     facts = describe(box(30, 90, 30, 70), LUNGS, None)
-    assert set(facts.involved) == {"right upper zone, lateral part", "right upper zone, peripheral part"}
+    assert set(facts.involved) == {"right upper zone (lateral part)", "right upper zone (peripheral part)"}
     assert (facts.zones, facts.thirds, facts.comparison) == (1, {"right": 0}, "one")
 
 
 def test_medial_is_towards_the_spine_and_the_angle_is_low_and_outer():
-    assert describe(box(90, 150, 146, 186), LUNGS, None).involved == ("left middle zone, medial part",)
+    assert describe(box(90, 150, 146, 186), LUNGS, None).involved == ("left middle zone (medial part)",)
     assert "left costophrenic angle" in describe(box(185, 210, 206, 226), LUNGS, None).involved
 
 
@@ -36,7 +36,7 @@ def test_the_heart_is_not_lung():
 
 
 def test_a_small_part_counts_for_the_region_that_it_covers_most():
-    assert describe(box(100, 114, 80, 94), LUNGS, None).involved == ("right middle zone, medial part",)
+    assert describe(box(100, 114, 80, 94), LUNGS, None).involved == ("right middle zone (medial part)",)
 
 
 def test_answers_near_a_limit_are_not_given():

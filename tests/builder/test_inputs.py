@@ -59,6 +59,11 @@ def test_any_lesion_name_gives_a_safe_key_and_keeps_its_spelling(tmp_path):
     assert {entry["patient"] for entry in built.values()} == {"a.png"}
 
 
+def test_patient_ids_are_read_as_in_a_label_file(tmp_path):
+    built = build(tmp_path, "patient," + HEADER + "17.0,a.png,Mass,small.png,\nn/a,b.png,,,\n")
+    assert [entry["patient"] for entry in built.values()] == ["17", "b.png"]
+
+
 def test_two_masks_of_one_lesion_are_one_case(tmp_path):
     [entry] = build(tmp_path, ONE + "a.png,mass,other.png,lungs.png\n").values()
     assert entry["attribute_extraction_qa"]["comparison"]["answer"] == "Similar in both lungs"

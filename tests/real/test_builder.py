@@ -70,6 +70,7 @@ def test_a_model_that_knows_the_masks_scores_full_marks(table, copy):
 
 def test_guessers_without_the_radiograph_stay_near_chance(table):
     scores = blind_scores(planned_cases(table, seed) for seed in range(2))
+    print(*(f"{name}: {score}" for name, score in sorted(scores.items())), sep="\n")
     assert min(score.n for score in scores.values()) >= 50
     assert {name: score for name, score in scores.items() if abs(score.z) > 3} == {}
 

@@ -92,7 +92,7 @@ class KnowingModel:
             return [("1st mask", "2nd mask", "3rd mask", "4th mask")[np.argmin(errors)]]
         regions, area, share = self._attributes(*seen)
         if "How many of the six zones" in question:
-            zones = {name.replace("costophrenic angle", "lower zone").split(",")[0] for name in regions}
+            zones = {name.replace("costophrenic angle", "lower zone").split(" (")[0] for name in regions}
             return [("One zone", "Two zones", "Three zones", "Four or more zones")[min(len(zones), 4) - 1]]
         if "Which of these regions" in question:
             return regions
@@ -120,7 +120,7 @@ def _attributes(lesion, lungs, heart):
         regions = {"costophrenic angle": band & (down >= 0.75)}
         for third, zone in enumerate(("upper", "middle", "lower")):
             for name, within in (("medial", ~lateral), ("lateral", lateral), ("peripheral", band)):
-                regions[f"{zone} zone, {name} part"] = within & ((down * 3).astype(int) == third)
+                regions[f"{zone} zone ({name} part)"] = within & ((down * 3).astype(int) == third)
         part_at, lung = parts[y, abs(x)], ~heart[y, abs(x)]
         area[side] = (part_at[lung] > 0).sum()
         share[side] = area[side] / lung.sum()

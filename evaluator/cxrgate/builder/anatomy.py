@@ -131,7 +131,7 @@ def _regions(side: str, whole: Mask, lung: Mask) -> list[_Region]:
     band = inward < np.where(whole, inward, 1).min(axis=1, keepdims=True) + 0.25
     parts = {"medial": inward >= 0.5, "lateral": inward < 0.5, "peripheral": band}
     regions = [
-        _Region(f"{side} {zone} zone, {part} part", side, zone, lung & (np.floor(3 * down) == third) & within)
+        _Region(f"{side} {zone} zone ({part} part)", side, zone, lung & (np.floor(3 * down) == third) & within)
         for third, zone in enumerate(ZONES)
         for part, within in parts.items()
     ]

@@ -70,7 +70,7 @@ class Outline:
     def depth_of(self, places: Floats) -> Floats:
         """How far inside the mask each place lies; negative outside."""
         distance = length(places[:, None] - self.points).min(axis=1)
-        return np.where(self.contains(places), distance, -distance)
+        return np.asarray(np.where(self.contains(places), distance, -distance))
 
     def fill(self, shape: tuple[int, ...]) -> Mask:
         """The pixels whose centres the rings wind round, so that a boundary pushed through another cuts cleanly."""

@@ -12,6 +12,7 @@ from PIL import Image
 from cxrgate.builder.outline import Mask
 from cxrgate.builder.pictures import Pixels
 from cxrgate.errors import InputError
+from cxrgate.tables.attributes import read_group_ids
 from cxrgate.tables.read import Table, read_table
 from cxrgate_gateway import imaging
 from cxrgate_gateway.errors import ImageError
@@ -70,6 +71,7 @@ def read_sources(path: Path) -> list[Source]:
     columns = {name: table.require(name) for name in _REQUIRED}
     columns |= {name: column for name in _OPTIONAL if (column := table.find(name))}
     cells = {name: table.text(column) for name, column in columns.items()}
+    cells["patient"] = read_group_ids(table, columns.get("patient"), "patient")
     others = {column: table.text(column) for column in table.columns if column not in columns.values()}
 
     def cell(index: int, name: str) -> str:

@@ -130,5 +130,5 @@ def _attributes(question: str, lesion: Mask, reading: Reading) -> list[str]:
             zones += covered[third == number].mean() > 0.15
             for part, within in (("medial", medial), ("lateral", ~medial), ("peripheral", ~medial)):
                 if covered[(third == number) & within].sum() > 0.2 * ((third == number) & within).sum():
-                    regions.append(f"{side.capitalize()} {zone} zone, {part} part")
+                    regions.append(f"{side.capitalize()} {zone} zone ({part} part)")
     return [ZONE_COUNTS[min(max(zones, 1), 4) - 1]] if "How many" in question else regions
