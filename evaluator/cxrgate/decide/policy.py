@@ -67,8 +67,9 @@ class Rule(_Strict):
 
     @field_validator("metric")
     @classmethod
-    def _in_lower_case(cls, value: str) -> str:
-        return value.lower()
+    def _as_we_spell_it(cls, value: str) -> str:
+        spellings = {label_key(name): name for metric in AT_A_THRESHOLD for name in (metric, f"{metric}_gap")}
+        return spellings.get(label_key(value), value.lower())
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

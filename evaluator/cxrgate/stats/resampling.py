@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 REPLICATES = 1000
 SEED = 2026
 _CHUNK_CELLS = 8_000_000
+_CACHED_CELLS = 50_000
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -29,10 +30,14 @@ def resamples(patients: int, replicates: int = REPLICATES) -> Iterator[Weights]:
     """
     generator = np.random.default_rng(SEED)
     chunk = max(1, _CHUNK_CELLS // patients // 16) * 16
+    batch = max(1, _CACHED_CELLS // patients)
     for start in range(0, replicates, chunk):
         counts = np.empty((min(chunk, replicates - start), patients), np.uint8)
-        for row in counts:
-            row[:] = np.bincount(generator.integers(patients, size=patients), minlength=patients)
+        for first in range(0, len(counts), batch):
+            rows = counts[first : first + batch]
+            draws = generator.integers(patients, size=rows.shape)
+            draws += np.arange(len(rows))[:, None] * patients
+            rows[:] = np.bincount(draws.ravel(), minlength=rows.size).reshape(rows.shape)
         yield counts.T.astype(np.float32, order="C")
 
 
