@@ -1,0 +1,148 @@
+"""What the chart renders, with no cluster."""
+
+import json
+
+import httpx
+import kubernetes_validate
+import pytest
+
+from cxrgate_gateway.config import ModelConfig, load_config
+from support.cluster import CHART, eventually, helm, rendered
+from support.servers import TRITON_MODELS, free_port, serve_triton
+
+EXAMPLES = sorted(path.name for path in (CHART / "ci").iterdir())
+EVALUATION = {"model": "m", "args": ["chexpercept", "/data"]}
+LEAST = {"gateway": {"models": {"m": {"endpoint": "http://m/v1"}}}, "data": {"existingClaim": "data"}}
+
+
+def example(name, **options):
+    return rendered("--values", CHART / "ci" / f"{name}-values.yaml", **options)
+
+
+def one(resources, kind, ending=""):
+    (found,) = [each for each in resources if each["kind"] == kind and each["metadata"]["name"].endswith(ending)]
+    return found
+
+
+def config_of(resources, folder):
+    (folder / "gateway.yaml").write_text(one(resources, "ConfigMap", "gateway")["data"]["gateway.yaml"])
+    return load_config(folder / "gateway.yaml")
+
+
+@pytest.mark.parametrize("file", [None, *EXAMPLES])
+def test_every_example_is_strictly_valid_on_the_oldest_kubernetes_and_to_the_gateway(file, tmp_path):
+    values = ["--values", CHART / "ci" / file] if file else []
+    helm("lint", CHART, "--strict", "--kube-version", "1.29.0", *values)
+    resources = rendered(*values)
+    for resource in resources:
+        if resource["kind"] != "ServiceMonitor":
+            kubernetes_validate.validate(resource, "1.29", strict=True)
+    config, pod = config_of(resources, tmp_path), one(resources, "Deployment", "gateway")["spec"]["template"]["spec"]
+    slowest = max(model.timeout_seconds for model in config.models.values())
+    assert slowest < config.drain_seconds < pod["terminationGracePeriodSeconds"]
+
+
+def test_the_validator_notices_a_misspelt_field():
+    service = one(rendered(), "Service")
+    service["spec"]["clusterIp"] = service["spec"].pop("clusterIP")
+    with pytest.raises(kubernetes_validate.ValidationError, match="clusterIp"):
+        kubernetes_validate.validate(service, "1.29", strict=True)
+
+
+def test_the_schema_knows_the_keys_of_a_model():
+    schema = json.loads((CHART / "values.schema.json").read_text())
+    assert schema["definitions"]["model"]["properties"].keys() == ModelConfig.model_fields.keys()
+
+
+@pytest.mark.parametrize(
+    ("values", "said"),
+    [
+        ({"gatway": {}}, "gatway"),
+        ({"gateway": {"models": {"m": {"endpoint": "http://m/v1", "api_key": "sk-1"}}}}, "api_key"),
+        ({"gateway": {"models": {"m": {"model": "m"}}}}, "needs an endpoint"),
+        ({"gateway": {"tls": {"clientSecret": "client"}}}, "the gateway's own certificate"),
+        ({"gateway": {"autoscaling": {"enabled": True, "minReplicas": 9}}}, "above maxReplicas"),
+        ({"evaluations": {"e": EVALUATION | {"shard": 2}}}, "shard"),
+        ({"evaluations": {"e": EVALUATION | {"shards": 2}}}, "ReadWriteMany"),
+        ({"evaluations": {"e": EVALUATION | {"model": "other"}}}, "not in gateway.models"),
+        ({"evaluations": {"e": EVALUATION | {"baseline": "old"}}}, "policy"),
+        ({"evaluations": {"e": EVALUATION | {"policy": ""}}}, "policy"),
+        ({"evaluations": {"e": EVALUATION | {"policy": {}}}}, "policy"),
+        ({"evaluations": {"e": EVALUATION}, "data": {}}, "data.existingClaim"),
+        ({"evaluations": {"Nightly_1": EVALUATION}}, "Nightly_1"),
+    ],
+)
+def test_a_mistake_in_the_values_is_refused_by_name(values, said):
+    result = helm("template", CHART, "--kube-version", "1.34.0", values=LEAST | values, check=False)
+    assert result.returncode
+    assert said in result.stderr
+
+
+def test_numbers_and_odd_text_reach_the_command_as_they_were_written():
+    arguments = ["classify", "/data/a: b #1.csv", "--limit", 2000000, "--extra-body", '{"top_p": 0.9}']
+    resources = rendered(values=LEAST | {"evaluations": {"e": EVALUATION | {"args": arguments}}})
+    given = one(resources, "Job")["spec"]["template"]["spec"]["containers"][0]["args"]
+    assert given[given.index("--") + 1 :] == [str(argument) for argument in arguments]
+
+
+def test_under_an_autoscaler_the_rate_limit_is_divided_by_the_most_replicas(tmp_path):
+    resources = example("autoscaling")
+    assert config_of(resources, tmp_path).replicas == one(resources, "HorizontalPodAutoscaler")["spec"]["maxReplicas"]
+    assert "replicas" not in one(resources, "Deployment")["spec"]
+
+
+def admits(resources, direction, pod, peer, port):
+    """Whether the NetworkPolicies let a pod with these labels talk to a pod of its namespace."""
+
+    def selects(selector, labels):
+        return selector["matchLabels"].items() <= labels.items()
+
+    policies = [each["spec"] for each in resources if each["kind"] == "NetworkPolicy"]
+    binding = [p for p in policies if selects(p["podSelector"], pod) and direction.title() in p["policyTypes"]]
+    return not binding or any(
+        port in [each["port"] for each in rule["ports"]] and selects(other["podSelector"], peer)
+        for policy in binding
+        for rule in policy.get(direction, ())
+        for other in rule.get("from" if direction == "ingress" else "to", ())
+        if "podSelector" in other
+    )
+
+
+def test_the_network_policies_allow_each_hop_in_the_commands_and_no_other(tmp_path):
+    values = {"triton": {"enabled": True}, "data": {"existingClaim": "data"}}
+    resources = example("network", values=values | {"evaluations": {"e": EVALUATION | {"model": "baseline"}}})
+    job, test = one(resources, "Job")["spec"]["template"], one(resources, "Pod")
+    labels = {"job": job["metadata"]["labels"], "test": test["metadata"]["labels"], "stranger": {}}
+    for name in ("gateway", "triton"):
+        labels[name] = one(resources, "Deployment", name)["spec"]["template"]["metadata"]["labels"]
+        assert one(resources, "Service", name)["spec"]["selector"].items() <= labels[name].items()
+    config = config_of(resources, tmp_path)
+    gateway, triton = (int(text.rpartition(":")[2]) for text in (config.listen, config.models["baseline"].endpoint))
+    assert f"--gateway=r-cxrgate-gateway.default.svc:{gateway}" in job["spec"]["containers"][0]["args"]
+    hops = {
+        (source, target, port)
+        for source in labels
+        for target in labels
+        for port in (gateway, triton)
+        if source != target or source != "stranger"
+        if admits(resources, "egress", labels[source], labels[target], port)
+        and admits(resources, "ingress", labels[target], labels[source], port)
+    }
+    expected = {("job", "gateway", gateway), ("test", "gateway", gateway), ("gateway", "triton", triton)}
+    # Triton may fetch weights from anywhere.
+    assert hops == expected | {("triton", "stranger", gateway), ("triton", "stranger", triton)}
+
+
+def test_real_triton_starts_with_the_rendered_arguments_and_answers_the_probes(tmp_path):
+    (container,) = one(example("monitoring"), "Deployment", "triton")["spec"]["template"]["spec"]["containers"]
+    flags = [flag.replace("/opt/cxrgate/triton_models", str(TRITON_MODELS)) for flag in container["args"][1:]]
+    port = free_port()
+    flags += ["--allow-http=true", "--http-address=127.0.0.1", f"--http-port={port}"]
+    with serve_triton(tmp_path / "log", [], flags=flags) as triton:
+        eventually(lambda: "Started HTTPService" in triton.log.read_text())
+        for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
+            url = f"http://127.0.0.1:{port}{container[probe]['httpGet']['path']}"
+            assert httpx.get(url, trust_env=False).status_code == 200
+        with triton.client() as client:
+            assert client.is_model_ready("baseline")
+            assert client.is_model_ready("lung_baseline")
