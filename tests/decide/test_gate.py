@@ -94,6 +94,10 @@ def test_identical_results_on_few_cases_do_not_prove_non_inferiority(database, g
     assert (verdict.rules[0].value, verdict.result) == (0, "inconclusive")
 
 
+def one_site_without_positives(at):
+    return {"site": "west" if at < 50 and not LABELS[at, 0] else ["north", "south"][at % 2]}
+
+
 SKIPPED = np.where(np.arange(600)[:, None] < 6, np.nan, GOOD)
 ABSENT = [{"class": "A"}, {"class": "B"}, {"class": "C", "not_evaluated": "the model has no such label"}]
 
@@ -106,6 +110,8 @@ ABSENT = [{"class": "A"}, {"class": "B"}, {"class": "C", "not_evaluated": "the m
         ({"sample_limit": 600}, EASY, "limited_run: true"),
         ({"classes": ABSENT}, "{metric: map, at_least: 0.3}", "missing_classes: true"),
         ({"classes": ABSENT}, "{metric: auroc, every: class, at_least: 0.6}", "missing_classes: true"),
+        ({"classes": ABSENT}, "{metric: map, band: head, at_least: 0.3}", "missing_classes: true"),
+        ({"facts": one_site_without_positives}, "{metric: auroc_gap, class: A, at_most: 0.2}", "patients_at_least: 0"),
         ({"order": range(599)}, NO_WORSE, "missing_baseline_cases: true"),
         ({"facts": lambda at: {"patient": f"p{at % 9}"}}, EASY, "patients_at_least: 9"),
     ],
@@ -165,6 +171,7 @@ def test_a_figure_from_a_view_that_the_gate_never_heard_of_can_be_gated(tmp_path
         ("{metric: auroc, at_least: 0}", "add `every: class`"),
         ("{metric: map, class: A, at_least: 0}", "no breakdown of map by 'class'"),
         ("{metric: map, site: nort, at_least: 0}", "Did you mean 'north'"),
+        ("{metric: map, site: all, at_least: 0}", "Write `every: site`"),
         ("{metric: map, every: sex, at_least: 0}", "no breakdown of map by 'sex'"),
         ("{metric: deployment_ppv, class: A, threshold: 0.5, at_least: 0}", "no deployment prevalence"),
         (NO_WORSE, "give --baseline"),

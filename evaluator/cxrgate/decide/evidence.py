@@ -101,6 +101,8 @@ class Figures:
             patients += defined
             if defined:
                 missing |= {name for name, count in counts.items() if count is None}
+            elif any(column.labelled[rows].any() for column in columns):
+                patients.append(0)  # a gap must not pass by leaving out a subgroup
         thresholds = {column.scores.threshold for column in columns} if rule.threshold is not None else set()
         threshold = thresholds.pop() if len(thresholds) == 1 else None
         return replace(

@@ -28,7 +28,7 @@ def judge(number: int, rule: Rule, evidence: Evidence, allow: Allowances, doubts
             result = "inconclusive"
             sentences += all_doubts
         if more_cases:
-            sentences.append(f"About {more_cases:,} more cases like these would settle it.")
+            sentences.append(f"About {more_cases:,} more cases like these would be needed to settle it.")
     value, low, high = (end if end is not None and math.isfinite(end) else None for end in interval or (None,) * 3)
     return RuleResult(
         rule=number,

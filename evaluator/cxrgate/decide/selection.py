@@ -35,9 +35,14 @@ def select(rule: Rule, figures: Sequence[Row]) -> list[Row]:
         given.setdefault("between", "site")
     fixed = {}
     for word, value in given.items():
-        if value != "all" or value in known.get(word, ()):
-            name = resolve(word, known, f"breakdown of {metric} by")
-            fixed[name] = resolve(value, known[name], "grouping" if name == "between" else name)
+        if (word, value) == ("band", "all"):
+            continue
+        name = resolve(word, known, f"breakdown of {metric} by")
+        if value == "all" and value not in known[name]:
+            raise InputError(
+                f"`{word}: all` is ambiguous. Write `every: {word}` for each, or leave it out to pool them."
+            )
+        fixed[name] = resolve(value, known[name], "grouping" if name == "between" else name)
     every = {resolve(word, [*known, _ANY_SUBGROUP], f"breakdown of {metric} by") for word in rule.every}
     chosen = [figure for figure in candidates if _matches(figure, fixed, every)]
     if not chosen:

@@ -41,7 +41,9 @@ def members(key: Key, classes: Sequence[ClassColumn]) -> list[ClassColumn]:
     """The classes that a figure is asked to cover."""
     if key.class_name is not None:
         return [column for column in classes if column.name == key.class_name]
-    return [column for column in classes if key.part_by is None or column.parts.get(key.part_by) == key.part]
+    # A class with no labels may belong to any band, so each band's mean lacks it.
+    unknown = key.part if key.part_by == "band" else None
+    return [column for column in classes if key.part_by is None or column.parts.get(key.part_by, unknown) == key.part]
 
 
 def sources(key: Key, cases: Cases) -> list[Key]:
