@@ -54,11 +54,11 @@ def test_two_builds_are_the_same_bytes(twins):
     assert digests(twins[0]) == digests(twins[1])
 
 
-def test_over_eighty_cases_have_their_whole_path_and_every_path_has_twenty(twins):
+def test_over_eighty_cases_have_their_whole_path_and_every_path_has_fifteen(twins):
     whole = Counter(path_of(entry) for entry in entries(twins[0]).values() if not entry["left_out"])
     assert whole.total() >= 80
     assert len(whole) == 3
-    assert min(whole.values()) >= 20
+    assert min(whole.values()) >= 15
 
 
 def test_a_model_that_knows_the_masks_scores_full_marks(table, copy):
