@@ -13,7 +13,7 @@ test: .venv/dev
 	$(BIN)/pytest -n auto --dist loadfile --ignore tests/real
 
 # Real Triton, a real VLM, a Kubernetes API server, Chromium, and the radiographs in ../shared.
-test-real: .venv/dev
+test-real: .venv/dev .tools/duckdb-1.2
 	$(BIN)/python scripts/real_servers.py install
 	scripts/install_tools.sh
 	$(BIN)/pytest --durations 15 tests/real
@@ -27,7 +27,7 @@ check: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	for model in triton_models/*/1/model.py; do $(BIN)/mypy $$model || exit; done
+	for script in scripts/*.py triton_models/*/1/model.py; do $(BIN)/mypy $$script || exit; done
 	cd proto && buf lint
 	PYTHON=$(BIN)/python scripts/stubs.sh --check
 
@@ -52,3 +52,7 @@ $(BIN)/uv:
 .venv/dev: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
 	touch $@ .venv/product
+
+# The oldest client that must open our files.
+.tools/duckdb-1.2: | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --target $@ 'duckdb==1.2.0'

@@ -44,13 +44,14 @@ def test_the_screen_finds_each_kind_of_leak_calls_no_model_and_writes_a_file_for
             "copies_within": ["b"],
             "copies_between_sites": ["f"],
             "copies_in_training": ["d"],
+            "names_in_training": ["e"],
             "patients_between_sites": ["a", "g"],
             "patients_in_training": ["h"],
         }
         with (tmp_path / "r-exclude.csv").open() as file:
-            assert len(list(csv.DictReader(file))) == 4
+            assert len(list(csv.DictReader(file))) == 5
         cxrgate(*run, "--model", "m", "--name", "clean", "--exclude", tmp_path / "r-exclude.csv", *db, status=0)
-        (tmp_path / "names.txt").write_text("E.jpg\r\nz.png\r\n")
+        (tmp_path / "names.txt").write_text("A.jpg\r\nz.png\r\n")
         findings = cxrgate(
             "audit", "clean", "--probes", "none", "--train", tmp_path / "names.txt", *db, "--format", "json"
         )

@@ -117,12 +117,14 @@ def test_every_figure_is_in_metrics_once_and_inside_its_interval(db):
 def test_cases_of_one_patient_widen_the_interval(tmp_path):
     bundle = Bundle(tmp_path, paths=["lesion_free"], copies=8)
     for number, case in enumerate(bundle.cases.values()):
-        case["patient"] = f"p{number // 4}"
+        case |= {"patient": f"p{number // 4}", "attributes": {"sex": "FM"[number // 4]}}
     bundle.save()
     with ScriptedEndpoint(bundle.model()) as endpoint:
         cxrgate(*run_arguments(bundle, endpoint, tmp_path / "db"), status=0)
     (row,) = query(tmp_path / "db", "FROM step_metrics")
     assert row["low"] == pytest.approx(binomtest(2, 2).proportion_ci(method="wilson").low)
+    by_sex = "SELECT group_value, n FROM metrics WHERE metric = 'depth' AND group_by = 'sex' ORDER BY 1"
+    assert query(tmp_path / "db", by_sex) == [{"group_value": "F", "n": 4}, {"group_value": "M", "n": 4}]
 
 
 def test_a_case_with_questions_left_out_keeps_its_stages_but_has_no_depth(tmp_path):

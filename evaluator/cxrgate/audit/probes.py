@@ -32,7 +32,7 @@ _BENCHMARKS: Sequence[type[Benchmark[Any]]] = (CheXpercept, Classification, Ques
 
 
 def choose_probes(asked: Sequence[str] | None) -> list[str]:
-    """A kind, such as `noise`, stands for all its strengths. The others are read against `repeat`, so it always runs."""
+    """A kind, such as `noise`, stands for all its strengths. `repeat` always runs: the rest are read against it."""
     if asked is None:
         return list(PROBES)
     for name in asked:

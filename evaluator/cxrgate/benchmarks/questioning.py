@@ -8,7 +8,7 @@ from typing import Self
 
 import orjson
 
-from cxrgate.answers import looks_like_refusal, read_careful, read_published, read_short_answer
+from cxrgate.answers import looks_like_refusal, read_careful, read_published, read_short_answer, short_answer_key
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
 from cxrgate.options import Generation
@@ -86,14 +86,14 @@ def read_reply(question: Question, finish: str, reply: str) -> Row:
     readings: Row = dict.fromkeys(("careful", "published", "short_answer", "short_answer_correct"))
     if not question.options:
         if whole and (answer := read_short_answer(reply)) is not None:
-            right = _plain(answer) in map(_plain, question.accepted)
+            right = short_answer_key(answer) in map(short_answer_key, question.accepted)
             readings |= {"short_answer": answer, "short_answer_correct": right}
     else:
         if whole:
             readings["careful"] = read_careful(
                 reply, question.options, multiple=question.multiple, letters=question.letters
             )
-        if finish in ("answered", "truncated", "refused"):
+        if finish in ("answered", "truncated", "refused") and not question.letters:
             readings["published"] = read_published(reply, multiple=question.multiple)
     unread = readings["careful"] is None and readings["short_answer"] is None
     return readings | {"sounds_refused": whole and unread and looks_like_refusal(reply)}
@@ -101,10 +101,6 @@ def read_reply(question: Question, finish: str, reply: str) -> Row:
 
 def is_correct(question: Question, readings: Row, parser: str) -> bool:
     return readings[parser] == question.truth if question.options else bool(readings["short_answer_correct"])
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split()).rstrip(".")
 
 
 class Conversation:

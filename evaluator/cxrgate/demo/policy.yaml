@@ -4,4 +4,4 @@ require:
   - {metric: auroc, class: Cardiomegaly, at_least: 0.80}
   - {metric: auroc, class: Consolidation, at_least: 0.75}
   - {metric: auroc, class: Hernia, at_least: 0.75}
-  - {metric: mauroc, no_worse_than_baseline_by: 0.02}
+  - {metric: auroc, class: Nodule, no_worse_than_baseline_by: 0.05}

@@ -93,7 +93,11 @@ class _CaseReader:
         lesion = str(self._entry.get("lesion") or self._key.partition("_")[0])
         path = self._path()
         questions = tuple(question for question in self._questions(path, lesion) if question)
-        attributes = {"lesion": lesion, "path": path}
+        others = self._at("attributes") if isinstance(self._at("attributes"), dict) else {}
+        attributes = {
+            name: str(value) for name, value in others.items() if name != "left_out" and value not in (None, "")
+        }
+        attributes |= {"lesion": lesion, "path": path}
         if self._left_out:
             attributes["left_out"] = ", ".join(self._left_out)
         return PerceptionCase(

@@ -58,7 +58,7 @@ class Questions(Benchmark[QuestionsCase]):
 
     def reordered(self, case: QuestionsCase, dice: random.Random) -> QuestionsCase | None:
         questions = tuple(shuffled(question, dice) for question in case.questions)
-        return dataclasses.replace(case, questions=questions) if questions != case.questions else None
+        return dataclasses.replace(case, questions=questions) if any(each.options for each in questions) else None
 
 
 def _cases(entries: Sequence[Entry], folder: Path) -> list[QuestionsCase]:

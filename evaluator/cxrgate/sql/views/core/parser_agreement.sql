@@ -1,4 +1,4 @@
--- A row for each run with multiple-choice replies: how often the two parsers read a reply differently.
+-- A row for each CheXpercept run: how often the two parsers read a reply differently.
 CREATE OR REPLACE VIEW parser_agreement AS
 SELECT
     run,
@@ -9,5 +9,6 @@ SELECT
     avg(coalesce(published_answer = truth, false)::INTEGER) AS published_accuracy
 FROM responses
 JOIN stored_results USING (run, case_id)
-WHERE completed AND len(options) > 0
+JOIN stored_runs USING (run)
+WHERE completed AND task = 'chexpercept'
 GROUP BY run;
