@@ -1,6 +1,8 @@
 """Where things go on a chart. The templates draw them as SVG, in percentages, so that text keeps its size."""
 
 import math
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +10,7 @@ from cxrgate.store import Row
 
 _PLOTTED = ("value", "low", "high", "chance")
 _SHADES = 10
+_FEWEST = 10
 
 
 @dataclass(frozen=True)
@@ -48,23 +51,29 @@ def rule_axis(rule: Row) -> Axis:
     return Axis([bar - reach, bar + reach])
 
 
-def share_axis(shares: Iterable[float]) -> Axis:
-    """Powers of ten, from below the smallest share up to 1."""
-    smallest = min(math.floor(math.log10(min(shares))), -1)
-    return Axis([10.0**power for power in range(smallest, 1)], logarithmic=True)
+def log_axis(low: float, high: float) -> Axis:
+    """Powers of ten that take in both ends."""
+    last = math.ceil(math.log10(high) - 1e-9)
+    first = min(math.floor(math.log10(low) + 1e-9), last - 1)
+    return Axis([10.0**power for power in range(first, last + 1)], logarithmic=True)
+
+
+def slot(place: int, places: int) -> str:
+    """The middle of one of several equal columns."""
+    return f"{100 * (place + 0.5) / places:.2f}%"
 
 
 def shade(share: float) -> int:
     return min(int(share * _SHADES), _SHADES - 1)
 
 
-def path(points: Sequence[tuple[float, float]]) -> str:
+def _path(points: Sequence[tuple[float, float]]) -> str:
     """Points in the unit square, as a polyline in a box of 100 by 100."""
     return " ".join(f"{100 * x:.1f},{100 - 100 * y:.1f}" for x, y in points)
 
 
 def roc_path(rows: Sequence[Row]) -> str:
-    return path([(0, 0), *((row["fpr"], row["tpr"]) for row in rows), (1, 1)])
+    return _path([(0, 0), *((row["fpr"], row["tpr"]) for row in rows), (1, 1)])
 
 
 def precision_path(rows: Sequence[Row]) -> str:
@@ -73,12 +82,56 @@ def precision_path(rows: Sequence[Row]) -> str:
     for row in rows:
         points += [(reached, row["precision"]), (row["recall"], row["precision"])]
         reached = row["recall"]
-    return path(points)
+    return _path(points)
 
 
-def by(rows: Iterable[Row], column: str) -> dict[str, list[Row]]:
+def reliability_path(rows: Sequence[Row]) -> str:
+    return _path([(row["mean_score"], row["share_positive"]) for row in rows if row["n"] >= _FEWEST])
+
+
+def guessing_path(prevalence: Axis) -> str:
+    """AP equal to prevalence, which a logarithmic axis bends."""
+    shares = (prevalence.ticks[0] ** (1 - step / 60) for step in range(61))
+    return _path([(prevalence.share(share), share) for share in shares])
+
+
+def by(rows: Iterable[Row], column: str) -> dict[str | None, list[Row]]:
     """Groups in the order of the rows. Jinja's own filter sorts them, and takes `A` and `a` for one."""
-    groups: dict[str, list[Row]] = {}
+    groups: dict[str | None, list[Row]] = {}
     for row in rows:
         groups.setdefault(row[column], []).append(row)
     return groups
+
+
+def tally(rows: Iterable[Row], column: str, amount: str) -> list[tuple[str, int]]:
+    """Totals, the largest first. Texts that differed only in an id are one text once it is hidden."""
+    totals: Counter[str] = Counter()
+    for row in rows:
+        totals[row[column]] += row[amount]
+    return totals.most_common()
+
+
+def subgroups(rows: Sequence[Row], basis: str) -> list[Row]:
+    """The whole run, then the groups of each grouping that has several, flagged where `basis` counts too few."""
+    return [
+        row | {"warning_flag": f"too few {basis}" if (row[basis] or 0) < _FEWEST else None}
+        for grouping, members in by(rows, "subgroup_by").items()
+        if grouping is None or len(members) > 1
+        for row in sorted(members, key=_natural_order)
+    ]
+
+
+def weakest_subgroups(rows: Sequence[Row]) -> list[Row]:
+    """Each class's lowest subgroup that has enough positives, the furthest below the class's own figure first."""
+    weakest = []
+    for name, (whole, *groups) in by(rows, "class").items():
+        sound = [row for row in groups if row["value"] is not None and row["positives"] >= _FEWEST]
+        if name is not None and (smaller := [row for row in sound if row["n"] < whole["n"]]):
+            weakest.append(min(smaller, key=lambda row: row["value"]) | {"chance": whole["value"]})
+    return sorted(weakest, key=lambda row: row["value"] - row["chance"])
+
+
+def _natural_order(row: Row) -> tuple[bool, str]:
+    """Ages such as <18, 18-39 and 100+ in the order of their numbers, and unknown last."""
+    name = row["subgroup"] or ""
+    return name == "unknown", re.sub(r"\d+", lambda digits: digits[0].zfill(9), name.replace("<", "0<").casefold())

@@ -53,6 +53,7 @@ def _render(connection: DuckDBPyConnection, runs: list[Row], *, with_images: boo
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
+        extensions=["jinja2.ext.do"],
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

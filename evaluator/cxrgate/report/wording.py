@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any
 
 UNDEFINED = "undefined"
 
@@ -18,6 +17,16 @@ _NAMES = {
     "mauroc": "Mean AUROC",
     "mf1": "Mean F1",
     "mece": "Mean calibration error",
+    "f1": "F1",
+    "ece": "Calibration error",
+    "ppv": "Precision (PPV)",
+    "npv": "NPV",
+    "oracle_passed": "Accuracy of the part alone",
+    "end_to_end": "End-to-end accuracy",
+    "catastrophic": "Share of catastrophic outlines",
+    "latency_p50_ms": "Median latency in ms",
+    "latency_p95_ms": "95th percentile of latency in ms",
+    "latency_p99_ms": "99th percentile of latency in ms",
     "iou": "IoU",
     "hd95": "HD95",
     "hd95_relative": "Relative HD95",
@@ -40,6 +49,12 @@ def name(key: str) -> str:
     return _NAMES.get(key) or key.replace("_", " ").capitalize().replace("Jpeg", "JPEG")
 
 
+def requirement(description: str) -> str:
+    """A rule's description begins with its metric's key."""
+    metric, _, rest = description.partition(" ")
+    return f"{name(metric)} {rest.replace('than baseline by', 'than the baseline by')}"
+
+
 def number(value: float | None, digits: int = 3) -> str:
     return UNDEFINED if value is None else f"{value:z,.{digits}f}".replace("-", "−")
 
@@ -48,8 +63,17 @@ def signed(value: float | None) -> str:
     return ("+" if value is not None and round(value, 3) > 0 else "") + number(value)
 
 
-def count(value: float | None) -> str:
+def whole(value: float | None) -> str:
     return number(value, 0)
+
+
+def short(value: float | None, digits: int = 6) -> str:
+    """With no more digits than it needs."""
+    return UNDEFINED if value is None else f"{value:z,.{digits}g}".replace("-", "−")
+
+
+def compact(count: int) -> str:
+    return f"{count / 1000:.0f}k" if count >= 10_000 else f"{count:,}"
 
 
 def counted(value: int, noun: str, plural: str | None = None) -> str:
@@ -86,6 +110,7 @@ def excerpt(text: str, length: int = 1200) -> str:
     return f"{text[: length // 2]}\n[… {len(text) - length:,} characters left out …]\n{text[-length // 2 :]}"
 
 
-FILTERS: dict[str, Callable[..., Any]] = {
-    each.__name__: each for each in (name, number, signed, counted, percent, duration, dollars, moment, excerpt)
-} | {"whole": count}
+_NUMBERS = (number, signed, whole, short, compact, counted, percent, duration, dollars)
+FILTERS: dict[str, Callable[..., str]] = {
+    each.__name__: each for each in (*_NUMBERS, name, requirement, moment, excerpt)
+}

@@ -1,5 +1,9 @@
--- Cases that are in no figure, by reason.
-SELECT 'excluded' AS kind, reason, count(*) AS cases FROM exclusions WHERE run = $run GROUP BY reason
-UNION ALL
-SELECT 'failed', coalesce(error, 'no reason was stored'), count(*) FROM cases WHERE run = $run AND status = 'failed' GROUP BY error
+-- Cases that are in no figure, and cases that were read with a warning, by reason.
+SELECT kind, reason, count(*) AS cases
+FROM (
+    SELECT 'Excluded' AS kind, reason FROM exclusions WHERE run = $run
+    UNION ALL SELECT 'Failed', coalesce(error, 'No reason was stored.') FROM cases WHERE run = $run AND status = 'failed'
+    UNION ALL SELECT 'Scored with a warning', unnest(warnings) FROM cases WHERE run = $run AND status = 'completed'
+) AS set_apart
+GROUP BY kind, reason
 ORDER BY kind, cases DESC, reason;

@@ -1,0 +1,4 @@
+SELECT path, maximum, depth AS value, low, high, chance, n, coverage
+FROM depth_metrics
+WHERE run = $run
+ORDER BY maximum DESC;

@@ -1,0 +1,4 @@
+SELECT lesion, metric, value, low, high, chance, n, coverage
+FROM detection_metrics
+WHERE run = $run
+ORDER BY metric, lesion <> 'all', lesion;

@@ -1,0 +1,6 @@
+SELECT
+    lesion, stage, position, n, coverage, oracle_passed AS value, oracle_passed_low AS low, oracle_passed_high AS high,
+    oracle_passed_chance AS chance
+FROM lesion_metrics
+WHERE run = $run
+ORDER BY lesion, position;

@@ -1,0 +1,5 @@
+SELECT outcome, count(*) AS replies, count(*) / sum(count(*)) OVER () AS share
+FROM responses
+WHERE run = $run
+GROUP BY outcome
+ORDER BY replies DESC, outcome;

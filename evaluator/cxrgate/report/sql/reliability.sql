@@ -1,0 +1,4 @@
+SELECT class, bin, n, mean_score, share_positive
+FROM reliability_points
+WHERE run = $run
+ORDER BY class, bin;

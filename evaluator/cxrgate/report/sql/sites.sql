@@ -1,0 +1,9 @@
+-- A row for each site and for 'all'; class is NULL for the whole image.
+SELECT
+    site, class, n, coverage, dice, dice_low, dice_high, iou, iou_low, iou_high, hd95,
+    catastrophic, catastrophic_low, catastrophic_high, dice_drop, dice_drop_low, dice_drop_high,
+    recipe ->> '$.benchmark.home' AS home
+FROM segmentation_cells
+JOIN stored_runs USING (run)
+WHERE run = $run
+ORDER BY class NULLS FIRST, site <> 'all', site;

@@ -1,0 +1,20 @@
+-- The ten completed cases with the smallest share of right answers, and every turn of each.
+WITH worst AS (
+    SELECT
+        run, case_id,
+        row_number() OVER (ORDER BY avg(correct::INTEGER), count(*) DESC, md5(case_id)) AS number
+    FROM graded_questions
+    WHERE run = $run AND completed
+    GROUP BY run, case_id
+    HAVING NOT bool_and(correct)
+    QUALIFY number <= 10
+)
+SELECT
+    number, case_id, patient, site, attributes['lesion'] AS lesion, step, asked.images, hint, asked.question, reply,
+    outcome, answer_text AS answer, correct,
+    array_to_string(list_concat(list_select(asked.options, asked.truth), asked.accepted), ', ') AS truth
+FROM worst
+JOIN stored_cases USING (run, case_id)
+JOIN stored_questions AS asked USING (run, case_id)
+JOIN responses USING (run, case_id, step)
+ORDER BY number, asked.turn;

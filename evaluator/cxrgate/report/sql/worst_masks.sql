@@ -1,0 +1,12 @@
+-- The ten images with the lowest Dice, and each class of each.
+WITH worst AS (
+    SELECT run, case_id, dice AS image_dice, row_number() OVER (ORDER BY dice, md5(case_id)) AS number
+    FROM segmentation_images
+    WHERE run = $run AND dice < 1
+    QUALIFY number <= 10
+)
+SELECT number, case_id, patient, site, images, image_dice, class, dice, hd95, truth_pixels, predicted_pixels, shared_pixels
+FROM worst
+JOIN stored_cases USING (run, case_id)
+JOIN segmentation_overlaps USING (run, case_id)
+ORDER BY number, class;

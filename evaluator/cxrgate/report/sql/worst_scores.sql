@@ -1,0 +1,26 @@
+-- Each class's worst miss and worst false alarm, and of those the five of each kind that are furthest from the truth.
+WITH worst AS (
+    SELECT class, label, max({'distance': abs(label - score), 'case_id': case_id}) AS furthest
+    FROM scores
+    JOIN stored_classes USING (run, class)
+    WHERE run = $run AND label <> (score >= threshold)::INTEGER
+    GROUP BY class, label
+),
+chosen AS (
+    SELECT class, label, furthest.case_id AS case_id, furthest.distance AS distance
+    FROM worst
+    QUALIFY row_number() OVER (PARTITION BY label ORDER BY distance DESC, class) <= 5
+)
+SELECT
+    dense_rank() OVER (ORDER BY chosen.label DESC, distance DESC, chosen.class) AS number,
+    case_id, patient, site, images, chosen.class AS worst_class,
+    stored_classes.class, labels[position] AS label, scores[position] AS score, threshold, reply
+FROM chosen
+JOIN stored_cases USING (case_id)
+JOIN stored_predictions USING (run, case_id)
+JOIN stored_classes USING (run)
+LEFT JOIN (SELECT run, case_id AS replied, step, reply FROM stored_responses) AS replies
+    ON replies.run = stored_cases.run AND replied = case_id AND step = stored_classes.class
+WHERE stored_cases.run = $run
+    AND (labels[position] = 1 OR scores[position] >= threshold)
+ORDER BY number, stored_classes.class <> worst_class, score DESC, position;
