@@ -41,7 +41,7 @@ class Allowances(_Strict):
 
 class Rule(_Strict):
     metric: str
-    class_name: str | None = Field(None, alias="class")
+    class_name: str | None = Field(default=None, alias="class")
     band: str | None = None
     seen: bool | None = None
     stage: str | None = None
