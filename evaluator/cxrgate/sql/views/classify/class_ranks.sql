@@ -4,8 +4,9 @@
 CREATE OR REPLACE VIEW class_ranks AS
 SELECT
     *,
-    (sum(positives) OVER from_the_top)::BIGINT AS called_positives,
-    (sum(negatives) OVER from_the_top)::BIGINT AS called_negatives
+    -- Doubles hold counts exactly, and add faster than the 128-bit integers that sum() would use.
+    (sum(positives::DOUBLE) OVER from_the_top)::BIGINT AS called_positives,
+    (sum(negatives::DOUBLE) OVER from_the_top)::BIGINT AS called_negatives
 FROM (
     SELECT
         run, position, subgroup_by, subgroup, score,
