@@ -42,7 +42,7 @@ def read_training(sources: Sequence[Path]) -> Training:
     training = Training()
     for source in sources:
         if source.is_dir():
-            files = [source / name for name in ImageIndex(source)._files if not name.lower().endswith(_NOT_IMAGES)]
+            files = [source / name for name in ImageIndex(source).files if not name.lower().endswith(_NOT_IMAGES)]
             if not files:
                 raise InputError(f"The training folder {source} holds no images; check the path.")
             training.files += files

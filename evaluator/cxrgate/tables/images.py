@@ -24,26 +24,26 @@ class ImageIndex:
             problem = "is a file, not a folder" if folder.exists() else "does not exist"
             raise InputError(f"The image folder {folder} {problem}. Check the path.")
         self.folder = folder
-        self._files = sorted(_walk(str(folder), "", frozenset()))
+        self.files = sorted(_walk(str(folder), "", frozenset()))
 
     def find(self, table: Table, column: str) -> list[str | None]:
         """Each row's file, relative to the folder, or None. An ambiguous id is refused."""
         among = f"the files in {self.folder}"
-        places = match_ids(table, column, self._files, among=among)
+        places = match_ids(table, column, self.files, among=among)
         for index, name in enumerate(table.text(column)):
             if places[index] is None and _UID.fullmatch(uid := name.removesuffix(".dcm")):
                 found = self._by_uid.get(uid, [])
                 if len(found) > 1:
-                    files = some([self._files[place] for place in found], 4)
+                    files = some([self.files[place] for place in found], 4)
                     raise table.error(index, column, f"is the SOPInstanceUID of {files} in {self.folder}. Keep one")
                 places[index] = found[0] if found else None
-        refuse_shared(table, column, places, self._files, among=among)
-        return [None if place is None else self._files[place] for place in places]
+        refuse_shared(table, column, places, self.files, among=among)
+        return [None if place is None else self.files[place] for place in places]
 
     @cached_property
     def _by_uid(self) -> dict[str, list[int]]:
         places = defaultdict(list)
-        for place, name in enumerate(self._files):
+        for place, name in enumerate(self.files):
             if not name.lower().endswith(_NOT_DICOM):
                 places[readable_tags(self.folder / name, ["SOPInstanceUID"]).get("SOPInstanceUID", "")].append(place)
         return places
