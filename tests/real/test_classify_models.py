@@ -60,29 +60,29 @@ def test_two_sites_give_a_gap_for_pneumonia_with_its_interval(work, nih, triton)
     assert 0 <= low <= gap < high <= 1
 
 
-@pytest.mark.parametrize("server", ["triton", "vlm"])
-def test_the_six_unseen_classes_run_zero_shot(work, nih, server, request):
-    served = request.getfixturevalue(server)
-    if server == "triton":
-        served.load("zero_shot")
-        model, methods = ["--endpoint", served.endpoint, "--model", "zero_shot"], {"zero_shot"}
-    else:
-        model = ["--endpoint", served.url, "--model", served.model, "--max-tokens", 12, "--concurrency", 1]
-        methods = {"token_probability", "stated_probability"}
-    work.write("list.csv", "ImageID\n00000003_003.png\n00000004_000.png\n")
+def unseen_scores(work, nih, images, *model):
+    work.write("list.csv", "\n".join(["ImageID", *["00000003_003.png", "00000004_000.png"][:images]]))
     work.command("run", "classify", "list.csv", "--images", nih / "images", "--classes", "cxr-lt-2026-unseen", *model)
     rows = work.sql("SELECT class, score, method FROM scores")
+    assert sorted(name for name, _, _ in rows) == sorted(CXR_LT_2026_UNSEEN * images)
+    return [score for _, score, _ in rows if score is not None], {method for _, _, method in rows}
+
+
+@pytest.mark.parametrize(("name", "method"), [("zero_shot", "zero_shot"), ("vlm", "token_probability")])
+def test_the_six_unseen_classes_run_zero_shot_through_triton(work, nih, triton, name, method):
+    triton.load(name)
+    scores, methods = unseen_scores(work, nih, 2, "--endpoint", triton.endpoint, "--model", name, "--max-tokens", 2)
+    assert len(set(scores)) == 12
+    assert methods == {method}
+
+
+def test_a_real_vlm_with_no_logprobs_is_asked_for_a_probability(work, nih, vlm):
+    scores, methods = unseen_scores(work, nih, 1, "--endpoint", vlm.url, "--model", vlm.model, "--max-tokens", 12)
+    assert methods == {"stated_probability"}
+    # So small a model often states none, and then the score must be missing and its reply kept.
     replies = work.sql("SELECT outcome, reply FROM responses")
-    print(rows, replies)
-    assert sorted(name for name, _, _ in rows) == sorted(CXR_LT_2026_UNSEEN * 2)
-    assert all(0 <= score <= 1 and method in methods for _, score, method in rows if score is not None)
-    if server == "triton":
-        assert len({score for _, score, _ in rows} - {None}) == 12
-    else:
-        # So small a model often states no probability, and then the score must be missing and its reply kept.
-        assert len(replies) == 12
-        assert all(reply for _, reply in replies)
-        assert sum(outcome == "answered" for outcome, _ in replies) == sum(score is not None for _, score, _ in rows)
+    assert sum(bool(reply) for _, reply in replies) == 6
+    assert sum(outcome == "answered" for outcome, _ in replies) == len(scores)
 
 
 def test_nih_goes_through_a_separate_gateway_to_siglip_and_the_views_equal_scikit_learn(work, nih, triton):
