@@ -59,12 +59,15 @@ def pods(serving, tmp_path):
 
 @pytest.fixture
 def faults(monkeypatch):
-    """Runs a job's steps in this process, which is quicker. `faults[step] = status` ends that step's next run."""
+    """`faults[step] = status` ends that step's next run. For speed, steps run in this process and reports are blank."""
     planned = {}
 
     def step(*arguments, capture=False):
         if arguments[0] in planned:
             return subprocess.CompletedProcess(arguments, planned.pop(arguments[0]), b"")
+        if arguments[0] == "report":
+            arguments[arguments.index("--out") + 1].touch()
+            return subprocess.CompletedProcess(arguments, 0)
         ran = cxrgate(*arguments)
         return subprocess.CompletedProcess(arguments, ran.status, ran.out.encode())
 

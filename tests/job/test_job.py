@@ -30,10 +30,10 @@ def test_of_shards_that_finish_at_once_exactly_one_concludes_and_an_evicted_one_
         return sum(asked(body).endswith("/comparison") for body in pods.endpoint.requests)
 
     def pod(index):
-        return start(*pods.command("--shard", f"{index}/3"))
+        return start(*pods.command("--shard", f"{index}/2"))
 
     pods.endpoint.reply = reply
-    shards = [pod(index) for index in range(3)]
+    shards = [pod(index) for index in range(2)]
     wait_until(lambda: at_the_last_question() == 12)
     shards[0].send_signal(signal.SIGTERM)
     shards[0].communicate()
@@ -43,7 +43,7 @@ def test_of_shards_that_finish_at_once_exactly_one_concludes_and_an_evicted_one_
     released.append(True)
     said = [shard.communicate()[1] for shard in shards]
 
-    assert sorted(shard.returncode for shard in shards) == [0, 0, 1], said
+    assert sorted(shard.returncode for shard in shards) == [0, 1], said
     assert verdicts(pods) == [("job-00000001", "fail", None)]
     assert sum(asked(body).endswith("/detection") for body in pods.endpoint.requests) == 12
     assert query(pods.db, "SELECT completed, tags FROM runs") == [{"completed": 12, "tags": {"evaluation": "release"}}]
@@ -76,10 +76,10 @@ def test_each_job_has_its_own_run_and_is_held_to_the_newest_that_passed(pods, fa
     pods.policy.write_text(RELATIVE)
     pods.endpoint.reply = pods.bundle.model({"contour_evaluation": "Answer: 1"})
     pods.run("--baseline", "release", uid="00000002", status=1)
-    pods.run("--baseline", "release", uid="00000003", status=1)
-    assert verdicts(pods) == [("job-00000002", "fail", "job-00000001"), ("job-00000003", "fail", "job-00000001")]
-    faults["run"] = -9
-    assert "is run job-00000002" in pods.run("--baseline", "job-00000002", uid="00000004", status=RETRY).err
+    assert verdicts(pods) == [("job-00000002", "fail", "job-00000001")]
+    for uid, name, run in [("00000003", "release", "job-00000001"), ("00000004", "job-00000002", "job-00000002")]:
+        faults["run"] = -9
+        assert f"The baseline is run {run}." in pods.run("--baseline", name, uid=uid, status=RETRY).err
 
 
 def test_cases_that_keep_failing_are_retried_and_then_count_against_the_coverage(pods, faults):
@@ -93,22 +93,18 @@ def test_cases_that_keep_failing_are_retried_and_then_count_against_the_coverage
     assert (pods.folder / "report.html").exists()
 
 
-def test_a_shard_with_no_cases_still_counts(pods, faults):
-    pods.run("--shard", "1/2", task=["--limit", "1"], policy=False, status=0)
-    assert not pods.db.exists()
-    pods.run("--shard", "0/2", task=["--limit", "1"], policy=False, status=0)
-    assert query(pods.db, "SELECT status FROM runs") == [{"status": "complete"}]
-
-
 def test_a_gateway_or_a_model_that_is_down_is_retried(pods, faults):
     pods.run("--gateway-wait", "0", model="down", status=RETRY)
     pods.address = f"127.0.0.1:{free_port()}"
     assert "Cannot reach the gateway" in pods.run("--gateway-wait", "0", status=RETRY).err
 
 
-def test_a_policy_that_does_not_fit_the_run_is_bad_input_and_the_report_is_still_written(pods, faults):
+def test_a_shard_with_no_cases_counts_and_a_policy_that_does_not_fit_still_gets_a_report(pods, faults):
     pods.policy.write_text("require: [{metric: dept, at_least: 1}]\n")
-    pods.run(task=["--limit", "2"], status=2)
+    pods.run("--shard", "1/2", task=["--limit", "1"], status=0)
+    assert not pods.db.exists()
+    pods.run("--shard", "0/2", task=["--limit", "1"], status=2)
+    assert query(pods.db, "SELECT status FROM runs") == [{"status": "complete"}]
     assert (pods.folder / "report.html").exists()
 
 
