@@ -88,7 +88,8 @@ class _Baseline:
         self.pairing = pair(connection, row, candidate)
         self.figures = Figures(connection, row)
         self.notes = overlap_notes(connection, row, candidate)
-        self.notes += [f"Baseline: {note}" for note in (*unfinished_notes(row), *caveats(row))]
+        own_caveats = [note for note in caveats(row) if note not in caveats(candidate)]
+        self.notes += [f"Baseline: {note}" for note in (*unfinished_notes(row), *own_caveats)]
         self.doubts = _doubts(row, "The baseline", allow)
         if not allow.missing_baseline_cases and (count := cases_lacking(connection, candidate["run"], of=row["run"])):
             self.doubts.append(f"The run lacks {count:,} of the baseline's cases (allow: missing_baseline_cases).")

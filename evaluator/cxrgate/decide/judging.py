@@ -68,7 +68,7 @@ def _doubts(evidence: Evidence, allow: Allowances) -> list[str]:
         doubts.append(f"The mean lacks {', '.join(evidence.missing_classes)} (allow: missing_classes).")
     if evidence.patients is not None and evidence.patients < allow.patients_at_least:
         doubts.append(
-            f"It rests on a group of only {evidence.patients} patients, "
+            f"It rests on a group of only {evidence.patients} patient{'s' * (evidence.patients != 1)}, "
             f"and the policy needs {allow.patients_at_least} (allow: patients_at_least)."
         )
     return doubts

@@ -10,6 +10,5 @@ CREATE TABLE IF NOT EXISTS stored_intervals (
     subgroup VARCHAR,
     low DOUBLE,
     high DOUBLE,
-    standard_error DOUBLE,
     method VARCHAR
 );
