@@ -1,13 +1,10 @@
 """What makes two runs the same run, and what a run is called."""
 
 import re
-from collections.abc import Mapping
-
-from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
-from cxrgate.store import Row, fetch
+from cxrgate.store import Row, Store
 
 
 def identity(run: Row) -> dict[str, str | None]:
@@ -47,14 +44,15 @@ def default_name(run: Row) -> str:
     return f"{run['task']}-{model}-{json_sha256(identity(run))[:8]}"
 
 
-def choose_name(connection: DuckDBPyConnection, family: str, *, fresh: bool) -> str:
+def choose_name(store: Store, family: str, *, fresh: bool) -> str:
     """The newest run that goes by this name, or with `fresh` the next number. A stored run is never replaced."""
     if not family.strip() or not family.isprintable():
         raise InputError(f"{family!r} cannot name a run; give --name some printable text.")
-    runs: Mapping[str, str] = {
-        row["run"]: row["family"]
-        for row in fetch(connection, "SELECT run, family FROM stored_runs ORDER BY started_at")
-    }
+    if store.is_blank():
+        return family
+    with store.reading() as connection:
+        query = "SELECT run, family FROM stored_runs ORDER BY started_at"
+        runs: dict[str, str] = dict(connection.execute(query).fetchall())
     if family not in runs:
         return family
     if not fresh:

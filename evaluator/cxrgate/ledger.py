@@ -102,10 +102,8 @@ def open_ledger(
     benchmark: Benchmark[CaseT], plan: Plan[CaseT], options: RunOptions, row: Row
 ) -> Iterator["Ledger[CaseT]"]:
     store = Store(options.db)
-    store.create()
     family = options.name if options.name is not None else default_name(row)
-    with store.reading() as connection:
-        name = choose_name(connection, family, fresh=options.fresh)
+    name = choose_name(store, family, fresh=options.fresh)
     with store.writing(name) as journal:
         yield Ledger(store, journal, name, row | {"family": family}, benchmark, plan, options.shard)
 
@@ -124,11 +122,15 @@ class Ledger(Generic[CaseT]):
         shard: tuple[int, int] | None,
     ) -> None:
         self.store, self.journal, self.name = store, journal, name
-        with store.reading() as connection:
-            stored = stored_run_row(connection, name)
-            self.row = self._resumed(stored, row) if stored else row
-            planned, done, failed = self._progress(connection, plan.cases) if stored else (set(), set(), set())
-            self.earlier = self._partial_conversations(connection) if stored else {}
+        self.row, stored = row, None
+        self.earlier: Mapping[str, Mapping[str, Row]] = {}
+        planned, done, failed = set[str](), set[str](), set[str]()
+        if not store.is_blank(but_for=journal):
+            with store.reading() as connection:
+                if stored := stored_run_row(connection, name):
+                    self.row = self._resumed(stored, row)
+                    planned, done, failed = self._progress(connection, plan.cases)
+                    self.earlier = self._partial_conversations(connection)
         self.done_before = sum(case.id in done for case in plan.cases)
         # Long conversations first keep the endpoint full to the end. Old failures must not hold up new cases.
         self.remaining = sorted(

@@ -37,7 +37,7 @@ def rescore(db: Path, run: str, *, parser: str | None = None, name: str | None =
         old_parser = row["settings"].get("parser", "careful")
         parser = parser or old_parser
         family = name or f"{run}-{parser}"
-        new_name = choose_name(connection, family, fresh=True)
+    new_name = choose_name(store, family, fresh=True)
     with store.writing(new_name) as journal:
         with store.reading() as connection:
             for table in _UNCHANGED:

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO
 
@@ -47,26 +48,29 @@ class Store:
                 return
             draft = self.journals / f"{secrets.token_hex(4)}.draft"
             try:
-                with duckdb.connect(draft, config={"storage_compatibility_version": "v1.2.0"}) as connection:
-                    schema.install(connection, self.path)
-                    connection.execute("CHECKPOINT")
+                schema.write_empty(draft)
                 draft.rename(self.path.resolve())
-            except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+            except (OSError, duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
                 raise InputError(f"Cannot create {self.path}: {error}") from error
             finally:
                 draft.unlink(missing_ok=True)
 
+    def is_blank(self, but_for: Journal | None = None) -> bool:
+        """Whether nothing is stored, which can be told with no database."""
+        # In this order, since a journal is removed only once the file exists.
+        return journal_paths(self.journals) == ([but_for.path] if but_for else []) and not self.path.exists()
+
     @contextlib.contextmanager
     def reading(self) -> Iterator[DuckDBPyConnection]:
         """Everything stored so far, journals included, whoever else holds the file."""
-        if not self.path.exists():
-            if not journal_paths(self.journals):
-                raise InputError(f"There is no database at {self.path}; give --db the file that a run wrote.")
-            self.create()
+        if self.is_blank():
+            raise InputError(f"There is no database at {self.path}; give --db the file that a run wrote.")
+        self.create()
         with contextlib.ExitStack() as stack:
             try:
-                self._sync(_READ_PATIENCE_SECONDS)
-                connection = self._connect(self.path, read_only=True, patience=_READ_PATIENCE_SECONDS)
+                connection = self._sync(_READ_PATIENCE_SECONDS) or self._connect(
+                    self.path, read_only=True, patience=_READ_PATIENCE_SECONDS
+                )
             except _UnavailableError:
                 connection = self._snapshot(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cxrgate-"))))
             with connection:
@@ -75,8 +79,7 @@ class Store:
     @contextlib.contextmanager
     def writing(self, run: str) -> Iterator[Journal]:
         """A journal for a run that no other process is writing. It is loaded on the way out, if the file is free."""
-        self.create()
-        self.journals.mkdir(exist_ok=True)
+        self.journals.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.journals / f"{run_key(run)}.lock", thread_local=False)
         try:
             lock.acquire(timeout=0)
@@ -85,7 +88,10 @@ class Store:
                 f"Another process is writing run {run} in {self.path}; wait for it, or use another --name or --db."
             ) from None
         try:
-            with self._journal(run, owned=True) as journal:
+            # Binding a new file's views takes a second, for which the model need not wait. If it fails here, it fails
+            # again, aloud, when the file is needed.
+            with self._journal(run, owned=True) as journal, ThreadPoolExecutor(1) as aside:
+                aside.submit(self.create)
                 yield journal
         finally:
             lock.release()
@@ -97,19 +103,22 @@ class Store:
             journal.write(put, replace=replace)
 
     def load_if_free(self) -> None:
-        with contextlib.suppress(_UnavailableError):
-            self._sync(patience=0)
+        if self.path.exists():
+            with contextlib.suppress(_UnavailableError):
+                self._sync(patience=0, expect_news=True)
 
     @contextlib.contextmanager
     def _journal(self, run: str, *, owned: bool) -> Iterator[Journal]:
-        with self.reading():  # refuses a newer or foreign file before anything is written beside it
+        # Reading refuses a newer or foreign file before anything is written beside it.
+        with contextlib.nullcontext() if owned and self.is_blank() else self.reading():
             journal = Journal(self.journals, run)
         try:
             yield journal
         finally:
             journal.close()
+            self.create()
             try:
-                self._sync(_WRITE_PATIENCE_SECONDS, owned=run if owned else None)
+                self._sync(_WRITE_PATIENCE_SECONDS, owned=run if owned else None, expect_news=True)
             except _UnavailableError as error:
                 log.warning(
                     "%s, so the newest results wait in %s. cxrgate commands see them, and the next one that can "
@@ -118,13 +127,15 @@ class Store:
                     self.journals,
                 )
 
-    def _sync(self, patience: float, owned: str | None = None) -> None:
+    def _sync(
+        self, patience: float, owned: str | None = None, *, expect_news: bool = False
+    ) -> DuckDBPyConnection | None:
+        """Opening the file is most of what this costs, so a connection that found it up to date is handed on."""
         with self._open_journals() as files:
             # Judged before loading: a journal that closes meanwhile may have grown since it was read.
             spent = [path for path in map(_path_of, files) if _is_spent(path, owned)]
-            with self._connect(self.path, read_only=True, patience=patience) as connection:
-                stale = not schema.is_current(connection, self.path) or loader.has_news(connection, files)
-            if stale:
+            current = None if expect_news else self._connect_if_current(files, patience)
+            if current is None:
                 try:
                     with self._connect(self.path, read_only=False, patience=patience) as connection:
                         schema.install(connection, self.path)
@@ -135,6 +146,15 @@ class Store:
         for path in spent:
             with contextlib.suppress(OSError):
                 path.unlink()
+        return current
+
+    def _connect_if_current(self, journals: list[BinaryIO], patience: float) -> DuckDBPyConnection | None:
+        with contextlib.ExitStack() as stack:
+            connection = stack.enter_context(self._connect(self.path, read_only=True, patience=patience))
+            if not schema.is_current(connection, self.path) or loader.has_news(connection, journals):
+                return None
+            stack.pop_all()
+            return connection
 
     @contextlib.contextmanager
     def _open_journals(self) -> Iterator[list[BinaryIO]]:

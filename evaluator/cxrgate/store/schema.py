@@ -2,10 +2,12 @@
 
 import graphlib
 import hashlib
+import os
 import re
 from functools import cache
 from pathlib import Path
 
+import duckdb
 from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import InputError
@@ -17,6 +19,8 @@ MIGRATIONS: list[str] = []
 
 # A benchmark joins the shared views by adding a file with one of these prefixes.
 _UNIONS = {"all_figures": "figures_", "case_values": "values_"}
+
+_empty_files: dict[int, bytes] = {}
 
 
 def format_version() -> int:
@@ -74,6 +78,20 @@ def is_current(connection: DuckDBPyConnection, path: Path) -> bool:
     """Refuses a file that is newer than this code, or that is not ours."""
     meta = _meta(connection, path)
     return meta.get("format_version") == str(format_version()) and meta.get("sql_sha256") == _digest()
+
+
+def write_empty(path: Path) -> None:
+    """A process binds the views once, and copies that file from then on."""
+    if content := _empty_files.get(format_version()):
+        with path.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        return
+    with duckdb.connect(path, config={"storage_compatibility_version": "v1.2.0"}) as connection:
+        install(connection, path)
+        connection.execute("CHECKPOINT")
+    _empty_files[format_version()] = path.read_bytes()
 
 
 def install(connection: DuckDBPyConnection, path: Path) -> None:
