@@ -1,6 +1,7 @@
 """Errors, full queues, batches, versions, restarts and TLS on real Triton."""
 
 import asyncio
+import re
 
 import numpy as np
 import pytest
@@ -139,8 +140,8 @@ async def test_a_stopped_server_is_unreachable_and_a_model_swapped_meanwhile_is_
     models = ["versions", "swapped"]
     with serve_triton(tmp_path / "first", models, repository=repository) as first:
         backends = Backends(first.endpoint)
-        same, swapped = backends("versions"), backends("swapped")
-        for model in (same, swapped):
+        same, swapped, probed = backends("versions"), backends("swapped"), backends("swapped")
+        for model in (same, swapped, probed):
             await model.describe()
     async with backends:
         for model in (same, swapped):
@@ -149,10 +150,15 @@ async def test_a_stopped_server_is_unreachable_and_a_model_swapped_meanwhile_is_
             assert not error.overloaded
         write_model(repository, "swapped", TENSORS, VERSION, labels="batch\nlevel\n")
         with serve_triton(tmp_path / "second", models, repository=repository, port=first.port):
-            for model in (same, swapped):
+            for model in (same, swapped, probed):
                 await asyncio.wait_for(model._connection._client._channel.channel_ready(), 30)
             assert await scores(same, grey(1), "level") == [1]
-            await failure(scores(swapped, grey(1), "level"), "MISCONFIGURED", r"changed.*triton\.labels")
+            # The gateway's probe, or another client, may have the model described before the next call.
+            described = await probed.describe()
+            assert re.fullmatch(r"1 \(\w+: other triton\.labels\)", described.version)
+            for model in (swapped, probed):
+                response = await model.classify(grey(1), [pb.Finding(label="level")])
+                assert response.call.model_version == described.version
 
 
 async def test_tls_with_a_private_authority_and_a_required_header(repository, tmp_path):

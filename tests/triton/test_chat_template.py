@@ -38,6 +38,11 @@ def test_every_kind_of_file_gives_the_same_template(tmp_path, name, content):
     )
 
 
+def test_questions_on_one_image_share_a_prefix_when_the_image_is_asked_to_come_first():
+    turn = Turn("user", "Effusion?", (ChatImage("image/png", b""),), images_first=True)
+    assert ChatTemplate({"chat_template": TEMPLATE}).render([turn], {}) == "[user]<image>Effusion?[assistant]"
+
+
 @pytest.mark.parametrize("content", [None, b"", b"[1]", b"{", b"{}", b"\xff\xfe"])
 def test_an_unreadable_file_is_refused_by_name(tmp_path, content):
     path = tmp_path / "chat_template.json"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import hashlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
@@ -36,6 +37,7 @@ IMAGE_MODELS: dict[Kind, type[FixedLabelClassifier | ZeroShotClassifier | Segmen
 class _Known:
     model: pb.Model
     caller: Caller
+    served_version: str
     # The server may have restarted with another model since.
     in_doubt: bool = False
 
@@ -48,6 +50,7 @@ class TritonBackend(Backend):
         self._template = read_template_fields(template) if template else {}
         self._known: _Known | None = None
         self._asking = asyncio.Lock()
+        self._first_settings: dict[str, set[tuple[str, str]]] = {}
 
     async def describe(self) -> pb.Model:
         self._known = await self._ask_server()
@@ -87,11 +90,12 @@ class TritonBackend(Backend):
             except BackendError as error:
                 known.in_doubt |= error.kind in (pb.FAILURE_KIND_UNREACHABLE, pb.FAILURE_KIND_MISCONFIGURED)
                 raise
-            if response.call.model_version == known.model.version:
+            if response.call.model_version == known.served_version:
+                response.call.model_version = known.model.version
                 return response
             known.in_doubt = True
         raise misconfigured(
-            f"Version {response.call.model_version} answered while Triton described version {known.model.version}; "
+            f"Version {response.call.model_version} answered while Triton described version {known.served_version}; "
             "set triton.version to one that every replica serves."
         )
 
@@ -101,10 +105,7 @@ class TritonBackend(Backend):
         before = self._known
         async with self._asking:
             if self._known is None or self._known is before:
-                now = await self._ask_server()
-                if before:
-                    _require_same_or_new_version(before.model, now.model)
-                self._known = now
+                self._known = await self._ask_server()
             return self._known
 
     async def _ask_server(self) -> _Known:
@@ -126,10 +127,19 @@ class TritonBackend(Backend):
         model = pb.Model(
             capabilities=[caller.capability],
             labels=caller.labels,
-            version=served.version,
+            version=self._shown_version(served.version, settings),
             settings=[*identity, *settings.recorded.values()],
         )
-        return _Known(model, caller)
+        return _Known(model, caller, served.version)
+
+    def _shown_version(self, version: str, settings: Settings) -> str:
+        """A client sees only the version on each response, so any other change under it has to show there."""
+        now = {(setting.name, setting.value) for setting in settings.recorded.values()}
+        changed = now ^ self._first_settings.setdefault(version, now)
+        if not changed:
+            return version
+        digest = hashlib.sha256(repr(sorted(now)).encode()).hexdigest()[:8]
+        return f"{version} ({digest}: other {', '.join(sorted({name for name, _ in changed}))})"
 
 
 def _guess_kind(served: ServedModel) -> Kind:
@@ -140,11 +150,3 @@ def _guess_kind(served: ServedModel) -> Kind:
     if len(required) > 1 and any(tensor.is_text for tensor in required):
         return "zero_shot"
     return "segmenter" if numeric and all(is_map(tensor, served) for tensor in numeric) else "classifier"
-
-
-def _require_same_or_new_version(before: pb.Model, now: pb.Model) -> None:
-    """A client sees a new version on each response, but could not see any other change."""
-    old, new = ({(setting.name, setting.value) for setting in model.settings} for model in (before, now))
-    if before.version == now.version and old != new:
-        changed = ", ".join(sorted({name for name, _ in old ^ new}))
-        raise misconfigured(f"The model changed on the server under the same version ({changed}); start a new run.")

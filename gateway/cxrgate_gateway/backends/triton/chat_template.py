@@ -66,13 +66,7 @@ class ChatTemplate:
         self._check_usable()
 
     def render(self, turns: Sequence[Turn], variables: Mapping[str, Any]) -> str:
-        messages = [
-            {
-                "role": turn.role,
-                "content": [{"type": "text", "text": turn.text}, *({"type": "image"} for _ in turn.images)],
-            }
-            for turn in turns
-        ]
+        messages = [{"role": turn.role, "content": _content(turn)} for turn in turns]
         try:
             return self._template.render(
                 {**self._tokens, **variables, "messages": messages, "add_generation_prompt": True}
@@ -91,6 +85,11 @@ class ChatTemplate:
                 "The chat template has no place for an image beside the text; "
                 "set triton.chat_template to the vision model's folder."
             )
+
+
+def _content(turn: Turn) -> list[dict[str, str]]:
+    text, images = [{"type": "text", "text": turn.text}], [{"type": "image"} for _ in turn.images]
+    return images + text if turn.images_first else text + images
 
 
 def _default_template(template: object) -> str:
