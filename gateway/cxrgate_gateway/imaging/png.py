@@ -11,13 +11,16 @@ from cxrgate_gateway.imaging.raster import Pixels, Raster, Samples, exif_orienta
 
 _GREY, _RGB, _PALETTE, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
 _DEPTHS = {_GREY: (1, 2, 4, 8, 16), _RGB: (8, 16), _PALETTE: (1, 2, 4, 8), _GREY_ALPHA: (8, 16), _RGBA: (8, 16)}
+_CHANNELS = {_GREY: 1, _RGB: 3, _PALETTE: 1, _GREY_ALPHA: 2, _RGBA: 4}
 _HEADER = struct.Struct(">IIBBBBB")
 _CHUNK_START = struct.Struct(">I4s")
 _FIRST_CHUNK = len(PNG_SIGNATURE)
 _HEADER_END = _FIRST_CHUNK + 12 + _HEADER.size
+_INTERLACE = _HEADER_END - 5
 _END = b"\0\0\0\0IEND\xaeB`\x82"
 _MEANINGFUL = (b"PLTE", b"tRNS", b"eXIf", b"acTL")
 _FILTER_UP = 2
+_MOST_BYTES_TO_COPY = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -68,9 +71,28 @@ class Png:
         header = bytearray(self.data[_FIRST_CHUNK + 8 : _HEADER_END - 4])
         if self.colour_type == _PALETTE:
             header[9] = _GREY  # so that the indices come back, not their colours
-        parts = (PNG_SIGNATURE, _chunk(b"IHDR", bytes(header)), memoryview(self.data)[self.pixel_chunks], _END)
-        samples: Samples = imagecodecs.png_decode(b"".join(parts))
+        pixels = self._uncompressed_chunk() or memoryview(self.data)[self.pixel_chunks]
+        file = b"".join((PNG_SIGNATURE, _chunk(b"IHDR", bytes(header)), pixels, _END))
+        samples: Samples = imagecodecs.png_decode(file)
         return samples
+
+    def _uncompressed_chunk(self) -> bytes | None:
+        """libdeflate inflates in half of zlib's time, which leaves libpng the filters, and any irregular file."""
+        import imagecodecs
+
+        size = self.height * (1 + (self.width * _CHANNELS[self.colour_type] * self.bits + 7) // 8)
+        if size > _MOST_BYTES_TO_COPY or self.data[_INTERLACE]:
+            return None
+        view, position, bodies = memoryview(self.data), self.pixel_chunks.start, []
+        while position < self.pixel_chunks.stop:
+            length, _ = _CHUNK_START.unpack_from(view, position)
+            bodies.append(view[position + 8 : position + 8 + length])
+            position += 12 + length
+        try:
+            rows = imagecodecs.deflate_decode(b"".join(bodies), out=size)
+        except imagecodecs.DeflateError:
+            return None
+        return _chunk(b"IDAT", imagecodecs.deflate_encode(rows, level=0)) if len(rows) == size else None
 
 
 def parse(data: bytes) -> Png:
