@@ -89,10 +89,11 @@ def reliability_path(rows: Sequence[Row]) -> str:
     return _path([(row["mean_score"], row["share_positive"]) for row in rows if row["n"] >= _FEWEST])
 
 
-def guessing_path(prevalence: Axis) -> str:
+def guessing_path(prevalence: Axis, ap: Axis) -> str:
     """AP equal to prevalence, which a logarithmic axis bends."""
-    shares = (prevalence.ticks[0] ** (1 - step / 60) for step in range(61))
-    return _path([(prevalence.share(share), share) for share in shares])
+    first, last = prevalence.ticks[0], ap.ticks[-1]
+    shares = (first * (last / first) ** (step / 60) for step in range(61))
+    return _path([(prevalence.share(share), ap.share(share)) for share in shares])
 
 
 def by(rows: Iterable[Row], column: str) -> dict[str | None, list[Row]]:
@@ -133,5 +134,5 @@ def weakest_subgroups(rows: Sequence[Row]) -> list[Row]:
 
 def _natural_order(row: Row) -> tuple[bool, str]:
     """Ages such as <18, 18-39 and 100+ in the order of their numbers, and unknown last."""
-    name = row["subgroup"] or ""
-    return name == "unknown", re.sub(r"\d+", lambda digits: digits[0].zfill(9), name.replace("<", "0<").casefold())
+    name = (row["subgroup"] or "").replace("<", "0<").casefold()
+    return name == "unknown", re.sub(r"(?<![.\d])\d+", lambda digits: digits[0].zfill(9), name)

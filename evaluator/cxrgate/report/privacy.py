@@ -1,7 +1,7 @@
 """Keeps case ids, patient ids and file paths out of the page, wherever a text repeats them."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from duckdb import DuckDBPyConnection
@@ -10,64 +10,76 @@ from cxrgate.store import Row
 
 HIDDEN = "[hidden]"
 
-_IDS = """
-    SELECT unnest([case_id, patient]), false FROM stored_cases WHERE list_contains($runs, run)
-    UNION SELECT case_id, false FROM exclusions WHERE list_contains($runs, run)
-    UNION SELECT unnest([case_id, other]), false FROM audit_leaks WHERE list_contains($runs, run)
-    UNION SELECT parse_filename(unnest(images), 'both_slash'), true FROM stored_cases WHERE list_contains($runs, run)"""
+_Span = tuple[int, int]
 
+_NAMES = """
+    SELECT unnest([case_id, patient]), true FROM stored_cases WHERE list_contains($runs, run)
+    UNION SELECT case_id, true FROM exclusions WHERE list_contains($runs, run)
+    UNION SELECT unnest([case_id, other]), true FROM audit_leaks WHERE list_contains($runs, run)
+    UNION SELECT parse_filename(unnest(images), 'both_slash'), false
+    FROM stored_cases WHERE list_contains($runs, run)"""
+
+# A shorter id cannot be told from an option's number, so it is hidden only after a word such as "patient".
+_SHORTEST_ID = 4
 _WORD = re.compile(r"[^\W_]+")
-_SHORTEST_ID = 4  # a shorter one cannot be told from an option's number, unless a word such as "patient" comes first
-_EXTENSION = (
-    r"\.(?:png|jpe?g|jp2|tiff?|bmp|dcm|dicom|ima|nii|npy|[ct]sv|jsonl?|xlsx?|parquet|txt|ya?ml|gz|zip|duckdb)\b"
+_EXTENSION = re.compile(
+    r"\.(?:png|jpe?g|jp2|tiff?|bmp|dcm|dicom|ima|nii|npy|[ct]sv|jsonl?|xlsx?|parquet|txt|ya?ml|gz|zip|duckdb)\b",
+    re.IGNORECASE,
 )
-_ROOT = r"(?<![\w/:<.)\]])(?:file://|[A-Za-z]:(?=[\\/])|~|\.{1,2}|\\)?[\\/](?=[\w.~])"
+_ROOT = r"(?<![\w/:<.)\]])(?:(?:file://|~|\.\.?)?/|[a-z]:[\\/]|\\\\(?=[\w.-]+\\))(?=[\w.~])"
+_NAME = r"""[^\s:"'<>\\/]+"""
 _FILE = re.compile(
-    rf"""{_ROOT}[^\n:"'<>]{{0,300}}?(?:{_EXTENSION})+|{_ROOT}[^\s"'<>]*[^\s"'<>.,:;)]"""
-    rf"""|(?<![^\s"'(\[=])[^\s"'(\[=]{{1,300}}{_EXTENSION}""",
+    rf"""{_ROOT}[^\n:"'<>]{{0,300}}?(?:{_EXTENSION.pattern})+"""  # from a root to an extension, spaces and all
+    rf"""|{_ROOT}(?:{_NAME}(?: {_NAME}){{0,3}}[\\/])+(?:{_NAME}(?<![.,;)]))?"""  # a folder, or a file with no extension
+    rf"""|(?<![^\s"'(\[=])[^\s"'(\[=]{{1,300}}{_EXTENSION.pattern}""",
     re.IGNORECASE,
 )
 _INTRODUCED = re.compile(
-    r"\b((?:patient|subject|case|study|accession|mrn|id)(?:[ _]?(?:id|no|number))?[ :#=]{1,3})"
-    r"[\w-]{0,40}\d[\w-]*(?:\.\d+)*",
+    r"\b(?:patient|subject|(?<!this )(?<!that )case|study|accession|mrn|id)(?:[ _]?(?:id|no|number))?[ :#=]{1,3}"
+    r"([\w-]{0,40}\d[\w-]*(?:\.\d+)*)",
     re.IGNORECASE,
 )
 _SERIAL = re.compile(r"(?<![\w.-])(?!\d\.\d+\b(?!\.\d))[\w.-]{0,80}?(?:\d{4}|[^\W\d]\d{3})(?:[\w.-]*\w)?")
-_ID_COLUMN = re.compile(
-    r"(?:^|[\W_])(?:u?id|mrn|accession|file|filename)(?:$|[\W_])|^(?:patient|subject|study)(?:id)?$"
-)
+_RELATIVE = re.compile(r"(?<!\S)(?!(?:and/or|n/a|i/o)\b)[\w.-]+(?:[\\/][\w.-]*\w)+", re.IGNORECASE)
+_ID_COLUMN = re.compile(r"(?:^|[\W_])(?:u?id|mrn|accession|file|filename)(?:$|[\W_])|^(?:patient|subject)(?:id)?$")
 # An import's note lists predictions that matched no case, so the store knows these ids from nowhere else.
 _UNMATCHED = re.compile(r"(have no label, and are left out): .*", re.DOTALL)
 
 
 class Redactor:
     def __init__(self, ids: Iterable[str]) -> None:
-        keys = (_WORD.findall(each.lower()) for each in ids)
+        """An id matches in any case, and whatever punctuation joins its words."""
+        keys = ([word.lower() for word in _WORD.findall(each)] for each in ids)
         self._ids = {" ".join(words) for words in keys if sum(map(len, words)) >= _SHORTEST_ID}
-        self._lengths = sorted({key.count(" ") + 1 for key in self._ids}, reverse=True)
-        texts = ("question", "hint", "reply", "answer", "truth", "finding", "description", "explanation", "policy_text")
+        self._lengths = sorted({key.count(" ") + 1 for key in self._ids})
+        quoted = ("question", "hint", "reply", "answer", "truth", "subgroup", "site", "lesion")
+        composed = ("finding", "description", "explanation", "policy", "policy_text", "settings", "model_settings")
         self._by_column: dict[str, Callable[[str], str]] = {
-            **dict.fromkeys((*texts, "subgroup", "site", "system_message"), self.text),
-            **dict.fromkeys(("error", "reason", "warning"), self.message),
-            **dict.fromkeys(("settings", "model_settings", "tags", "policy"), self._setting),
             **dict.fromkeys(("case_id", "patient"), lambda _: HIDDEN),
-            "notes": lambda note: self.text(_UNMATCHED.sub(r"\1.", note)),
+            **dict.fromkeys((*quoted, "tags"), self.quoted),
+            **dict.fromkeys(composed, self.composed),
+            **dict.fromkeys(("model", "model_version"), lambda name: re.sub(rf"(?i)^{_ROOT}.*[\\/]", "…/", name)),
+            "reason": self.message,
+            "notes": lambda note: self.composed(_UNMATCHED.sub(r"\1.", note)),
         }
 
     def rows(self, rows: Sequence[Row]) -> list[Row]:
         """Cleans each column by its name, so a query's column of free text must take one of the names above."""
         return [self._row(row) for row in rows]
 
-    def text(self, text: str) -> str:
+    def quoted(self, text: str) -> str:
         """Without the runs' ids, anything shaped like a file's name or path, and anything introduced as an id."""
-        return _INTRODUCED.sub(rf"\1{HIDDEN}", self._without_ids(_FILE.sub(HIDDEN, text)))
+        return _hide(text, [*self._known(text), *_telling(text)])
+
+    def composed(self, text: str) -> str:
+        """In cxrgate's own sentences and settings a bare number is a bar or a limit, even if a patient has it too."""
+        known = [(start, end) for start, end in self._known(text) if not text[start:end].isdigit()]
+        return _hide(text, [*known, *_telling(text)])
 
     def message(self, text: str) -> str:
-        """An error or a reason may name a case that the store never saw, so serial numbers go too."""
-        return _SERIAL.sub(HIDDEN, self.text(text))
-
-    def _setting(self, text: str) -> str:
-        return text if text.isdigit() else self.text(text)
+        """An error or a reason may name a case that the store never saw, so serial numbers and folders go too."""
+        suspects = [found.span() for pattern in (_SERIAL, _RELATIVE) for found in pattern.finditer(text)]
+        return _hide(text, [*self._known(text), *_telling(text), *suspects])
 
     def _row(self, row: Row) -> Row:
         cleaned = {
@@ -78,36 +90,40 @@ class Redactor:
             cleaned["subgroup"] = HIDDEN
         return cleaned
 
-    def _without_ids(self, text: str) -> str:
+    def _known(self, text: str) -> Iterator[_Span]:
         found = list(_WORD.finditer(text))
         words = [word[0].lower() for word in found]
-        pieces, kept_from, at = [], 0, 0
-        while at < len(words):
-            start = found[at].start()
-            length = next((n for n in self._lengths if " ".join(words[at : at + n]) in self._ids), 0)
-            is_decimals = length == 1 and words[at].isdigit() and re.fullmatch(r"\d\.", text[max(start - 2, 0) : start])
-            if length and not is_decimals:
-                at = min(at + length, len(words))
-                pieces += [text[kept_from:start], HIDDEN]
-                kept_from = found[at - 1].end()
-            else:
-                at += 1
-        return "".join(pieces) + text[kept_from:]
+        for length in self._lengths:
+            for at in range(len(words) - length + 1):
+                if " ".join(words[at : at + length]) in self._ids:
+                    start, end = found[at].start(), found[at + length - 1].end()
+                    if not re.fullmatch(r"\d\.\d+", text[max(start - 2, 0) : end]):  # the decimals of a number
+                        yield start, end
 
 
 def read_redactor(connection: DuckDBPyConnection, runs: Sequence[str]) -> Redactor:
     ids: set[str] = set()
-    for name, is_file in connection.execute(_IDS, {"runs": runs}).fetchall():
+    for name, is_id in connection.execute(_NAMES, {"runs": runs}).fetchall():
         if name:
-            ids.update(_spellings(name, is_file))
+            bare = _EXTENSION.sub("", name)
+            # A piece with no digit, like the stem of mask.png, is an ordinary word.
+            ids.update(piece for piece in re.split(r"[\\/:]", bare) if re.search(r"\d", piece))
+            ids.update(re.findall(r"[^\W\d_]*\d{5,}", bare), [bare] if is_id else [])
     return Redactor(ids)
 
 
-def _spellings(name: str, is_file: bool) -> list[str]:
-    """An id and its telling pieces. A piece with no digit, like the stem of mask.png, is an ordinary word."""
-    bare = re.sub(_EXTENSION, "", name, flags=re.IGNORECASE)
-    pieces = [piece for piece in re.split(r"[\\/:]", bare) if any(map(str.isdigit, piece))]
-    return [*pieces, *re.findall(r"[^\W\d_]*\d{5,}", bare), *([] if is_file else [name, bare])]
+def _telling(text: str) -> list[_Span]:
+    return [found.span() for found in _FILE.finditer(text)] + [found.span(1) for found in _INTRODUCED.finditer(text)]
+
+
+def _hide(text: str, spans: Iterable[_Span]) -> str:
+    pieces: list[str] = []
+    reached = 0
+    for start, end in sorted(spans):
+        if start > reached or not pieces:
+            pieces += [text[reached:start], HIDDEN]
+        reached = max(reached, end)
+    return "".join(pieces) + text[reached:]
 
 
 def _each_text(value: Any, clean: Callable[[str], str]) -> Any:

@@ -72,6 +72,16 @@ def short(value: float | None, digits: int = 6) -> str:
     return UNDEFINED if value is None else f"{value:z,.{digits}g}".replace("-", "−")
 
 
+def tick_percent(share: float) -> str:
+    return f"{short(100 * share)}%"
+
+
+def score(value: float | None) -> str:
+    if value is not None and 0 < value < 1 and not 0.001 <= value <= 0.999:
+        return "under 0.001" if value < 0.5 else "over 0.999"
+    return number(value)
+
+
 def compact(count: int) -> str:
     return f"{count / 1000:.0f}k" if count >= 10_000 else f"{count:,}"
 
@@ -110,7 +120,7 @@ def excerpt(text: str, length: int = 1200) -> str:
     return f"{text[: length // 2]}\n[… {len(text) - length:,} characters left out …]\n{text[-length // 2 :]}"
 
 
-_NUMBERS = (number, signed, whole, short, compact, counted, percent, duration, dollars)
+_NUMBERS = (number, signed, whole, short, compact, counted, percent, tick_percent, score, duration, dollars)
 FILTERS: dict[str, Callable[..., str]] = {
     each.__name__: each for each in (*_NUMBERS, name, requirement, moment, excerpt)
 }

@@ -2,4 +2,4 @@
 SELECT subgroup_by, subgroup, class, value, low, high, n, positives, classes, coverage
 FROM metrics
 WHERE run = $run AND metric IN ('mauroc', 'auroc') AND part_by IS NULL
-ORDER BY subgroup_by <> 'site' NULLS FIRST, subgroup_by, subgroup, class;
+ORDER BY subgroup_by IS NOT NULL, list_position(['site', 'sex', 'age_band', 'view'], subgroup_by), subgroup_by, subgroup, class;

@@ -1,9 +1,28 @@
--- Ranked among these runs alone. Runs share a board only when they had the same cases and rules.
+-- The boards of the view `leaderboard`, which reads and ranks every run in the file, for these runs alone.
 SELECT
-    board, task, metric, run, model, tags, score AS value, low, high, coverage,
-    CASE WHEN coverage = 1 AND score IS NOT NULL THEN
-        rank() OVER (PARTITION BY board, coverage = 1 ORDER BY round(score, 12) DESC)
-    END AS place
-FROM leaderboard
-WHERE run IN ($run)
+    dense_rank() OVER (ORDER BY task, conditions) AS board, task, metric, run, tags, value, low, high, n, coverage,
+    CASE WHEN ranked THEN rank() OVER (PARTITION BY task, conditions, ranked ORDER BY round(value, 12) DESC) END AS place
+FROM (
+    SELECT
+        run, task, tags, metric, value, low, high, n,
+        least(runs.coverage, headline.coverage) AS coverage,
+        value IS NOT NULL AND least(runs.coverage, headline.coverage) = 1 AS ranked,
+        concat_ws(
+            '|', data_sha256, sample_limit, settings['exclusions'], settings['oracle'], settings['parser'],
+            settings['wording'], classes
+        ) AS conditions
+    FROM runs
+    JOIN (
+        VALUES ('chexpercept', 'depth'), ('classify', 'map'), ('segment', 'dice'), ('questions', 'accuracy')
+    ) AS headlines (task, metric) USING (task)
+    LEFT JOIN (
+        SELECT run, metric, value, low, high, n, coverage
+        FROM metrics
+        WHERE run IN ($run) AND class IS NULL AND subgroup_by IS NULL AND part_by IS NULL
+    ) AS headline USING (run, metric)
+    LEFT JOIN (
+        SELECT run, string_agg(class, ',' ORDER BY class) AS classes FROM stored_classes WHERE position IS NOT NULL GROUP BY run
+    ) AS evaluated USING (run)
+    WHERE run IN ($run)
+) AS entries
 ORDER BY board, place, value DESC, run;
