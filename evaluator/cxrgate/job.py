@@ -180,7 +180,7 @@ def _passed(folder: Path) -> bool:
 def _run_shard(job: Job) -> None:
     index, count = job.shard
     _wait_for_model(job.model, job.model.gateway_wait)
-    own = ["--db", job.shard_db(index), "--name", job.run, "--shard", f"{index}/{count}"]
+    own: list[str | Path] = ["--db", job.shard_db(index), "--name", job.run, "--shard", f"{index}/{count}"]
     own += ["--tag", f"evaluation={job.evaluation}", *(["--policy", job.policy] if job.policy else [])]
     status = _cxrgate("run", *job.arguments, *_model_options(job.model), *own).returncode
     if status == Status.BAD_INPUT:
@@ -257,7 +257,7 @@ def _judge(job: Job, baseline: str | None) -> Status:
 
 
 def _gate(job: Job, policy: Path, baseline: str | None) -> Status:
-    options = ["--db", job.db, "--format", "json", "--junit", job.folder / "junit.xml"]
+    options: list[str | Path] = ["--db", job.db, "--format", "json", "--junit", job.folder / "junit.xml"]
     gate = _cxrgate("gate", policy, job.run, *options, *(["--baseline", baseline] if baseline else []), capture=True)
     if gate.returncode == Status.BAD_INPUT:
         return Status.BAD_INPUT
