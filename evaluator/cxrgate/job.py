@@ -181,7 +181,9 @@ def _run_shard(job: Job) -> None:
     index, count = job.shard
     _wait_for_model(job.model, job.model.gateway_wait)
     own: list[str | Path] = ["--db", job.shard_db(index), "--name", job.run, "--shard", f"{index}/{count}"]
-    own += ["--tag", f"evaluation={job.evaluation}", *(["--policy", job.policy] if job.policy else [])]
+    own += ["--tag", f"evaluation={job.evaluation}"]
+    if job.policy:
+        own += ["--policy", job.policy]
     status = _cxrgate("run", *job.arguments, *_model_options(job.model), *own).returncode
     if status == Status.BAD_INPUT:
         # `run` calls an endpoint that is down bad input too, but here it may only be restarting.
