@@ -1,8 +1,8 @@
--- The ten completed cases with the smallest share of right answers, and every turn of each.
+-- The ten completed cases with the most wrong answers, and every turn of each.
 WITH worst AS (
     SELECT
         run, case_id,
-        row_number() OVER (ORDER BY avg(correct::INTEGER), count(*) DESC, md5(case_id)) AS number
+        row_number() OVER (ORDER BY count(*) FILTER (NOT correct) DESC, count(*), md5(case_id)) AS number
     FROM graded_questions
     WHERE run = $run AND completed
     GROUP BY run, case_id
