@@ -36,6 +36,11 @@ def test_thinned_curves_keep_their_area():
     assert area(charts.precision_path(steps)) == pytest.approx(average_precision_score(labels, scores), abs=0.01)
 
 
+def test_marks_on_one_spot_get_their_numbers_in_different_places():
+    rows = [{"prevalence": 0.02, "ap": 0.3}] * 4
+    assert len(set(charts.label_offsets(rows, charts.log_axis(0.01, 1), charts.axis([], 0, 1)))) == 4
+
+
 def test_subgroups_are_in_natural_order_and_a_lone_one_is_dropped():
     groups = [(None, None), *(("age", age) for age in ("unknown", "100+", "18-39", "<18")), ("view", "PA")]
     rows = [{"subgroup_by": by, "subgroup": name, "patients": 10} for by, name in groups]

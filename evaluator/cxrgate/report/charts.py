@@ -11,6 +11,8 @@ from cxrgate.store import Row
 _PLOTTED = ("value", "low", "high", "chance")
 _SHADES = 10
 _FEWEST = 10
+_PRINTED_CHART = (620, 220)  # pixels; on a desktop it is larger, and less crowded
+_BESIDE = ((14, 0), (0, -14), (0, 14), (-14, 0), (11, -12), (-11, 12), (0, -26), (0, 26))
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,19 @@ def log_axis(low: float, high: float) -> Axis:
 def slot(place: int, places: int) -> str:
     """The middle of one of several equal columns."""
     return f"{100 * (place + 0.5) / places:.2f}%"
+
+
+def label_offsets(rows: Sequence[Row], prevalence: Axis, ap: Axis) -> list[tuple[int, int]]:
+    """For each class's mark, the nearest place for its number that is clear of the other marks and numbers."""
+    width, height = _PRINTED_CHART
+    marks = [(width * prevalence.share(row["prevalence"]), -height * ap.share(row["ap"])) for row in rows]
+    taken, offsets = list(marks), []
+    for x, y in marks:
+        clashes = [sum(abs(x + dx - u) < 13 and abs(y + dy - v) < 11 for u, v in taken) for dx, dy in _BESIDE]
+        dx, dy = _BESIDE[clashes.index(min(clashes))]
+        offsets.append((dx, dy))
+        taken.append((x + dx, y + dy))
+    return offsets
 
 
 def shade(share: float) -> int:
