@@ -125,8 +125,8 @@ class Checker:
             request.messages.add(role=pb.ROLE_USER, text=_QUESTION, images=range(shown, shown + count))
             shown += count
 
-        async def images_from(start: int) -> list[pb.Image]:
-            return self._pictures[start:shown]
+        async def images_from(start: int) -> list[bytes]:
+            return [picture.data for picture in self._pictures[start:shown]]
 
         stream = self._client.chat()
         try:

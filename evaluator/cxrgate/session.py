@@ -72,11 +72,8 @@ class Session:
         """One of the case's files, as it is on disk."""
         return await asyncio.to_thread(self._read, path)
 
-    async def images(self, paths: Sequence[str]) -> list[pb.Image]:
-        def load() -> list[pb.Image]:
-            return [pb.Image(data=self._as_sent(path)) for path in paths]
-
-        return await off_loop(load) if paths else []
+    async def images(self, paths: Sequence[str]) -> list[bytes]:
+        return await off_loop(lambda: [self._as_sent(path) for path in paths]) if paths else []
 
     def sha256(self, paths: Sequence[str]) -> str:
         """Of files that this session has read; any other is read now."""
@@ -92,15 +89,15 @@ class Session:
         self, path: str, findings: Sequence[pb.Finding], generation: pb.Generation | None = None
     ) -> pb.ClassifyResponse:
         """The caller returns the stored_responses rows of a call that worked, along with the scores."""
-        (image,) = await self.images([path])
-        request = pb.ClassifyRequest(model=self.model, image=image, findings=findings, generation=generation)
-        del image  # the request has its own copy, and the call may be long
+        request = pb.ClassifyRequest(model=self.model, findings=findings, generation=generation)
+        (request.image.data,) = await self.images([path])
         response = await self._line.client.classify(request)
         self.accept("classify", response, [path])
         return response
 
     async def segment(self, path: str) -> pb.SegmentResponse:
-        request = pb.SegmentRequest(model=self.model, image=(await self.images([path]))[0])
+        request = pb.SegmentRequest(model=self.model)
+        (request.image.data,) = await self.images([path])
         response = await self._line.client.segment(request)
         self.accept("segment", response, [path])
         return response

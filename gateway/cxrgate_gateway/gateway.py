@@ -115,7 +115,7 @@ class Conversation:
     async def _keep(self, model: ServedModel, file: bytes) -> Sequence[str]:
         try:
             image, warnings = await model.encode(file)
-            if self._bytes + len(image.base64) > MAX_CONVERSATION_BYTES:
+            if self._bytes + len(image.data) > MAX_CONVERSATION_BYTES:
                 raise ImageError(
                     f"it takes the conversation's images past {MAX_CONVERSATION_BYTES >> 20} MiB; "
                     "set image_max_side in the model's config."
@@ -124,7 +124,7 @@ class Conversation:
             self._images.append(str(error))
             return ()
         self._images.append(image)
-        self._bytes += len(image.base64)
+        self._bytes += len(image.data)
         return warnings
 
 

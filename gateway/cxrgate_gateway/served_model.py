@@ -5,8 +5,6 @@ import importlib
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-import pybase64
-
 from cxrgate_gateway import imaging, scoring
 from cxrgate_gateway.backends.base import Backend, ChatImage, Turn
 from cxrgate_gateway.config import ModelConfig
@@ -81,7 +79,8 @@ class ServedModel:
 
     async def encode(self, data: bytes) -> tuple[ChatImage, tuple[str, ...]]:
         """The image as a chat model is sent it, and any warnings."""
-        return await imaging.off_loop(_encode, data, self._config.image_max_side)
+        encoded = await imaging.off_loop(imaging.encode_for_chat, data, self._config.image_max_side)
+        return ChatImage(encoded.media_type, encoded.data), encoded.warnings
 
     async def chat(self, turns: Sequence[Turn], generation: pb.Generation) -> pb.ChatResponse:
         response = await self._call(lambda backend: backend.chat(turns, generation))
@@ -146,11 +145,6 @@ def _backend_class(config: ModelConfig) -> tuple[str, str]:
     if config.provider:
         return "cxrgate_gateway.backends.completions.hosted", "HostedBackend"
     return "cxrgate_gateway.backends.completions.direct", "DirectBackend"
-
-
-def _encode(data: bytes, max_side: int | None) -> tuple[ChatImage, tuple[str, ...]]:
-    encoded = imaging.encode_for_chat(data, max_side)
-    return ChatImage(encoded.media_type, pybase64.b64encode(encoded.data)), encoded.warnings
 
 
 def _summed(calls: Sequence[pb.Call], warnings: Sequence[str]) -> pb.Call:

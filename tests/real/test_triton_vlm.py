@@ -38,7 +38,7 @@ SMOLVLM = ROOT / ".tools" / "smolvlm"
 
 
 def picture(colour):
-    return ChatImage("image/png", base64.b64encode(png(np.broadcast_to(colour, (64, 64, 3)))))
+    return ChatImage("image/png", png(np.broadcast_to(colour, (64, 64, 3))))
 
 
 @pytest.fixture
@@ -142,7 +142,7 @@ async def test_the_request_follows_the_contract_with_a_template_from_a_model_fol
     assert json.loads(sent.pop("sampling_parameters")[0]) == {"max_tokens": 2048, "temperature": 0, "seed": 7}
     assert sent == {
         "text_input": ["<|im_start|>User: Which?<image><image><end_of_utterance>\nAssistant:"],
-        "image": [image.base64.decode() for image in images],
+        "image": [base64.b64encode(image.data).decode() for image in images],
         "stream": [False],
         "exclude_input_in_output": [True],
     }

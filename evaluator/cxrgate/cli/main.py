@@ -1,5 +1,6 @@
 """The entry point: errors become one message and an exit status."""
 
+import gc
 import importlib
 import logging
 import os
@@ -12,6 +13,7 @@ from cxrgate.cli.app import app
 from cxrgate.cli.output import printable
 from cxrgate.errors import CxrgateError
 from cxrgate_gateway.errors import GatewayError
+from cxrgate_gateway.memory import share_one_heap
 
 
 class _Notices(logging.Handler):
@@ -22,6 +24,9 @@ class _Notices(logging.Handler):
 
 
 def main() -> None:
+    share_one_heap()
+    # Few of our objects form cycles, and by default a large run would walk all its cases again and again.
+    gc.set_threshold(20_000)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # Both unwind the stack, so that a run closes its journal. As a container's first process we would ignore them.
     signal.signal(signal.SIGINT, signal.default_int_handler)

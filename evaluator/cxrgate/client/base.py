@@ -5,7 +5,7 @@ from typing import Protocol
 
 from cxrgate_gateway.v1 import gateway_pb2 as pb
 
-ImagesFrom = Callable[[int], Awaitable[Sequence[pb.Image]]]
+ImagesFrom = Callable[[int], Awaitable[Sequence[bytes]]]
 """Loads a conversation's images from a place on. A stream asks for those that it has not carried."""
 
 
@@ -27,9 +27,11 @@ class Client(Protocol):
     async def aclose(self) -> None: ...
 
 
-def with_images(request: pb.ChatRequest, images: Sequence[pb.Image]) -> pb.ChatRequest:
+def with_images(request: pb.ChatRequest, images: Sequence[bytes]) -> pb.ChatRequest:
     if not images:
         return request
-    whole = pb.ChatRequest(new_images=images)
-    whole.MergeFrom(request)
+    whole = pb.ChatRequest()
+    whole.CopyFrom(request)
+    for data in images:
+        whole.new_images.add(data=data)
     return whole

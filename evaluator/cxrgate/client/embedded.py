@@ -30,7 +30,9 @@ class _Chat:
     async def turn(self, request: pb.ChatRequest, images_from: ImagesFrom) -> pb.ChatResponse:
         request = with_images(request, await images_from(self._carried))
         self._carried += len(request.new_images)
-        return await _translated(self._conversation.turn(request))
+        work = self._conversation.turn(request)
+        del request  # or its images would be held twice while the model works
+        return await _translated(work)
 
     async def aclose(self) -> None:
         """Nothing is held but memory."""

@@ -16,6 +16,7 @@ from cxrgate.client.base import ImagesFrom, with_images
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.files import read_text
 from cxrgate.options import Model
+from cxrgate_gateway.imaging import usable_cores
 from cxrgate_gateway.v1 import gateway_pb2 as pb
 from cxrgate_gateway.v1.gateway_pb2_grpc import GatewayServiceStub
 from cxrgate_gateway.wire import CLIENT_OPTIONS
@@ -89,6 +90,8 @@ class RemoteClient:
             if credentials
             else grpc.aio.insecure_channel(target, options)
         )
+        # On its way an image is in memory three times over, so only a few turns are sent at once.
+        self.sending = asyncio.Semaphore(2 * usable_cores())
         self.stub = GatewayServiceStub(self._channel)
 
     async def describe(self, name: str) -> pb.Model:
@@ -161,7 +164,8 @@ class _Chat:
         if call is None:
             call, self._carried = self._client.stub.Chat(metadata=self._client.metadata), 0
         try:
-            await self._send(call, with_images(request, await images_from(self._carried)))
+            async with self._client.sending:
+                await self._send(call, with_images(request, await images_from(self._carried)))
             response = await call.read()
             if not isinstance(response, pb.ChatResponse):
                 raise _StreamEndedError

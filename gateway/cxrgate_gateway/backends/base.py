@@ -14,10 +14,10 @@ from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 @dataclass(frozen=True, slots=True)
 class ChatImage:
-    """Pixels alone, encoded once for the whole conversation."""
+    """A PNG or JPEG of pixels alone, made once for the whole conversation."""
 
     media_type: str
-    base64: bytes
+    data: bytes
 
 
 @dataclass(frozen=True, slots=True)

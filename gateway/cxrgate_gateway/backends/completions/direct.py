@@ -48,7 +48,7 @@ class DirectBackend(CompletionsBackend):
 
     async def _complete(self, turns: Sequence[Turn], fields: dict[str, Any]) -> Any:
         body = RequestBody(self._config.model, turns, fields, self._config.image_detail)
-        whole = body.parts[0] if len(body.parts) == 1 else None
+        whole = body.whole() if body.is_small else None
         request = httpx.Request(
             "POST",
             self._completions_url,

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pybase64
 
 from cxrgate_gateway.backends.base import Turn
 from cxrgate_gateway.backends.triton.chat_template import ChatTemplate
@@ -62,7 +63,7 @@ class Vlm:
             "exclude_input_in_output": np.array([True]),
             **{f"return_{name}": np.array([True]) for name in extras},
         }
-        if images := [image.base64 for turn in turns for image in turn.images]:
+        if images := [pybase64.b64encode(image.data) for turn in turns for image in turn.images]:
             inputs["image"] = np.array(images, dtype=object)
         inputs = {
             name: values[None] if self._batched else values for name, values in inputs.items() if name in self._inputs
