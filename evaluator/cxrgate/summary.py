@@ -1,6 +1,8 @@
 """The tables that end a run. Each task's are the queries in sql/summaries/TASK.sql, under a comment as title."""
 
+import contextlib
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
@@ -19,7 +21,22 @@ def summarise(connection: DuckDBPyConnection, run: str) -> Summary:
     row = find_run(connection, run)
     text = (SQL / "summaries" / f"{row['task']}.sql").read_text(encoding="utf-8")
     queries = re.findall(r"^-- ([^\n]+)\n(.*?);$", text, re.MULTILINE | re.DOTALL)
-    return Summary(row, {title: fetch(connection, query, {"run": run}) for title, query in queries})
+    with _ranked_once(connection, run) if row["task"] == "classify" else contextlib.nullcontext():
+        return Summary(row, {title: fetch(connection, query, {"run": run}) for title, query in queries})
+
+
+@contextlib.contextmanager
+def _ranked_once(connection: DuckDBPyConnection, run: str) -> Iterator[None]:
+    """Each query would rank all the scores again. A temporary table of the view's name stands in for it meanwhile."""
+    connection.execute(
+        "CREATE TEMP TABLE class_cells AS FROM class_cells "
+        "WHERE run = ? AND (subgroup_by IS NULL OR subgroup_by = 'site')",
+        [run],
+    )
+    try:
+        yield
+    finally:
+        connection.execute("DROP TABLE temp.class_cells")
 
 
 def caveats(run: Row) -> list[str]:

@@ -1,7 +1,6 @@
 """Expected calibration error, and how much of it may be noise."""
 
 import numpy as np
-from scipy import special
 
 from cxrgate.stats.estimate import Z
 from cxrgate.stats.resampling import Floats, Indices, Mask
@@ -15,6 +14,8 @@ def calibration_terms(positive: Mask, scores: Floats, patients: Indices) -> tupl
     A bin's gap is taken without its sign, so noise raises ECE even for a perfectly calibrated model. Resampling sees
     little of that, and it is worked out instead for the smallest true gaps that the data allow.
     """
+    from scipy import special  # here, so that a run with no classes is spared SciPy
+
     bins = np.maximum(np.ceil(scores * BINS).astype(np.intp) - 1, 0)
     residuals = scores - positive
     gaps = np.bincount(bins, residuals, BINS)

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from cxrgate.stats.calibration import calibration_terms
 from cxrgate.stats.estimate import Arms, Estimate, Interval, unseen_reach
@@ -80,6 +79,8 @@ class _Plan:
 
     def __init__(self, scores: ClassScores, patients: Indices, totals_out: Array) -> None:
         """Fills `totals_out` with each patient's ECE terms, squared errors and cases."""
+        from scipy import sparse  # here, so that a run with no classes is spared SciPy
+
         counted, count = scores.counted, totals_out.shape[1]
         self._chunks: list[dict[str, Floats]] = []
         self._values: dict[str, float] = {}

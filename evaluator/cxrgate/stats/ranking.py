@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from cxrgate.stats.resampling import Floats, Indices, Mask
 
@@ -18,6 +17,8 @@ class Ranking:
     """
 
     def __init__(self, positive: Mask, scores: Floats, patients: Indices, patient_count: int) -> None:
+        from scipy import sparse  # here, so that a run with no classes is spared SciPy
+
         levels = np.unique(-scores[positive])
         level = np.searchsorted(levels, -scores)
         tied = ~positive & (np.append(levels, np.nan)[level] == -scores)

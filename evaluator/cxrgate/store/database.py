@@ -19,6 +19,7 @@ from duckdb import DuckDBPyConnection
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.store import loader, schema
 from cxrgate.store.journal import Journal, Rows, is_closed, journal_paths, run_key
+from cxrgate_gateway.memory import release_free_memory
 
 log = logging.getLogger(__name__)
 
@@ -179,11 +180,12 @@ class Store:
         return self._connect(copy, read_only=True, patience=0)
 
     def _connect(self, path: Path, *, read_only: bool, patience: float) -> DuckDBPyConnection:
+        release_free_memory()
         deadline = time.monotonic() + patience
         while True:
             try:
                 # An absolute path cannot be taken for one of DuckDB's remote schemes, such as md:.
-                connection = duckdb.connect(path.resolve(), read_only=read_only, config=_OFFLINE)
+                connection = duckdb.connect(path.resolve(), read_only=read_only, config=_CONFIG)
             except duckdb.Error as error:
                 text = str(error).replace(str(path.resolve()), "").lower()
                 if not read_only and any(sign in text for sign in _READ_ONLY):
@@ -198,7 +200,12 @@ class Store:
                 return connection
 
 
-_OFFLINE: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known_extensions": False}
+_CONFIG: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    # By default DuckDB keeps hundreds of megabytes that it has freed.
+    "allocator_flush_threshold": "1MB",
+    "allocator_bulk_deallocation_flush_threshold": "1MB",
+}
 
 
 def _path_of(file: BinaryIO) -> Path:

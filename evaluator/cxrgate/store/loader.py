@@ -13,7 +13,7 @@ from cxrgate.store.journal import Row, read_header, read_records
 from cxrgate.store.schema import table_keys
 
 # Small enough that loading adds little to a run's memory, large enough that a big import is few transactions.
-_BATCH_BYTES = 2 << 20
+_BATCH_BYTES = 512 << 10
 
 
 def _loaded_bytes(connection: DuckDBPyConnection) -> dict[str, int]:
@@ -73,9 +73,11 @@ def _put(connection: DuckDBPyConnection, table: str, key: list[str], run: str, r
     if key:
         rows = list({tuple(row[name] for name in key): row for row in rows}.values())
     # DuckDB's own JSON reader is as quick here as Arrow, and spares a run Arrow's start-up time and memory.
+    # It reads a line a row: one constant document would be folded into an object for each cell, at 100 times its size.
     connection.execute(
-        "CREATE OR REPLACE TEMP TABLE staged AS SELECT unnest(from_json_strict(?, ?), max_depth := 2)",
-        [orjson.dumps(rows).decode(), orjson.dumps([types]).decode()],
+        "CREATE OR REPLACE TEMP TABLE staged AS "
+        "SELECT unnest(from_json_strict(line, $types)) FROM unnest(string_split($lines, chr(10))) AS lines (line)",
+        {"lines": b"\n".join(map(orjson.dumps, rows)).decode(), "types": orjson.dumps(types).decode()},
     )
     if key:
         same = " AND ".join(f'{table}."{name}" IS NOT DISTINCT FROM staged."{name}"' for name in key)
