@@ -1,19 +1,32 @@
 -- A row for each step, stage or level in each subgroup: its accuracies, what guessing would get, and the outcomes.
 -- The outcome counts are of the part's own questions in completed cases; failed counts the cases left out.
+-- The two halves are stacked and not joined, so that a filter on the run or the subgroup reaches both.
+-- The aggregate histogram() would stop such a filter, which list_histogram() does not.
 CREATE OR REPLACE VIEW perception_cells AS
 SELECT
-    cell.run, cell.part_by, cell.part, cell.position, cell.subgroup_by, cell.subgroup, figure.n, figure.coverage,
-    end_to_end, end_to_end_low, end_to_end_high, end_to_end_chance, end_to_end_best_constant,
-    oracle_passed, oracle_passed_low, oracle_passed_high, oracle_passed_chance, oracle_passed_best_constant,
-    answered, unparsed, empty, refused, filtered, truncated, failed,
-    settings['oracle'] AS oracle
+    run, part_by, part, max(position) AS position, subgroup_by, subgroup, max(n) AS n, max(coverage) AS coverage,
+    max(value) FILTER (metric = 'end_to_end') AS end_to_end,
+    max(low) FILTER (metric = 'end_to_end') AS end_to_end_low,
+    max(high) FILTER (metric = 'end_to_end') AS end_to_end_high,
+    max(end_to_end_chance) AS end_to_end_chance,
+    max(end_to_end_best_constant) AS end_to_end_best_constant,
+    max(value) FILTER (metric <> 'end_to_end') AS oracle_passed,
+    max(low) FILTER (metric <> 'end_to_end') AS oracle_passed_low,
+    max(high) FILTER (metric <> 'end_to_end') AS oracle_passed_high,
+    max(oracle_passed_chance) AS oracle_passed_chance,
+    max(oracle_passed_best_constant) AS oracle_passed_best_constant,
+    max(answered) AS answered, max(unparsed) AS unparsed, max(empty) AS empty,
+    max(refused) AS refused, max(filtered) AS filtered, max(truncated) AS truncated, max(failed) AS failed,
+    max(settings['oracle']) AS oracle
 FROM (
     SELECT
         run, part_by, part, position, subgroup_by, subgroup,
         avg(chance_so_far) FILTER (correct IS NOT NULL) AS end_to_end_chance,
         avg(chance) FILTER (correct IS NOT NULL) AS oracle_passed_chance,
-        list_max(map_values(histogram(truth_key_so_far) FILTER (correct IS NOT NULL))) / count(correct) AS end_to_end_best_constant,
-        list_max(map_values(histogram(truth_key) FILTER (correct IS NOT NULL))) / count(correct) AS oracle_passed_best_constant,
+        list_max(map_values(list_histogram(list(truth_key_so_far) FILTER (correct IS NOT NULL))))
+            / count(correct) AS end_to_end_best_constant,
+        list_max(map_values(list_histogram(list(truth_key) FILTER (correct IS NOT NULL))))
+            / count(correct) AS oracle_passed_best_constant,
         sum(answered)::BIGINT AS answered, sum(unparsed)::BIGINT AS unparsed, sum(empty)::BIGINT AS empty,
         sum(refused)::BIGINT AS refused, sum(filtered)::BIGINT AS filtered, sum(truncated)::BIGINT AS truncated,
         count(*) FILTER (NOT completed) AS failed
@@ -21,19 +34,12 @@ FROM (
     JOIN case_groups USING (run, case_id)
     LEFT JOIN stored_results USING (run, case_id)
     GROUP BY run, part_by, part, position, subgroup_by, subgroup
-) AS cell
-JOIN (
-    SELECT
-        run, part_by, part, subgroup_by, subgroup, max(n) AS n, max(coverage) AS coverage,
-        max(value) FILTER (metric = 'end_to_end') AS end_to_end,
-        max(low) FILTER (metric = 'end_to_end') AS end_to_end_low,
-        max(high) FILTER (metric = 'end_to_end') AS end_to_end_high,
-        max(value) FILTER (metric <> 'end_to_end') AS oracle_passed,
-        max(low) FILTER (metric <> 'end_to_end') AS oracle_passed_low,
-        max(high) FILTER (metric <> 'end_to_end') AS oracle_passed_high
+
+    UNION ALL BY NAME
+    SELECT run, part_by, part, subgroup_by, subgroup, metric, n, coverage, value, low, high
     FROM figures_means
-    GROUP BY run, part_by, part, subgroup_by, subgroup
-) AS figure
-    ON figure.run = cell.run AND figure.part_by = cell.part_by AND figure.part = cell.part
-    AND figure.subgroup_by IS NOT DISTINCT FROM cell.subgroup_by AND figure.subgroup IS NOT DISTINCT FROM cell.subgroup
-JOIN stored_runs ON stored_runs.run = cell.run;
+    WHERE part_by IS NOT NULL
+) AS halves
+JOIN stored_runs USING (run)
+WHERE task = 'chexpercept'
+GROUP BY run, part_by, part, subgroup_by, subgroup;
