@@ -1,0 +1,66 @@
+"""Made-up label files of any length, and `cxrgate run classify` on them."""
+
+import csv
+import itertools
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.figures import require
+from benchmarks.processes import CXRGATE, Cost, Server, run
+from benchmarks.workbench import IN_FLIGHT, ROOT, Workbench, query
+
+IMAGES_A_PATIENT = 3
+
+
+def full_size_radiographs(bench: Workbench) -> list[Path]:
+    def side(path: Path) -> int:
+        with Image.open(path) as image:
+            return image.width
+
+    return [path for path in sorted(bench.radiographs.iterdir()) if side(path) == 1024]
+
+
+def image_name(number: int) -> str:
+    return f"{number:06}.png"
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Sequence[Sequence[object]], *, patients: bool) -> None:
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["image", *["patient"] * patients, *columns])
+        for number, row in enumerate(rows):
+            writer.writerow([image_name(number), *[f"p{number // IMAGES_A_PATIENT}"] * patients, *row])
+
+
+def make_cohort(bench: Workbench, sources: Sequence[Path], size: int) -> Path:
+    """A folder with labels.csv and images/, in which the sources repeat as hard links."""
+    folder = bench.new_path("cohort")
+    (folder / "images").mkdir(parents=True)
+    for number, source in zip(range(size), itertools.cycle(sources)):
+        path = folder / "images" / image_name(number)
+        if number < len(sources):
+            shutil.copyfile(source, path)
+        else:
+            path.hardlink_to(path.with_name(image_name(number % len(sources))))
+    classes = (ROOT / "triton_models" / "baseline" / "labels.txt").read_text().split()
+    labels = np.random.default_rng(0).random((size, len(classes))) < np.geomspace(0.3, 0.02, len(classes))
+    write_table(folder / "labels.csv", classes, labels.astype(int).tolist(), patients=True)
+    return folder
+
+
+def classify(cohort: Path, triton: Server) -> tuple[Cost, np.ndarray]:
+    """The cost of a whole command, and its scores: a row an image, and a column a class. It leaves results.duckdb."""
+    db = cohort / "results.duckdb"
+    cost = run(
+        *CXRGATE, "run", "classify", cohort / "labels.csv", "--images", cohort / "images", "--model", "baseline",
+        "--endpoint", f"triton://{triton.address}", "--concurrency", IN_FLIGHT, "--name", "classify", "--db", db,
+    )  # fmt: skip
+    rows = query(db, "SELECT list(score ORDER BY class) FROM scores GROUP BY case_id ORDER BY case_id")
+    scores = np.array([row for (row,) in rows], float)
+    whole = len(scores) == sum(1 for _ in (cohort / "images").iterdir()) and np.isfinite(scores).all()
+    require(whole, "some images have no score.")
+    return cost, scores
