@@ -177,3 +177,17 @@ def test_too_many_pixels_are_refused_from_the_header_alone():
 def test_what_is_no_image_is_refused_with_the_cause(make, cause):
     with pytest.raises(ImageError, match=cause):
         render(make())
+
+
+def png_of_rows(rows, height):
+    stream = zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))
+    header = png_chunk(b"IHDR", struct.pack(">IIBBBBB", rows.shape[1], height, 8, 0, 0, 0, 0))
+    chunks = b"".join(png_chunk(b"IDAT", stream[start : start + 100]) for start in range(0, len(stream), 100))
+    return b"\x89PNG\r\n\x1a\n" + header + chunks + png_chunk(b"IEND", b"")
+
+
+def test_a_png_with_rows_to_spare_is_read_and_one_that_lacks_rows_is_refused():
+    for height in (len(GREY), len(GREY) - 1):
+        assert_array_equal(render(png_of_rows(GREY, height)).pixels, GREY[:height])
+    with pytest.raises(ImageError):
+        render(png_of_rows(GREY, len(GREY) + 1))

@@ -152,3 +152,14 @@ def test_a_file_that_is_not_ours_is_refused(tmp_path):
     for name in ("theirs.duckdb", "labels.csv", "text.duckdb", "absent.duckdb"):
         assert "--db" in cxrgate("runs", "--db", tmp_path / name, status=2).err
     assert not (tmp_path / "absent.duckdb").exists()
+
+
+def test_a_journal_left_before_there_was_a_file_is_not_taken_for_a_blank_store(tmp_path):
+    store = Store(tmp_path / "results.duckdb")
+    assert store.is_blank()
+    store.journals.mkdir()
+    killed = Journal(store.journals, "a")
+    killed.write(excluding("1"))
+    with store.writing("a") as journal:
+        assert not store.is_blank(but_for=journal)
+    assert stored(store) == [("a", "1", "why")]

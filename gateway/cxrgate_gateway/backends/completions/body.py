@@ -9,9 +9,9 @@ import pybase64
 
 from cxrgate_gateway.backends.base import Turn
 
-# Base64 is quicker to make than to fetch from memory, so it is made as the socket takes it, a piece at a time.
+# Base64 is made as the socket takes it, in pieces that stay in the cache. Larger ones were measured to cost more.
 # A multiple of three bytes needs no padding.
-_PIECE_BYTES = 3 << 17
+_PIECE_BYTES = 3 << 15
 
 
 def messages_of(turns: Sequence[Turn], detail: str | None) -> Any:
