@@ -75,7 +75,8 @@ def _among_many(bench: Workbench, alone: Path, run: str, views: tuple[str, ...])
             f"alone {read:,} in {seconds:.2f} s",
             read_now / read,
             " times",
-            must=1.1,
+            # One plan may skip a branch that the other runs. Reading the other runs multiplies the rows many times.
+            must=2,
             lower_is_better=True,
         )
     crowded.unlink()
