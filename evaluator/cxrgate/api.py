@@ -26,6 +26,7 @@ from cxrgate.decide.compare import compare
 from cxrgate.decide.gate import gate
 from cxrgate.decide.policy import load_policy
 from cxrgate.options import DEFAULT_DB, Generation, Model, RunOptions
+from cxrgate.planning import read_exclusions
 from cxrgate.report import write_report
 from cxrgate.runs import RunResult, run_benchmark
 from cxrgate.store import Store
@@ -97,7 +98,14 @@ class Results:
         **options: Unpack[RunKeywords],
     ) -> Run:
         texts = read_wording(Path(wording)) if wording else OUR_WORDING
-        benchmark = CheXpercept(Path(folder), oracle=oracle, parser=parser, wording=texts, generation=generation)
+        benchmark = CheXpercept(
+            Path(folder),
+            oracle=oracle,
+            parser=parser,
+            wording=texts,
+            generation=generation,
+            excluded=read_exclusions(_path(options.get("exclude"))),
+        )
         return _public(self._run(benchmark, model, options))
 
     def run_classify(

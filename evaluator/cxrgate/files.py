@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,19 @@ import orjson
 from cxrgate.errors import InputError
 
 
+def to_json(value: Any, option: int = orjson.OPT_SORT_KEYS) -> bytes:
+    try:
+        return orjson.dumps(value, option=option)
+    except orjson.JSONEncodeError as error:
+        if broken := re.search(r"[^'\"]{0,60}\\ud[89a-f]..[^'\"]{0,20}", repr(value)):
+            raise InputError(f"This text or path is not valid Unicode; correct or rename it: {broken[0]}") from error
+        if "64-bit" in str(error):
+            raise InputError("A whole number in the input has more than 64 bits; write it as text.") from error
+        raise
+
+
 def json_sha256(value: Any) -> str:
-    return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    return hashlib.sha256(to_json(value)).hexdigest()
 
 
 def file_sha256(path: Path | str) -> bytes:

@@ -136,8 +136,11 @@ class Ledger(Generic[CaseT]):
         self.remaining = sorted(
             (case for case in plan.cases if case.id not in done), key=lambda case: (case.id in failed, -case.calls)
         )
+        self.failed_before = failed
+        self.was_sealed = bool(self.row["finished_at"])
         first: dict[str, Sequence[Row]] = {}
-        if not stored:
+        # Not `if not stored`: a resumed run's journal holds the run's row, and can outlive a deleted database.
+        if not planned:
             first |= benchmark.run_rows()
             first["stored_exclusions"] = [{"case_id": case, "reason": why} for case, why in plan.exclusions.items()]
         if shard:

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import orjson
 
 from cxrgate.benchmarks.base import Benchmark, Case, CaseT
 from cxrgate.errors import InputError
+from cxrgate.files import to_json
 from cxrgate.options import RunOptions
 from cxrgate_gateway.labels import label_key
 
@@ -32,7 +34,7 @@ class Plan(Generic[CaseT]):
 def make_plan(benchmark: Benchmark[CaseT], options: RunOptions) -> Plan[CaseT]:
     if options.concurrency < 1 or (options.limit is not None and options.limit < 1):
         raise InputError("--concurrency and --limit must be at least 1.")
-    exclusions = _read_exclusions(options.exclude, benchmark.cases) if options.exclude else {}
+    exclusions = read_exclusions(options.exclude, benchmark.cases)
     cases = [case for case in benchmark.cases if case.id not in exclusions]
     if not cases:
         raise InputError(
@@ -86,7 +88,7 @@ def data_sha256(cases: Sequence[Case]) -> str:
     digest = hashlib.sha256()
     for case in sorted(cases, key=lambda case: case.id):
         facts = (case.id, case.patient, case.site, dict(case.attributes), labels_of(case), case.truth_sha256)
-        digest.update(orjson.dumps(facts, option=orjson.OPT_SORT_KEYS | orjson.OPT_SERIALIZE_NUMPY))
+        digest.update(to_json(facts, orjson.OPT_SORT_KEYS | orjson.OPT_SERIALIZE_NUMPY))
     return digest.hexdigest()
 
 
@@ -98,7 +100,9 @@ def _subgroups(cases: Sequence[Case], always: Sequence[str], asked: Sequence[str
             if len(values[name]) <= MOST_SUBGROUP_VALUES:
                 values[name].add(value)
     most = min(MOST_SUBGROUP_VALUES, max(2, len(cases) // 2))
-    chosen = {name for name, seen in values.items() if 2 <= len(seen) <= most or name in always}
+    chosen = {
+        name for name, seen in values.items() if name in always or (2 <= len(seen) <= most and not _is_measured(seen))
+    }
     columns = {label_key(name): name for name in values}
     if any(case.site is not None for case in cases):
         chosen.add(columns.setdefault("site", "site"))
@@ -111,7 +115,15 @@ def _subgroups(cases: Sequence[Case], always: Sequence[str], asked: Sequence[str
     return sorted(chosen)
 
 
-def _read_exclusions(path: Path, cases: Sequence[Case]) -> dict[str, str]:
+def _is_measured(values: set[str]) -> bool:
+    """Such as a pixel spacing, which has few values only by accident."""
+    return any(re.fullmatch(r"-?[0-9]*\.[0-9]{3,}", value) for value in values)
+
+
+def read_exclusions(path: Path | None, cases: Sequence[Case] = ()) -> dict[str, str]:
+    """Reasons by case id. Given the cases, it refuses an id that is none of theirs."""
+    if path is None:
+        return {}
     from cxrgate.tables.read import read_table
 
     table = read_table(path, expect=("case_id", "reason"))
@@ -120,7 +132,7 @@ def _read_exclusions(path: Path, cases: Sequence[Case]) -> dict[str, str]:
     known = {case.id for case in cases}
     exclusions: dict[str, str] = {}
     for index, (case_id, reason) in enumerate(zip(table.text(id_column), table.text(reason_column), strict=True)):
-        if case_id not in known:
+        if cases and case_id not in known:
             raise table.error(index, id_column, f"no case has this id (ids look like {cases[0].id})")
         if not reason:
             raise table.error(index, reason_column, "every excluded case needs a reason")

@@ -38,6 +38,8 @@ def rescore(db: Path, run: str, *, parser: str | None = None, name: str | None =
         parser = parser or old_parser
         family = name or f"{run}-{parser}"
     new_name = choose_name(store, family, fresh=True)
+    if name is not None and new_name != name:
+        raise InputError(f"The name {name} is taken; give --name another.")
     with store.writing(new_name) as journal:
         with store.reading() as connection:
             for table in _UNCHANGED:

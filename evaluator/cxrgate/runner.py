@@ -121,7 +121,7 @@ class Runner(Generic[CaseT]):
         self.failed += 1
         if self.failed <= _FAILURES_SHOWN:
             log.warning("case %s failed: %s", case.id, error)
-        self._failures_in_a_row += error.by_endpoint
+        self._failures_in_a_row += error.by_endpoint and case.id not in self._ledger.failed_before
         if self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW:
             raise RunStoppedError(f"{self._failures_in_a_row} cases in a row failed, the last with: {error}")
 

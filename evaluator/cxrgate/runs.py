@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from cxrgate import background, client
 from cxrgate.benchmarks.base import Benchmark, CaseFailedError, CaseT
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.files import stamp
+from cxrgate.identity import differences
 from cxrgate.ledger import Ledger, new_run_row, now, of_case, open_ledger, write_in_batches
 from cxrgate.options import Model, RunOptions
 from cxrgate.planning import make_plan
@@ -136,6 +136,8 @@ def _play(runner: Runner[CaseT], ledger: Ledger[CaseT], concurrency: int) -> Non
         with showing_progress(ledger.row["probe"] or ledger.name, total, ledger.done_before) as advance:
             background.wait_for(runner.play(concurrency, advance))
     except RunStoppedError as error:
+        if ledger.was_sealed:
+            ledger.seal()
         # With nothing answered yet, a wrong address, key or model name is bad input rather than an interruption.
         if error.misconfigured and not ledger.row["model_version"] and not ledger.done_before + runner.completed:
             raise InputError(str(error)) from error
@@ -163,16 +165,23 @@ def _model_columns(described: pb.Model, name: str) -> Row:
 
 def _probe_columns(probe: Probe, row: Row) -> Row:
     parent = probe.parent
-    if row["model_settings"] != parent["model_settings"] or row["model_version"] not in (None, parent["model_version"]):
-        raise InputError(f"The model is no longer the one that answered run {parent['run']}, so it cannot be audited.")
-    return {"parent": parent["run"], "probe": probe.name, "model_version": parent["model_version"]}
+    # The model may have moved to another address, and the probe is then still the same run.
+    address = {name: value for name, value in parent["model_settings"].items() if name == "endpoint"}
+    served = {
+        "model": row["model"],
+        "model_version": row["model_version"],
+        "model_settings": row["model_settings"] | address,
+    }
+    if changes := differences(parent, parent | served):
+        raise InputError(f"Run {parent['run']} cannot be audited, because this differs: {'; '.join(changes)}.")
+    kept = {name: parent[name] for name in ("model_version", "model_settings")}
+    return {"parent": parent["run"], "probe": probe.name, **kept}
 
 
 def _model_recipe(model: Model) -> dict[str, Any]:
-    """Where the model was, for an audit. An address may hold a password or a key, and those are not stored."""
+    """Where the model was, for an audit. An address that may hold a password or a key is not stored."""
     fields = dataclasses.asdict(model)
-    if model.endpoint:
-        address = urlsplit(model.endpoint)
-        fields["endpoint"] = address._replace(netloc=address.netloc.rpartition("@")[2], query="", fragment="").geturl()
+    if set(model.endpoint or "") & set("@?#"):
+        fields["endpoint"] = None
     files = ("config", "gateway_ca", "gateway_cert", "gateway_key", "gateway_token_file")
     return fields | {name: str(Path(fields[name]).absolute()) for name in files if fields[name]}

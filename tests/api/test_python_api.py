@@ -32,7 +32,7 @@ async def test_a_notebook_runs_compares_gates_audits_and_reports_inside_its_even
         worse = results.run_chexpercept(tmp_path, model, name="worse", generation=cxrgate.Generation(max_tokens=9))
         findings = results.audit(worse, probes=["repeat"], sample=12)
     assert good == cxrgate.Run("good", 30, 0)
-    assert findings.filter("probe = 'repeat'").project("result").fetchall() == [("clear",)]
+    assert "100% of the time" in findings.filter("probe = 'repeat'").project("finding").fetchone()[0]
 
     depth = results.sql(
         "SELECT run, depth FROM depth_metrics WHERE path = ? AND run IN ('good', 'worse')", ["revision_free"]

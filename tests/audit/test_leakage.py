@@ -1,4 +1,5 @@
 import csv
+import json
 
 import numpy as np
 import pytest
@@ -35,6 +36,7 @@ def test_the_screen_finds_each_kind_of_leak_calls_no_model_and_writes_a_file_for
         cxrgate(*run, "--model", "m", "--name", "r", *db, status=0)
         calls = len(endpoint.requests)
         training = ("--train", tmp_path / "train", "--train", tmp_path / "train.csv")
+        (tmp_path / "r-exclude.csv").write_text("case_id,reason\na.png,the wrong side is marked\n")
         cxrgate("audit", "r", "--probes", "none", *training, *db, status=0)
         assert len(endpoint.requests) == calls
         leaks = query(
@@ -49,9 +51,9 @@ def test_the_screen_finds_each_kind_of_leak_calls_no_model_and_writes_a_file_for
             "patients_in_training": ["h"],
         }
         with (tmp_path / "r-exclude.csv").open() as file:
-            assert len(list(csv.DictReader(file))) == 5
+            assert len(list(csv.DictReader(file))) == 6
         cxrgate(*run, "--model", "m", "--name", "clean", "--exclude", tmp_path / "r-exclude.csv", *db, status=0)
-        (tmp_path / "names.txt").write_text("A.jpg\r\nz.png\r\n")
+        (tmp_path / "names.txt").write_text("C.jpg\r\nz.png\r\n")
         findings = cxrgate(
             "audit", "clean", "--probes", "none", "--train", tmp_path / "names.txt", *db, "--format", "json"
         )
@@ -63,7 +65,8 @@ def test_the_screen_finds_each_kind_of_leak_calls_no_model_and_writes_a_file_for
     [
         ("a.png\n\nb.png\n", ["a.png", "b.png"], set()),
         ("\ufeffImage Index\na.png\n", ["a.png"], set()),
-        ("subject_id;site\n007;north\n", [], {("north", "7")}),
+        ("017\n18\n", ["017", "18"], {("", "17"), ("", "18")}),
+        ("subject_id;site\n007;North\n", [], {("north", "7")}),
         ("Path,Sex\ntrain/patient00001/study1/v.jpg,F\n", ["train/patient00001/study1/v.jpg"], {("", "patient00001")}),
     ],
 )
@@ -80,3 +83,20 @@ def test_a_training_source_with_nothing_in_it_is_refused(tmp_path, name):
     (tmp_path / "blank.txt").write_text("\n")
     with pytest.raises(InputError, match=name):
         read_training([tmp_path / name])
+
+
+def test_one_file_at_two_sites_is_a_leak_and_a_training_row_with_no_patient_is_a_doubt(tmp_path):
+    save(tmp_path / "a.png", textured(0))
+    lines = [{"image": "a.png", "question": "Is it?", "answer": "yes", "site": site, "patient": site} for site in "AAB"]
+    (tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    (tmp_path / "train.csv").write_text("image,patient\nx,someone\ny,\n")
+    db = ("--db", tmp_path / "db")
+    with ScriptedEndpoint() as endpoint:
+        cxrgate(
+            "run", "questions", tmp_path / "q.jsonl", "--endpoint", endpoint.url, "--model", "m", "--name", "r", *db
+        )
+    findings = cxrgate("audit", "r", "--probes", "none", "--train", tmp_path / "train.csv", *db, "--format", "json")
+    assert {row["probe"]: row["result"] for row in findings.json() if row["result"] != "clear"} == {
+        "copies_between_sites": "flagged",
+        "patients_in_training": "inconclusive",
+    }

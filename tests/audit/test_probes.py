@@ -11,13 +11,15 @@ from PIL import Image
 
 from cxrgate.audit.findings import Observation, judge
 from cxrgate.benchmarks.chexpercept.benchmark import CheXpercept
+from cxrgate.benchmarks.questioning import Question
+from cxrgate.benchmarks.shuffling import shuffled
 from cxrgate.stats.estimate import Interval
 from support.bundles import Bundle
 from support.commands import cxrgate, query
 from support.endpoint import ScriptedEndpoint, completion, last_text
 from support.pictures import decoded, png_bytes
 
-CASES = 40
+CASES = 48
 
 
 def pixels_of(body):
@@ -173,3 +175,39 @@ def test_few_patients_or_failed_cases_leave_a_finding_inconclusive(patients, fai
     finding = judge(Observation("blank", patients, failed, patients, "dice", fall, Interval(0, 0, 0.1), fall))
     assert finding.result == "inconclusive"
     assert doubt in finding.finding
+
+
+@pytest.mark.parametrize(
+    ("probe", "agreement"),
+    [("blank", 0.67), ("repeat", 1), ("reordered", 1), ("noise_4", 1)],
+)
+def test_a_wide_interval_neither_flags_nor_clears(probe, agreement):
+    same, beyond_repeat = Interval(agreement, agreement - 0.25, 1), Interval(agreement - 1, agreement - 1.2, 0.05)
+    seen = Observation(probe, 12, 0, 12, "accuracy", Interval(0, -0.2, 0.2), same, beyond_repeat)
+    assert judge(seen).result == "inconclusive"
+
+
+def test_options_that_are_run_together_are_shuffled_too():
+    question = Question(
+        step="s", text="Which? (1) Yes (2) No, (3) No idea.", options=("Yes", "No", "No idea"), truth=(2,)
+    )
+    moved = next(new for seed in range(9) if (new := shuffled(question, random.Random(seed))).truth == (3,))
+    assert moved.text == "Which? (1) {} (2) {}, (3) No.".format(*moved.options)
+
+
+def test_a_model_that_never_answers_is_not_cleared_of_following_position(folder):
+    assert audited(folder, "mute", lambda body: "I cannot say.", "reordered")["reordered"] == "inconclusive"
+
+
+def test_the_model_can_be_reached_at_a_new_address_and_must_be_when_its_own_held_a_key(folder):
+    db = ("--db", folder / "db")
+    with ScriptedEndpoint() as endpoint:
+        model = ("--endpoint", f"{endpoint.url}?key=hush", "--model", "m")
+        cxrgate("run", "questions", folder / "questions.jsonl", *model, "--name", "moved", "--limit", 2, *db, status=0)
+    assert "hush" not in str(query(folder / "db", "FROM stored_runs"))
+    command = ("audit", "moved", "--probes", "repeat", "--no-leakage", *db)
+    assert "--endpoint" in cxrgate(*command, status=2).err
+    with ScriptedEndpoint() as endpoint:
+        assert "model ('m', now 'x')" in cxrgate(*command, "--endpoint", endpoint.url, "--model", "x", status=2).err
+        cxrgate(*command, "--endpoint", endpoint.url, "--model", "m", status=0)
+    assert len(endpoint.requests) == 2

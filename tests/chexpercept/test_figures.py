@@ -1,5 +1,6 @@
 import itertools
 import math
+import shutil
 
 import pytest
 from scipy.stats import binomtest
@@ -137,3 +138,18 @@ def test_a_case_with_questions_left_out_keeps_its_stages_but_has_no_depth(tmp_pa
     assert [row["n"] for row in query(tmp_path / "db", "FROM stage_metrics ORDER BY position")] == [2, 2, 1]
     assert query(tmp_path / "db", "SELECT n, depth FROM depth_metrics") == [{"n": 1, "depth": 3}]
     assert "no expert has reviewed" in ran.out
+
+
+def test_the_interval_of_depth_reaches_towards_a_depth_that_no_case_showed(db):
+    depths = keyed(db, "depth_metrics", "first", "path")
+    assert [(row["depth"], row["depth"] < row["high"] <= row["maximum"]) for _, row in sorted(depths.items())] == [
+        (0, True),
+        (1, True),
+        (2, True),
+    ]
+
+
+def test_a_model_that_was_scored_twice_counts_once_in_its_tag(db, tmp_path):
+    by_tag = "SELECT models, score FROM leaderboard_by_tag WHERE tag_value = 'medical'"
+    cxrgate("rescore", "perfect", "--db", shutil.copy(db, tmp_path / "db"), status=0)
+    assert query(tmp_path / "db", by_tag) == [pytest.approx(row) for row in query(db, by_tag)]

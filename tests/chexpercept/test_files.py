@@ -71,8 +71,7 @@ def test_a_sample_is_repeatable_nested_and_spread_over_lesions_and_paths(tmp_pat
 
 def test_a_dry_run_counts_the_work_and_needs_no_endpoint(tmp_path):
     Bundle(tmp_path)
-    model = ("--endpoint", "http://127.0.0.1:1/v1", "--model", "m")
-    ran = cxrgate("run", "chexpercept", tmp_path, *model, "--db", tmp_path / "db", "--dry-run", "--format", "json")
+    ran = cxrgate("run", "chexpercept", tmp_path, "--db", tmp_path / "db", "--dry-run", "--format", "json")
     size = sum(path.stat().st_size for path in tmp_path.rglob("*.png"))
     assert ran.json() == [{"cases": 3, "requests": 16, "images": 10, "image_bytes": size}]
     assert not (tmp_path / "db").exists()

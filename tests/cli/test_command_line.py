@@ -68,6 +68,8 @@ def test_bad_input_gets_one_sentence_and_status_2(tmp_path):
             ((tmp_path, "--endpoint", endpoint.url), "scripted"),
             ((tmp_path, "--config", tmp_path / "bad.yaml"), "endpont"),
             ((tmp_path,), "exactly one of"),
+            ((tmp_path, "--endpoint", endpoint.url, "--tag", "a=\udcff"), "not valid Unicode"),
+            ((tmp_path, "--endpoint", down, "--extra-body", f'{{"seed": {10**30}}}'), "64 bits"),
             ((tmp_path, "--endpoint", down, "--shard", "3/3"), "from 0 to N - 1"),
             ((tmp_path, "--endpoint", down, "--extra-body", "[]"), "JSON object"),
         ]:

@@ -166,3 +166,26 @@ def test_an_interrupted_run_is_visible_meanwhile_and_asks_again_only_what_was_in
         endpoint.requests.clear()
         cxrgate(*run_arguments(bundle, endpoint, db, "--name", "whole"), status=0)
     assert resumed == {asked(body): body for body in endpoint.requests}
+
+
+def test_after_fresh_a_gate_cannot_judge_the_old_run_by_mistake(bundle, db):
+    (policy := db.with_name("policy.yaml")).write_text(
+        "require: [{metric: coverage, at_least: 1}]\nallow: {patients_at_least: 1}"
+    )
+    with ScriptedEndpoint(bundle.model()) as endpoint:
+        for _ in range(2):
+            cxrgate(*run_arguments(bundle, endpoint, db, "--name", "nightly", "--fresh"), status=0)
+    assert "nightly-2" in cxrgate("gate", policy, "nightly", "--db", db, status=2).err
+    assert cxrgate("gate", policy, "nightly-1", "--db", db, "--format", "json").json()[0]["run"] == "nightly"
+    assert "is taken" in cxrgate("rescore", "nightly-2", "--name", "nightly", "--db", db, status=2).err
+
+
+def test_cases_that_fail_again_do_not_stop_a_rerun_or_cost_it_its_intervals(tmp_path, db):
+    bundle = Bundle(tmp_path, paths=["lesion_free"], copies=60)
+    with ScriptedEndpoint(lambda body: error(400) if int(asked(body).split("/")[0][-1]) % 2 else "2") as endpoint:
+        command = run_arguments(bundle, endpoint, db, "--concurrency", "1")
+        for _ in range(2):
+            assert "30 of 60 cases failed" in cxrgate(*command, status=3).err
+        endpoint.reply = lambda body: error(401)
+        cxrgate(*command, status=3)
+    assert query(db, "SELECT count(low) AS n FROM depth_metrics") == [{"n": 1}]

@@ -51,6 +51,7 @@ def test_excluded_cases_are_not_asked_and_are_recorded_with_their_reasons(tmp_pa
         listing.write_text("case_id,reason\neffusion_revision_required_0,\n")
         assert "needs a reason" in cxrgate(*command, status=2).err
         listing.write_text("case_id,reason\neffusion_revision_required_0,seen in training\n")
+        (tmp_path / "chexpercept/effusion_revision_required_0/detection_qa/xray.png").unlink()
         assert "excluded" in cxrgate(*command, status=0).out
     assert len(endpoint.requests) == 7
     assert query(db, "SELECT case_id, reason FROM exclusions") == [

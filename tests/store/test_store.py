@@ -65,6 +65,20 @@ def test_a_journal_cut_anywhere_gives_its_whole_records(store):
         assert len(stored(store)) == rows
 
 
+@pytest.mark.parametrize("line", [b"{oops", b'{"put":{"stored_shards":[{"shard":"x"}]}}', b'{"put":{"nowhere":[{}]}}'])
+def test_a_damaged_journal_is_loaded_up_to_the_damage_and_kept_and_holds_up_no_other(store, line, caplog):
+    journal = Journal(store.journals, "a")
+    journal.write(excluding("1"))
+    journal.write(excluding("2"))
+    journal.close()
+    lines = journal.path.read_bytes().splitlines()
+    journal.path.write_bytes(content := b"\n".join([*lines[:2], line, *lines[2:], b""]))
+    store.write("b", excluding("3"))
+    assert stored(store) == [("a", "1", "why"), ("b", "3", "why")]
+    assert journal.path.with_suffix(".damaged").read_bytes() == content
+    assert "is damaged" in caplog.text
+
+
 @pytest.mark.parametrize("read_only", [True, False])
 def test_a_session_left_open_never_fails_a_run(store, tmp_path, read_only):
     bundle = Bundle(tmp_path)

@@ -33,7 +33,8 @@ _ANSWERS = """
     WHERE run = $of AND case_id IN (SELECT case_id FROM stored_results WHERE run = $rerun AND completed)"""
 
 
-def agreement(connection: DuckDBPyConnection, task: str, run: str, rerun: str) -> dict[str, float]:
+def agreement(connection: DuckDBPyConnection, task: str, run: str, rerun: str, *, shuffled: bool) -> dict[str, float]:
+    """After a shuffle only a question whose options moved, and which had been answered, can show anything."""
     if task in ("classify", "segment"):
         rows = fetch(connection, _SCORES if task == "classify" else _MASKS, {"run": run, "rerun": rerun})
         return {row["case_id"]: float(row["share"]) for row in rows}
@@ -45,7 +46,8 @@ def agreement(connection: DuckDBPyConnection, task: str, run: str, rerun: str) -
     for (case_id, step), row in again.items():
         before = first[case_id, step]
         moved = "images" if row["images"] != before["images"] else "options"
-        same[case_id].append(_choice(before, moved) == _choice(row, moved))
+        if not shuffled or (row[moved] != before[moved] and before["answer"] is not None):
+            same[case_id].append(_choice(before, moved) == _choice(row, moved))
     return {case_id: sum(flags) / len(flags) for case_id, flags in same.items()}
 
 

@@ -14,6 +14,7 @@ from cxrgate.audit.training import read_training
 from cxrgate.errors import InputError
 from cxrgate.ledger import now
 from cxrgate.options import Model, RunOptions
+from cxrgate.planning import read_exclusions
 from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate.tables.write import write_csv
 
@@ -97,6 +98,9 @@ def write_exclusions(db: Path, run: str, path: Path) -> int:
         leak["case_id"]: f"{REASONS[leak['probe']]} {leak['other']}" for leak in leaks if leak["probe"] in REASONS
     }
     if found:
+        # The user may have added to the file since the last audit.
+        kept = read_exclusions(path if path.exists() else None)
+        reasons = {**found, **{row["case_id"]: row["reason"] for row in earlier}, **kept}
         with path.open("w", newline="", encoding="utf-8") as file:
-            write_csv(file, ["case_id", "reason"], [*(list(row.values()) for row in earlier), *found.items()])
+            write_csv(file, ["case_id", "reason"], reasons.items())
     return len(found)

@@ -11,6 +11,8 @@ Result = Literal["clear", "flagged", "inconclusive"]
 FEWEST_PATIENTS = 10
 MATERIAL_FALL = 0.02
 LEAST_AGREEMENT = 0.95
+# A finding is clear only when its interval rules out a loss of this size.
+RULED_OUT = 0.10
 
 _METRIC_NAMES = {"accuracy": "accuracy", "mauroc": "mean AUROC", "dice": "Dice"}
 _CONDITIONS = {
@@ -51,7 +53,9 @@ class Observation:
 def judge(seen: Observation) -> Finding:
     result: Result
     if seen.agreement is None or seen.beyond_repeat is None:
-        return Finding(seen.probe, "inconclusive", f"The {seen.probe} probe has no case with a result to compare.", 0)
+        return Finding(
+            seen.probe, "inconclusive", f"The {seen.probe} probe found no answered question or score to compare.", 0
+        )
     if seen.probe == "repeat":
         result, sentence = _repeat(seen.agreement)
     elif seen.probe == "reordered":
@@ -84,33 +88,37 @@ def _falls(seen: Observation) -> bool:
     return seen.change is not None and seen.change.high < 0
 
 
+def _as_on_repeat(beyond_repeat: Interval) -> bool:
+    return beyond_repeat.value >= LEAST_AGREEMENT - 1
+
+
 def _repeat(agreement: Interval) -> tuple[Result, str]:
     fact = f"Asked the same again, the model gives the same result {_share(agreement.value)} of the time"
-    if agreement.value >= LEAST_AGREEMENT:
+    if agreement.value >= LEAST_AGREEMENT and agreement.low > 1 - RULED_OUT:
         return "clear", fact
     if agreement.high < LEAST_AGREEMENT:
         return "flagged", f"{fact}, so its figures will vary from run to run"
-    return "inconclusive", f"{fact}, which a larger sample would pin down"
+    return "inconclusive", f"{fact}, which a larger --sample would pin down"
 
 
 def _position(seen: Observation, agreement: Interval, beyond_repeat: Interval) -> tuple[Result, str]:
     fact = f"With the options shuffled, the model picks the same option {_share(agreement.value)} of the time"
-    if beyond_repeat.value >= LEAST_AGREEMENT - 1 and not _falls(seen):
+    if _as_on_repeat(beyond_repeat) and beyond_repeat.low > -RULED_OUT and not _falls(seen):
         return "clear", f"{fact}, about as often as when simply asked again"
-    if beyond_repeat.high < 0 or _falls(seen):
+    if (beyond_repeat.high < 0 and not _as_on_repeat(beyond_repeat)) or _falls(seen):
         return "flagged", f"{fact} and {_moves(seen)}, so its answers depend on position"
-    return "inconclusive", f"{fact}, which may be chance or may be position"
+    return "inconclusive", f"{fact}, and only a larger --sample can tell whether position matters"
 
 
 def _image_use(seen: Observation, agreement: Interval, beyond_repeat: Interval) -> tuple[Result, str]:
     condition = _CONDITIONS[seen.probe]
     if _falls(seen):
         return "clear", f"{condition}, {_moves(seen)}, so the model uses the picture"
-    if beyond_repeat.value >= LEAST_AGREEMENT - 1 or beyond_repeat.high >= 0:
-        same = f"{_share(agreement.value)} of its results stay the same"
-        if seen.change is None or seen.change.value > -MATERIAL_FALL or beyond_repeat.value >= LEAST_AGREEMENT - 1:
-            return "flagged", f"{condition}, {same}, as when simply asked again, so the model ignores the picture"
-    elif seen.change is not None and seen.change.low > -MATERIAL_FALL:
+    if _as_on_repeat(beyond_repeat):
+        same = f"{_share(agreement.value)} of its results stay the same, about as many as when simply asked again"
+        doing = "ignores the picture" if agreement.value >= LEAST_AGREEMENT else "shows no sign of using the picture"
+        return "flagged", f"{condition}, {same}, so the model {doing}"
+    if seen.change is not None and seen.change.low > -MATERIAL_FALL:
         return (
             "flagged",
             f"{condition}, the results change but {_moves(seen)}, so the score owes nothing to the picture",
@@ -123,8 +131,8 @@ def _robustness(seen: Observation) -> tuple[Result, str]:
     fact = f"{_CONDITIONS[kind].format(strength)}, {_moves(seen)}"
     if seen.change is None:
         return "inconclusive", fact
-    if seen.change.value > -MATERIAL_FALL:
+    if seen.change.value > -MATERIAL_FALL and seen.change.low > -RULED_OUT:
         return "clear", f"{fact}, which is no fall of note"
-    if _falls(seen):
+    if seen.change.value <= -MATERIAL_FALL and _falls(seen):
         return "flagged", f"{fact}, so another scanner may do the same"
-    return "inconclusive", f"{fact}, which may be chance"
+    return "inconclusive", f"{fact}, which a larger --sample would pin down"

@@ -14,6 +14,7 @@ from cxrgate.audit.fingerprints import Fingerprints, fingerprint_files
 from cxrgate.audit.training import Training, path_parts, patient_key
 from cxrgate.progress import showing_progress
 from cxrgate.store import Row
+from cxrgate_gateway.labels import label_key
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +74,8 @@ class Screen:
             yield from self._shared_patients()
         if training and training.patients:
             yield self._patients_in_training(training)
+        elif training:
+            log.warning("--train names no patient, so other images of the test patients would go unnoticed.")
 
     def _finding(self, check: str, leaks: Iterable[Row], found: str, none: str, doubt: str = "") -> Finding:
         unique = list({leak["case_id"]: leak for leak in leaks}.values())
@@ -101,6 +104,10 @@ class Screen:
                 if case is not original:
                     leak = {"case_id": case.id, "other": original.id, "similarity": similarity}
                     (within if case.site == original.site else between).append(leak)
+        for original, *others in self._owners.values():
+            # Several questions on one file are by design, but not from two sites.
+            elsewhere = (case for case in others if case.site != original.site)
+            between += ({"case_id": case.id, "other": original.id, "similarity": 1.0} for case in elsewhere)
         doubt, place = _unread(own), " at the same site" if self._sites > 1 else ""
         found, none = f"show a copy of another case's image{place}", f"No test image is a copy of another{place}"
         yield self._finding("copies_within", within, found, none, doubt)
@@ -156,16 +163,18 @@ class Screen:
             )
 
     def _patients_in_training(self, training: Training) -> Finding:
-        anywhere = {patient for _, patient in training.patients}
-
-        def trained_on(case: _Case) -> bool:
-            key = patient_key(case.patient)
-            return bool({(case.site, key), ("", key)} & training.patients) if case.site else key in anywhere
-
-        leaks = [_of_patient(case) for case in self._cases if case.patient and trained_on(case)]
-        unknown = sum(not case.patient for case in self._cases)
-        doubt = f", but {unknown:,} cases have no patient id" if unknown else ""
+        """A training patient counts at every site, unless the list gives it one of the test set's own."""
+        sites = {label_key(case.site) for case in self._cases}
+        trained = {(site if site in sites else "", patient) for site, patient in training.patients}
+        leaks = [
+            _of_patient(case)
+            for case in self._cases
+            if case.patient and {(site, patient_key(case.patient)) for site in (label_key(case.site), "")} & trained
+        ]
+        unknown = {"test cases": sum(not case.patient for case in self._cases), "training rows": training.anonymous}
+        lacking = " and ".join(f"{count:,} {what}" for what, count in unknown.items() if count)
         found, none = "are of a patient in the training set", "No test patient is in the training set"
+        doubt = f", but {lacking} have no usable patient id" if lacking else ""
         return self._finding("patients_in_training", leaks, found, none, doubt)
 
 

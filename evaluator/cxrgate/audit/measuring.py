@@ -37,7 +37,7 @@ def measure(
         if each.difference is not None and each.low is not None and each.high is not None:
             changes[each.key.metric] = Interval(each.difference, each.low, each.high)
 
-    agreed = agreement(connection, run["task"], run["run"], rerun.name)
+    agreed = agreement(connection, run["task"], run["run"], rerun.name, shuffled=probe == "reordered")
     repeat = agreed if repeat is None else repeat
     ids = pairing.cases.ids()
     places = [place for place, case_id in enumerate(ids) if case_id in agreed and case_id in repeat]
@@ -48,9 +48,9 @@ def measure(
         same = mean_interval(Sample(shares, patients))
         beyond_repeat = mean_difference(repeated, shares, patients).interval()
         figures = {"original": 1.0, "probed": same.value, "change": same.value - 1}
-        support = {"n": len(places), "coverage": len(places) / len(ids), "low": same.low - 1, "high": same.high - 1}
+        support = {"n": len(places), "coverage": rerun.completed / len(ids), "low": same.low - 1, "high": same.high - 1}
         rows.append({"metric": "agreement", **figures, **support})
 
     count, headline = len(np.unique(patients)), METRICS[run["task"]][0]
     seen = Observation(probe, len(places), rerun.failed, count, headline, changes.get(headline), same, beyond_repeat)
-    return [row | {"probe": probe, "probe_run": rerun.name, "patients": count} for row in rows], seen, agreed
+    return [{"probe": probe, "probe_run": rerun.name, "patients": count} | row for row in rows], seen, agreed

@@ -51,6 +51,10 @@ class Reruns:
         self._run, self._seed = run, seed
         self._options = RunOptions(db=db, concurrency=concurrency)
         self._model = model or Model(**recipe["model"])
+        if not (self._model.endpoint or self._model.config or self._model.gateway):
+            raise InputError(
+                f"The URL of run {run['run']} may hold a key, so it was not stored; give --endpoint and --model."
+            )
         self._benchmark = next(kind for kind in _BENCHMARKS if kind.task == run["task"]).reopen(recipe["benchmark"])
         with connected(self._model) as connection:
             self._benchmark.fit(background.wait_for(client.describe(connection, self._model.name)))

@@ -36,6 +36,8 @@ class Training:
     names: list[str] = field(default_factory=list)
     patients: set[tuple[str, str]] = field(default_factory=set)
     """Each with its site, or "" where the list gives none."""
+    anonymous: int = 0
+    """Rows whose patient is blank, or was rounded by a spreadsheet."""
 
 
 def read_training(sources: Sequence[Path]) -> Training:
@@ -53,7 +55,9 @@ def read_training(sources: Sequence[Path]) -> Training:
 
 def _read_list(path: Path, training: Training) -> None:
     names, patients, sites = _bare_list(path), [], []
-    if names is None:
+    if names and not any(re.search(r"[/\\.]", name) for name in names):
+        patients = names  # with no header and no extension, they may be either
+    elif names is None:
         table = read_table(path, expect=(*ID_COLUMNS, *PATIENT_COLUMNS))
         id_column, patient_column = find_id_column(table), table.find(*PATIENT_COLUMNS)
         if id_column is None and patient_column is None:
@@ -65,7 +69,8 @@ def _read_list(path: Path, training: Training) -> None:
         raise InputError(f"The training list {path} names no image and no patient.")
     patients = patients or [found[0] if (found := _CHEXPERT_PATIENT.search(name)) else "" for name in names]
     scoped = zip(sites or [""] * len(patients), patients, strict=True)
-    training.patients |= {(site, patient_key(patient)) for site, patient in scoped if patient}
+    training.patients |= {(label_key(site), patient_key(patient)) for site, patient in scoped if patient}
+    training.anonymous += patients.count("") if any(patients) else 0
     training.names += filter(None, names)
     training.files += (path.parent / name for name in names if name and os.path.isfile(path.parent / name))  # noqa: PTH113
 

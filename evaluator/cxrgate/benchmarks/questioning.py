@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from types import TracebackType
 from typing import Self
 
-import orjson
-
 from cxrgate.answers import looks_like_refusal, read_careful, read_published, read_short_answer, short_answer_key
 from cxrgate.errors import InputError
-from cxrgate.files import json_sha256
+from cxrgate.files import json_sha256, to_json
 from cxrgate.options import Generation
 from cxrgate.session import Session, call_columns, outcome_name
 from cxrgate.store import Row, Rows
@@ -71,7 +69,7 @@ def generation_message(generation: Generation) -> pb.Generation:
         temperature=generation.temperature,
         max_tokens=generation.max_tokens,
         thinking=generation.thinking,
-        extra_body_json=orjson.dumps(extra, option=orjson.OPT_SORT_KEYS).decode() if extra else "",
+        extra_body_json=to_json(extra).decode() if extra else "",
     )
 
 

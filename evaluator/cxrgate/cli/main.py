@@ -31,13 +31,13 @@ def main() -> None:
     # Both unwind the stack, so that a run closes its journal. As a container's first process we would ignore them.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}")
     logger = logging.getLogger("cxrgate")
     logger.handlers = [_Notices()]
     logger.setLevel(logging.INFO)
     logger.propagate = False
     try:
+        for module in pkgutil.iter_modules(commands.__path__):
+            importlib.import_module(f"{commands.__name__}.{module.name}")
         app(prog_name="cxrgate")
     except (CxrgateError, GatewayError) as error:
         print(printable(f"error: {error}"), file=sys.stderr)

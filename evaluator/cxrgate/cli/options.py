@@ -58,7 +58,9 @@ def with_options(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]]
 
 
 def model_options(
-    model: Annotated[str, _model("The model's name at the endpoint, or in the gateway's config.", metavar="NAME")],
+    model: Annotated[
+        str, _model("The model's name at the endpoint, or in the gateway's config.", metavar="NAME", show_default=False)
+    ] = "",
     endpoint: Annotated[str | None, _model("http(s)://HOST/v1, or triton://HOST:PORT.", metavar="URL")] = None,
     config: Annotated[Path | None, _model("A gateway config, to run embedded.", metavar="FILE")] = None,
     gateway: Annotated[str | None, _model("A running `cxrgate serve`.", metavar="HOST:PORT")] = None,
@@ -87,15 +89,6 @@ def model_options(
         gateway_token_file=gateway_token_file,
         gateway_wait=gateway_wait,
     )
-
-
-def optional_model_options(**values: Any) -> Model:
-    """For a command that knows its model already. The name is empty unless the user gives one."""
-    return model_options(**values)
-
-
-_name, *_ways = inspect.signature(model_options).parameters.values()
-optional_model_options.__signature__ = inspect.Signature([_name.replace(default=""), *_ways])  # type: ignore[attr-defined]
 
 
 def generation_options(

@@ -1,5 +1,6 @@
 """How every `run` and `import` command ends: the summary, and the exit status."""
 
+import logging
 from pathlib import Path
 
 from cxrgate.benchmarks.base import Benchmark, CaseT
@@ -10,6 +11,8 @@ from cxrgate.options import Model, RunOptions
 from cxrgate.runs import RunResult, count_work, run_benchmark
 from cxrgate.store import Store, fetch
 from cxrgate.summary import caveats, summarise
+
+log = logging.getLogger(__name__)
 
 
 def run_and_print(benchmark: Benchmark[CaseT], model: Model, options: RunOptions, format: Format) -> None:
@@ -39,6 +42,8 @@ def print_summary(db: Path, run: str, format: Format = Format.table) -> None:
     row = summary.run
     if format != Format.table:
         print_rows([{"run": run, **figures} for figures in next(iter(summary.tables.values()))], format)
+        for sentence in caveats(row):
+            log.info("Note: %s", sentence)
         return
     print(printable(f"Run {run}: {row['task']}, {row['model']}, {row['completed']:,} of {row['planned']:,} cases"))
     for title, rows in summary.tables.items():

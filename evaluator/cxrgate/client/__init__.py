@@ -13,6 +13,8 @@ async def connect(model: Model) -> Client:
         raise InputError(
             "Say where the model is with exactly one of --endpoint URL, --config FILE or --gateway HOST:PORT."
         )
+    if not model.name:
+        raise InputError("Say which model with --model NAME.")
     if model.api_key_env and not model.endpoint:
         raise InputError("--api-key-env goes with --endpoint; a gateway's config names its own keys.")
     if model.gateway is not None:

@@ -129,6 +129,10 @@ class RemoteClient:
                 if error.code() not in _LOST:
                     raise self._refusal(error) from error
                 reason = (error.details() or error.code().name).rpartition("last error: ")[2]
+                if reason.startswith("Unexpected <class"):
+                    raise IncompleteError(
+                        f"The gateway at {self._address} had a fault of its own; see its log."
+                    ) from error
             deadline = deadline or time.monotonic() + patience
             if time.monotonic() >= deadline:
                 raise IncompleteError(

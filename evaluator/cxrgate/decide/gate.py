@@ -13,6 +13,7 @@ from cxrgate.decide.verdict import RuleResult, Verdict, as_row
 from cxrgate.errors import InputError
 from cxrgate.ledger import now
 from cxrgate.store import Row, Store, fetch, find_run
+from cxrgate.store.queries import unambiguous
 from cxrgate.summary import caveats
 
 
@@ -20,6 +21,7 @@ def gate(db: Path, policy: Policy, run: str, baseline: str | None = None) -> Ver
     """Decides, and stores the verdict."""
     store = Store(db)
     with store.reading() as connection:
+        run = unambiguous(connection, run)
         verdict = decide(connection, policy, run, baseline)
     stamp = {"decided_at": verdict.decided_at.isoformat()}
     row = verdict.header() | stamp | {"policy_text": policy.text, "coverage": verdict.coverage}

@@ -86,6 +86,7 @@ class CaseValues:
     applies: Mask
     values: Floats
     """NaN where the figure does not apply, or the case is not completed."""
+    ceilings: Floats
     is_share: bool
     better: str
 
@@ -138,7 +139,9 @@ class Cases:
 
     def values(self, run: str, *, shares: bool = True) -> dict[Key, CaseValues]:
         query = f"""
-            SELECT metric, class, part_by, part, is_share, better, list(row) AS rows, list(value) AS values
+            SELECT
+                metric, class, part_by, part, is_share, better,
+                list(row) AS rows, list(value) AS values, list(coalesce(ceiling, 1)) AS ceilings
             FROM case_values JOIN ({_NUMBERED}) USING (case_id) WHERE run = $of AND ($shares OR NOT is_share)
             GROUP BY ALL ORDER BY metric, class NULLS FIRST, part_by NULLS FIRST, part"""
         found = {}
@@ -146,7 +149,9 @@ class Cases:
             applies, values = np.zeros(len(self.patients), np.bool_), np.full(len(self.patients), np.nan)
             applies[row["rows"]] = True
             values[row["rows"]] = np.array(row["values"], np.float64)
-            found[Key.of(row)] = CaseValues(applies, values, row["is_share"], row["better"])
+            ceilings = np.ones_like(values)
+            ceilings[row["rows"]] = row["ceilings"]
+            found[Key.of(row)] = CaseValues(applies, values, ceilings, row["is_share"], row["better"])
         return found
 
 

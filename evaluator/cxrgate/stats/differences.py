@@ -162,7 +162,8 @@ class Pairing:
         if not earlier or not len(rows):
             return result
         before, after = earlier.values[rows], figure.values[rows]
-        result = _measured(result, mean_difference(before, after, patients), float(before.mean()), float(after.mean()))
+        change = mean_difference(before, after, patients, float(figure.ceilings[rows].max()))
+        result = _measured(result, change, float(before.mean()), float(after.mean()))
         if not (figure.is_share and earlier.is_share):
             return replace(result, p_wilcoxon=wilcoxon(after - before, patients))
         gain = after - before if figure.better == "higher" else before - after

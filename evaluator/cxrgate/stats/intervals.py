@@ -23,7 +23,7 @@ def compute_intervals(connection: DuckDBPyConnection, run: str) -> list[Row]:
     for key, figure in cases.values(run, shares=False).items():
         for (subgroup_by, subgroup), members in cases.subgroups.items():
             if len(scored := members[~np.isnan(figure.values[members])]):
-                sample = Sample(figure.values[scored], cases.patients[scored])
+                sample = Sample(figure.values[scored], cases.patients[scored], float(figure.ceilings[scored].max()))
                 cell = key._replace(subgroup_by=subgroup_by, subgroup=subgroup)
                 rows.append(_row(cell, mean_interval(sample), "wilson" if sample.is_binary else "bootstrap"))
     return rows

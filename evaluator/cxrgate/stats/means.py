@@ -17,31 +17,36 @@ class Sample:
 
     values: Floats
     patients: Indices
+    ceiling: float = 1.0
+    """The highest value possible, where that is known."""
 
     @property
     def is_binary(self) -> bool:
-        return bool(((self.values == 0) | (self.values == 1)).all())
+        return self.ceiling == 1 and bool(((self.values == 0) | (self.values == 1)).all())
 
 
 def mean_interval(sample: Sample, replicates: int = REPLICATES) -> Interval:
     """Wilson's interval for a proportion, the bootstrap's for any other mean."""
     if sample.is_binary and (interval := wilson(sample.values == 1, sample.patients)):
         return interval
-    low, high = _scale([sample.values])
+    low, high = _scale([sample.values], sample.ceiling)
     estimate = _mean(sample, low, high, replicates)
-    return replace(estimate, bounds=(0.0 if low == 0 else -math.inf, 1.0 if high == 1 else math.inf)).interval()
+    bounds = (0.0 if low == 0 else -math.inf, high if high == sample.ceiling else math.inf)
+    return replace(estimate, bounds=bounds).interval()
 
 
-def mean_difference(baseline: Floats, candidate: Floats, patients: Indices, replicates: int = REPLICATES) -> Estimate:
+def mean_difference(
+    baseline: Floats, candidate: Floats, patients: Indices, ceiling: float = 1.0, replicates: int = REPLICATES
+) -> Estimate:
     """The mean of candidate minus baseline, case by case."""
-    low, high = _scale([baseline, candidate])
+    low, high = _scale([baseline, candidate], ceiling)
     estimate = _mean(Sample(candidate - baseline, patients), low - high, high - low, replicates)
-    return estimate if (low, high) == (0, 1) else replace(estimate, bounds=(-math.inf, math.inf))
+    return estimate if (low, high) == (0, ceiling) else replace(estimate, bounds=(-math.inf, math.inf))
 
 
-def _scale(columns: Sequence[Floats]) -> tuple[float, float]:
-    """The values that an unseen case might take: 0 to 1, or as far beyond as any was seen."""
-    return min(0.0, *(float(c.min()) for c in columns)), max(1.0, *(float(c.max()) for c in columns))
+def _scale(columns: Sequence[Floats], ceiling: float) -> tuple[float, float]:
+    """The values that an unseen case might take: 0 to the ceiling, or as far beyond as any was seen."""
+    return min(0.0, *(float(c.min()) for c in columns)), max(ceiling, *(float(c.max()) for c in columns))
 
 
 def _mean(sample: Sample, low: float, high: float, replicates: int) -> Estimate:

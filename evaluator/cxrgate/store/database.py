@@ -37,6 +37,8 @@ class Store:
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
         real = self.path.resolve()
+        if "?" in str(real):
+            raise InputError(f"DuckDB cannot use a path with a question mark, as {real} has; give --db another.")
         self.journals = real.with_name(f"{real.name}.journal")
 
     def create(self) -> None:
@@ -127,6 +129,8 @@ class Store:
                     error,
                     self.journals,
                 )
+        if (damaged := journal.path.with_suffix(".damaged")).exists():
+            raise IncompleteError(f"Not all of {damaged} could be loaded; run the same command again.")
 
     def _sync(
         self, patience: float, owned: str | None = None, *, expect_news: bool = False
@@ -140,7 +144,8 @@ class Store:
                 try:
                     with self._connect(self.path, read_only=False, patience=patience) as connection:
                         schema.install(connection, self.path)
-                        loader.load(connection, files)
+                        for path, damage in loader.load(connection, files).items():
+                            _set_aside(path, damage)
                         connection.execute("CHECKPOINT")
                 except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
                     raise _UnavailableError(f"{self.path} cannot be written ({error})") from error
@@ -206,6 +211,13 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "allocator_flush_threshold": "1MB",
     "allocator_bulk_deallocation_flush_threshold": "1MB",
 }
+
+
+def _set_aside(journal: Path, damage: str) -> None:
+    kept = journal.with_suffix(".damaged")
+    with contextlib.suppress(OSError):
+        journal.rename(kept)
+    log.warning("%s is damaged (%s), and is loaded only up to there; a rerun asks again for the rest.", kept, damage)
 
 
 def _path_of(file: BinaryIO) -> Path:

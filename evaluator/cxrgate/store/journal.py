@@ -6,7 +6,6 @@ whole content for some tables, "put" adds rows or overwrites them by key, and {"
 
 import contextlib
 import hashlib
-import logging
 import os
 import secrets
 import time
@@ -17,6 +16,7 @@ from typing import Any, BinaryIO
 import orjson
 
 from cxrgate.errors import IncompleteError, InputError
+from cxrgate.files import to_json
 
 FORMAT = 1
 _CLOSED = b'{"closed":true}\n'
@@ -24,8 +24,6 @@ _CLOSED = b'{"closed":true}\n'
 Row = dict[str, Any]
 Rows = Mapping[str, Sequence[Row]]
 """Rows by table name. They leave out `run`, and any column that is NULL."""
-
-log = logging.getLogger(__name__)
 
 
 def run_key(run: str) -> str:
@@ -44,6 +42,10 @@ def is_closed(path: Path) -> bool:
         return file.read() == _CLOSED
 
 
+class DamagedJournalError(Exception):
+    """A whole line makes no sense, which no kill or full disk can cause."""
+
+
 class Journal:
     def __init__(self, folder: Path, run: str) -> None:
         # Names must sort in the order of writing, even when another machine's clock ran ahead.
@@ -56,7 +58,7 @@ class Journal:
 
     def write(self, put: Rows | None = None, *, replace: Rows | None = None) -> None:
         record = {name: rows for name, rows in (("replace", replace), ("put", put)) if rows}
-        self._append(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY))
+        self._append(to_json(record, orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY))
 
     def flush(self) -> None:
         """What is written already outlives the process; this makes it outlive the machine."""
@@ -93,9 +95,11 @@ def read_header(file: BinaryIO) -> str | None:
     header = _parse(file.readline())
     if header is None:
         return None
-    if header.get("format") != FORMAT:
+    if not header.keys() >= {"format", "run"}:
+        raise DamagedJournalError("its first line is no header")
+    if header["format"] != FORMAT:
         raise InputError(
-            f"{file.name} has journal format {header.get('format')}, and this cxrgate reads format {FORMAT}; "
+            f"{file.name} has journal format {header['format']}, and this cxrgate reads format {FORMAT}; "
             "upgrade cxrgate. Nothing was changed."
         )
     return str(header["run"])
@@ -107,18 +111,16 @@ def read_records(file: BinaryIO) -> Iterator[tuple[Row, int]]:
     for line in file:
         record = _parse(line)
         if record is None:
-            if line.endswith(b"\n"):
-                log.warning(
-                    "%s is damaged from byte %d on; a rerun asks again for what stood there.", file.name, offset
-                )
             return
         offset += len(line)
         yield record, offset
 
 
 def _parse(line: bytes) -> Row | None:
-    try:
-        record = orjson.loads(line) if line.endswith(b"\n") else None
-    except orjson.JSONDecodeError:
+    """None for a line that was cut short."""
+    if not line.endswith(b"\n"):
         return None
-    return record if isinstance(record, dict) else None
+    with contextlib.suppress(orjson.JSONDecodeError):
+        if isinstance(record := orjson.loads(line), dict):
+            return record
+    raise DamagedJournalError("a line is not a JSON object")

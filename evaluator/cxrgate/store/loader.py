@@ -6,14 +6,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+import duckdb
 import orjson
 from duckdb import DuckDBPyConnection
 
-from cxrgate.store.journal import Row, read_header, read_records
+from cxrgate.store.journal import DamagedJournalError, Row, read_header, read_records
 from cxrgate.store.schema import table_keys
 
 # Small enough that loading adds little to a run's memory, large enough that a big import is few transactions.
 _BATCH_BYTES = 512 << 10
+_MISFITS = (duckdb.DataError, duckdb.IntegrityError, duckdb.InvalidInputException, LookupError, TypeError, ValueError)
 
 
 def _loaded_bytes(connection: DuckDBPyConnection) -> dict[str, int]:
@@ -25,25 +27,50 @@ def has_news(connection: DuckDBPyConnection, journals: Sequence[BinaryIO]) -> bo
     return any(os.fstat(file.fileno()).st_size > loaded.get(Path(file.name).name, 0) for file in journals)
 
 
-def load(connection: DuckDBPyConnection, journals: Sequence[BinaryIO]) -> None:
-    loaded = _loaded_bytes(connection)
+def load(connection: DuckDBPyConnection, journals: Sequence[BinaryIO]) -> dict[Path, str]:
+    """Gives the journals that are damaged, and how. Each is loaded up to its damage, and holds up no other."""
+    loaded, damaged = _loaded_bytes(connection), {}
     for file in journals:
-        run = read_header(file)
-        if run is None:
-            continue
-        name = Path(file.name).name
-        start = offset = file.seek(max(file.tell(), loaded.get(name, 0)))
-        batch: list[Row] = []
+        path = Path(file.name)
+        try:
+            if (run := read_header(file)) is not None:
+                file.seek(max(file.tell(), loaded.get(path.name, 0)))
+                _load_rest(connection, run, file)
+        except DamagedJournalError as error:
+            damaged[path] = str(error)
+    return damaged
+
+
+def _load_rest(connection: DuckDBPyConnection, run: str, file: BinaryIO) -> None:
+    name, start = Path(file.name).name, file.tell()
+    batch: list[tuple[Row, int]] = []
+    try:
         for record, offset in read_records(file):
-            batch.append(record)
+            batch.append((record, offset))
             if offset - start >= _BATCH_BYTES:
-                _commit(connection, run, batch, name, offset)
-                start, batch = offset, []
+                full, start, batch = batch, offset, []
+                _commit_sound(connection, run, full, name)
+    finally:
         if batch:
-            _commit(connection, run, batch, name, offset)
+            _commit_sound(connection, run, batch, name)
 
 
-def _commit(connection: DuckDBPyConnection, run: str, records: Iterable[Row], journal: str, offset: int) -> None:
+def _commit_sound(connection: DuckDBPyConnection, run: str, batch: Sequence[tuple[Row, int]], journal: str) -> None:
+    """Halves a batch that does not fit the tables, until the record at fault is found."""
+    connection.begin()
+    try:
+        _store(connection, run, (record for record, _ in batch), journal, batch[-1][1])
+    except _MISFITS as error:
+        connection.rollback()
+        if len(batch) == 1:
+            raise DamagedJournalError(f"a record does not fit the tables: {type(error).__name__}") from error
+        for half in batch[: len(batch) // 2], batch[len(batch) // 2 :]:
+            _commit_sound(connection, run, half, journal)
+    else:
+        connection.commit()
+
+
+def _store(connection: DuckDBPyConnection, run: str, records: Iterable[Row], journal: str, offset: int) -> None:
     replaced: set[str] = set()
     pending: dict[str, list[Row]] = defaultdict(list)
     for record in records:
@@ -52,7 +79,6 @@ def _commit(connection: DuckDBPyConnection, run: str, records: Iterable[Row], jo
             pending[table] = list(rows)
         for table, rows in record.get("put", {}).items():
             pending[table].extend(rows)
-    connection.begin()
     for table, rows in pending.items():
         key = table_keys()[table]
         if table in replaced:
@@ -61,7 +87,6 @@ def _commit(connection: DuckDBPyConnection, run: str, records: Iterable[Row], jo
             _put(connection, table, key, run, rows)
     connection.execute("DELETE FROM stored_journals WHERE journal = ?", [journal])
     connection.execute("INSERT INTO stored_journals VALUES (?, ?)", [journal, offset])
-    connection.commit()
 
 
 def _put(connection: DuckDBPyConnection, table: str, key: list[str], run: str, rows: list[Row]) -> None:

@@ -29,15 +29,32 @@ def find_run(connection: DuckDBPyConnection, run: str) -> Row:
         close = [name for name in names if name.startswith(run)] or difflib.get_close_matches(run, names)
         advice = f"did you mean {' or '.join(close[:3])}?" if close else "`cxrgate runs` lists those there are."
         raise InputError(f"There is no run named {run}; {advice}")
-    newer = "SELECT run FROM stored_runs WHERE family = $run AND run <> $run ORDER BY started_at DESC LIMIT 1"
-    for row in fetch(connection, newer, {"run": run}):
-        log.warning("this is the first run named %s; --fresh has since started %s.", run, row["run"])
+    if newer := _newest_namesake(connection, run):
+        log.warning("this is the first run named %s; --fresh has since started %s.", run, newer)
     return found[0]
+
+
+def unambiguous(connection: DuckDBPyConnection, run: str) -> str:
+    """A pipeline that runs with --fresh and then gates by name must not be handed the verdict of its first run."""
+    if newer := _newest_namesake(connection, run):
+        raise InputError(
+            f"--fresh has started {newer} since the first run named {run}; name that, or {run}-1 for the first."
+        )
+    first = run.removesuffix("-1")
+    taken = fetch(connection, "SELECT run FROM stored_runs WHERE run = ?", [run])
+    return first if not taken and _newest_namesake(connection, first) else run
+
+
+def _newest_namesake(connection: DuckDBPyConnection, run: str) -> str | None:
+    query = "SELECT run FROM stored_runs WHERE family = $run AND run <> $run ORDER BY started_at DESC LIMIT 1"
+    return next((str(row["run"]) for row in fetch(connection, query, {"run": run})), None)
 
 
 @contextlib.contextmanager
 def user_query(connection: DuckDBPyConnection, query: str, parameters: object = None) -> Iterator[DuckDBPyRelation]:
     """A relation is lazy, so its errors are translated for as long as the caller reads it."""
+    if not query.strip(" \t\r\n;"):
+        raise InputError("The query is empty; try: cxrgate sql 'FROM runs'.")
     try:
         relation: DuckDBPyRelation | None = connection.sql(query, params=parameters)
         # COPY ... TO and the like give no rows.

@@ -2,7 +2,7 @@
 
 import dataclasses
 import random
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -41,13 +41,14 @@ class CheXpercept(Benchmark[PerceptionCase]):
         wording: Wording = OUR_WORDING,
         generation: Generation | None = None,
         need_images: bool = True,
+        excluded: Collection[str] = (),
     ) -> None:
         if oracle not in ORACLES or parser not in PARSERS:
             raise InputError(f"The oracle is one of {', '.join(ORACLES)}, and the parser one of {', '.join(PARSERS)}.")
         generation = generation or Generation()
         self.oracle, self.parser, self._wording = oracle, parser, wording
         self._generation = generation_message(generation)
-        self.cases = read_cases(folder, need_images=need_images)
+        self.cases = read_cases(folder, need_images=need_images, excluded=excluded)
         texts = dataclasses.asdict(wording)
         self.settings = {
             "oracle": oracle,
@@ -61,6 +62,7 @@ class CheXpercept(Benchmark[PerceptionCase]):
             "oracle": oracle,
             "parser": parser,
             "wording": texts,
+            "excluded": sorted(excluded),
             "generation": dataclasses.asdict(generation),
         }
         self.notes = benchmark_notes(folder, oracle)
@@ -76,6 +78,7 @@ class CheXpercept(Benchmark[PerceptionCase]):
             Path(recipe["folder"]),
             oracle=recipe["oracle"],
             parser=recipe["parser"],
+            excluded=set(recipe["excluded"]),
             wording=Wording(**recipe["wording"]),
             generation=Generation(**recipe["generation"]),
         )

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +65,8 @@ def refuse_problems(source: Path, problems: list[str]) -> None:
         raise InputError("\n  ".join([heading, *problems[:_PROBLEMS_SHOWN], *more]))
 
 
-def read_cases(folder: Path, *, need_images: bool = True) -> list[PerceptionCase]:
+def read_cases(folder: Path, *, need_images: bool = True, excluded: Collection[str] = ()) -> list[PerceptionCase]:
+    """An excluded case may be broken."""
     index = folder / "chexpercept.json"
     if not index.is_file():
         missing = f"{folder} has no chexpercept.json" if folder.is_dir() else f"There is no folder {folder}"
@@ -75,7 +76,7 @@ def read_cases(folder: Path, *, need_images: bool = True) -> list[PerceptionCase
     for key, entry in read_json_object(index).items():
         reader = _CaseReader(images, key, entry if isinstance(entry, dict) else {}, need_images)
         cases.append(reader.case())
-        problems += [f"{key}: {problem}" for problem in reader.problems]
+        problems += [f"{key}: {problem}" for problem in reader.problems if key not in excluded]
     refuse_problems(index, problems)
     return cases
 

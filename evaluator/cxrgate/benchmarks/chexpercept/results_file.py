@@ -11,6 +11,7 @@ from cxrgate.benchmarks.questioning import is_correct, read_reply
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
 from cxrgate.options import RunOptions
+from cxrgate.planning import read_exclusions
 from cxrgate.runs import RunResult, import_results
 from cxrgate.store import Row, Rows
 
@@ -18,7 +19,7 @@ from cxrgate.store import Row, Rows
 def import_results_file(
     folder: Path, path: Path, options: RunOptions, *, parser: str, oracle: str | None = None, model: str | None = None
 ) -> RunResult:
-    benchmark = CheXpercept(folder, parser=parser, need_images=False)
+    benchmark = CheXpercept(folder, parser=parser, need_images=False, excluded=read_exclusions(options.exclude))
     entries = read_json_object(path)
     cases = {case.id: case for case in benchmark.cases}
     refuse_problems(
@@ -89,7 +90,11 @@ def _responses(case: PerceptionCase, entry: Row, parser: str) -> list[Row]:
 def _usage(call: Any) -> Row:
     if not isinstance(call, dict):
         return {}
-    counts = {name: call[name] for name in ("input_tokens", "output_tokens") if type(call.get(name)) is int}
+    counts = {
+        name: call[name]
+        for name in ("input_tokens", "output_tokens")
+        if type(call.get(name)) is int and 0 <= call[name] < 2**32
+    }
     cost = call.get("cost_usd")
     # They write 0 for a model whose price they do not know.
     return counts | ({"cost_usd": cost} if isinstance(cost, float) and cost > 0 else {})

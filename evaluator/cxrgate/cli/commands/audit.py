@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from cxrgate.cli.app import DECIDE, app
-from cxrgate.cli.options import Concurrency, Db, Format, FormatOption, RunName, optional_model_options, with_options
+from cxrgate.cli.options import Concurrency, Db, Format, FormatOption, RunName, model_options, with_options
 from cxrgate.cli.output import print_rows, printable
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.options import DEFAULT_DB, Model, RunOptions
@@ -14,7 +14,7 @@ _PROBES = "Any of repeat, blank, other_patient, reordered, noise, jpeg, resoluti
 
 
 @app.command(rich_help_panel=DECIDE)
-@with_options(model=optional_model_options)
+@with_options(model=model_options)
 def audit(
     run: RunName,
     *,

@@ -51,9 +51,17 @@ def run_chexpercept(
     from cxrgate.benchmarks.chexpercept.benchmark import CheXpercept
     from cxrgate.benchmarks.chexpercept.wording import OUR_WORDING, read_wording
     from cxrgate.cli.running import run_and_print
+    from cxrgate.planning import read_exclusions
 
     texts = read_wording(wording) if wording else OUR_WORDING
-    benchmark = CheXpercept(folder, oracle=oracle.value, parser=parser.value, wording=texts, generation=generation)
+    benchmark = CheXpercept(
+        folder,
+        oracle=oracle.value,
+        parser=parser.value,
+        wording=texts,
+        generation=generation,
+        excluded=read_exclusions(options.exclude),
+    )
     run_and_print(benchmark, model, options, format)
 
 

@@ -1,6 +1,8 @@
 -- What each CheXpercept case adds to each figure. value is NULL until the case is completed.
 CREATE OR REPLACE VIEW values_perception AS
-SELECT run, case_id, metric, NULL::VARCHAR AS class, part_by, part, value::DOUBLE AS value, is_share, 'higher' AS better
+SELECT
+    run, case_id, metric, NULL::VARCHAR AS class, part_by, part, value::DOUBLE AS value, is_share, 'higher' AS better,
+    ceiling::DOUBLE AS ceiling
 FROM (
     SELECT
         run, case_id, part_by, part, true AS is_share,
@@ -14,7 +16,7 @@ FROM (
     GROUP BY run, case_id
 
     UNION ALL BY NAME
-    SELECT run, case_id, 'depth' AS metric, false AS is_share, sum(credit * correct_so_far::INTEGER) AS value
+    SELECT run, case_id, 'depth' AS metric, false AS is_share, sum(credit * correct_so_far::INTEGER) AS value, sum(credit) AS ceiling
     FROM perception_credits
     GROUP BY run, case_id
 
