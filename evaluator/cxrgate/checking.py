@@ -232,10 +232,10 @@ class Checker:
                     raise InputError(f"{vendor.images / file}: {error}") from error
                 raise
         gaps = np.where(np.isnan(expected), -1, np.nan_to_num(np.abs(ours - expected), nan=np.inf))
-        row, column = divmod(int(gaps.argmax()), len(columns))
+        row, place = divmod(int(gaps.argmax()), len(columns))
         detail = (
-            f"of {int((gaps >= 0).sum())} scores on {len(files)} images, the furthest is {list(columns)[column]} on "
-            f"{files[row]}: {ours[row, column]:.4f} against the file's {expected[row, column]:.4f}"
+            f"of {int((gaps >= 0).sum())} scores on {len(files)} images, the furthest is {list(columns)[place]} on "
+            f"{files[row]}: {ours[row, place]:.4f} against the file's {expected[row, place]:.4f}"
         )
         self._note("your scores", bool(gaps.max() <= vendor.tolerance), detail, _PREPROCESSING)
 

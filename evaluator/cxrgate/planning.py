@@ -40,7 +40,8 @@ def make_plan(benchmark: Benchmark[CaseT], options: RunOptions) -> Plan[CaseT]:
         raise InputError(
             "There are no cases to evaluate" + (f" once {options.exclude} is applied." if exclusions else ".")
         )
-    subgroups = _subgroups(cases, benchmark.always_grouped, options.group_by)
+    groupings = _subgroups(cases, benchmark.always_grouped, options.group_by)
+    subgroups = [name for name in groupings if name not in benchmark.never_grouped]
     limit = options.limit if options.limit is not None and options.limit < len(cases) else None
     if limit:
         cases = sample(cases, limit)

@@ -86,13 +86,16 @@ class Session:
         return self._line.client.chat()
 
     async def classify(
-        self, path: str, findings: Sequence[pb.Finding], generation: pb.Generation | None = None
+        self, path: str, findings: Sequence[pb.Finding], generation: pb.Generation, step: str
     ) -> pb.ClassifyResponse:
-        """The caller returns the stored_responses rows of a call that worked, along with the scores."""
+        """The caller returns the stored_responses rows of a call that worked, along with the scores.
+
+        A failure is stored under `step`, so one of those rows must have that step, to replace it on a rerun.
+        """
         request = pb.ClassifyRequest(model=self.model, findings=findings, generation=generation)
         (request.image.data,) = await self.images([path])
         response = await self._line.client.classify(request)
-        self.accept("classify", response, [path])
+        self.accept(step, response, [path])
         return response
 
     async def segment(self, path: str) -> pb.SegmentResponse:

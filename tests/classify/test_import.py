@@ -29,8 +29,9 @@ def test_it_evaluates_what_both_files_have_and_says_what_it_left_out(work):
         ("Pleural_Thickening", 2, 0.5),
         ("Hernia", None, 0.5),
     ]
-    for said in ("1 of the 4 labelled images", "no such column: Hernia", "have no label, and are left out: z", "Edema"):
+    for said in ("1 of the 4 labelled images", "no such column: Hernia", "Predictions with no label: z", "Edema"):
         assert said in done.err
+    assert any(note.endswith("have no label, and are left out.") for note in work.sql("SELECT notes FROM runs")[0][0])
 
 
 def test_the_same_scores_saved_another_way_are_the_same_run(work):

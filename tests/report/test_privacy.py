@@ -32,7 +32,6 @@ def clean():
         ("reason", "HTTP 503 for A123 and 1.2.840.10008.5", "HTTP 503 for [hidden] and [hidden]"),
         ("reason", "no mask in /srv/of Jane Doe/masks is named so.", "no mask in [hidden] is named so."),
         ("reason", "no mask in ann/masks, N/A", "no mask in [hidden], N/A"),
-        ("notes", "2 have no label, and are left out: a, b.", "2 have no label, and are left out."),
         ("description", "auroc (patient_id 7) at least 0.8", "auroc (patient_id [hidden]) at least 0.8"),
         ("model", "/home/jane/models/medgemma", "…/medgemma"),
     ],

@@ -97,7 +97,8 @@ class Screen:
             kept, copy = sorted((root(pair.first), root(pair.second)), key=lambda path: self._owners[path][0].id)
             if kept != copy:
                 first[copy], alike[copy] = kept, pair.similarity
-        within, between = [], []
+        within: list[Row] = []
+        between: list[Row] = []
         for copy, similarity in alike.items():
             original = self._owners[root(copy)][0]
             for case in self._owners[copy]:

@@ -52,6 +52,7 @@ class Benchmark(ABC, Generic[CaseT]):
     needs: ClassVar[pb.Capability.ValueType]
     always_grouped: ClassVar[tuple[str, ...]] = ()
     """Attributes that are subgroups however many values they have."""
+    never_grouped: ClassVar[tuple[str, ...]] = ()
 
     cases: Sequence[CaseT]
     settings: Mapping[str, str]

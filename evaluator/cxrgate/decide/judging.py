@@ -39,6 +39,7 @@ def judge(number: int, rule: Rule, evidence: Evidence, allow: Allowances, doubts
         description=_description(rule, evidence),
         bar=bar,
         bar_value=bar_value,
+        from_below=from_below,
         result=result,
         reason=" ".join(sentences),
         n=evidence.n,

@@ -22,6 +22,8 @@ class RuleResult:
     description: str
     bar: str
     bar_value: float
+    from_below: bool
+    """Whether values below the bar are the ones that miss it."""
     result: Result
     reason: str
     n: int | None

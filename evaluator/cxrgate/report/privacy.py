@@ -42,8 +42,6 @@ _INTRODUCED = re.compile(
 _SERIAL = re.compile(r"(?<![\w.-])(?!\d\.\d+\b(?!\.\d))[\w.-]{0,80}?(?:\d{4}|[^\W\d]\d{3})(?:[\w.-]*\w)?")
 _RELATIVE = re.compile(r"(?<!\S)(?!(?:and/or|n/a|i/o)\b)[\w.-]+(?:[\\/][\w.-]*\w)+", re.IGNORECASE)
 _ID_COLUMN = re.compile(r"(?:^|[\W_])(?:u?id|mrn|accession|file|filename)(?:$|[\W_])|^(?:patient|subject)(?:id)?$")
-# An import's note lists predictions that matched no case, so the store knows these ids from nowhere else.
-_UNMATCHED = re.compile(r"(have no label, and are left out): .*", re.DOTALL)
 
 
 class Redactor:
@@ -60,7 +58,7 @@ class Redactor:
             **dict.fromkeys(composed, self.composed),
             **dict.fromkeys(("model", "model_version"), lambda name: re.sub(rf"(?i)^{_ROOT}.*[\\/]", "…/", name)),
             "reason": self.message,
-            "notes": lambda note: self.composed(_UNMATCHED.sub(r"\1.", note)),
+            "notes": self.composed,
         }
 
     def rows(self, rows: Sequence[Row]) -> list[Row]:

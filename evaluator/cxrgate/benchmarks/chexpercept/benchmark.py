@@ -31,6 +31,7 @@ class CheXpercept(Benchmark[PerceptionCase]):
     task = "chexpercept"
     needs = pb.CAPABILITY_CHAT
     always_grouped = ("path", "lesion")
+    never_grouped = ("left_out",)
 
     def __init__(
         self,

@@ -53,6 +53,7 @@ class Classification(Benchmark[ClassifyCase]):
             self._classes = with_settings(self._classes, options)
         self._left_out: dict[ClassSpec, str] = {}
         self._findings: list[pb.Finding] = []
+        self._chats = False
         self._label_notes = _unlabelled_notes(labels, self._classes, cohort.classes)
         images: list[tuple[str, ...]] = [(path,) for path in paths]
         if options.by_study:
@@ -81,7 +82,8 @@ class Classification(Benchmark[ClassifyCase]):
         elif model.labels:
             self._keep_classes_of(model)
         self._findings = [pb.Finding(label=spec.model_label, prompt_name=spec.prompt_name) for spec in self._classes]
-        chat = generation_settings(self._generation) if pb.CAPABILITY_CHAT in model.capabilities else {}
+        self._chats = pb.CAPABILITY_CHAT in model.capabilities
+        chat = generation_settings(self._generation) if self._chats else {}
         self.settings = self._data_settings | class_settings(self._classes, self._left_out) | chat
         self.notes = [*class_notes(self._left_out), *self._label_notes]
 
@@ -119,21 +121,22 @@ class Classification(Benchmark[ClassifyCase]):
         for path in case.images:
             if path in self._missing:
                 raise CaseFailedError(f"{path}: no file in the image folder matches this id.")
-        responses = [await session.classify(path, self._findings, self._generation_message) for path in case.images]
+        step = f"classify: {self._classes[0].name}" if self._chats else "classify"
+        responses = [
+            await session.classify(path, self._findings, self._generation_message, step) for path in case.images
+        ]
         best = [_highest(scores) for scores in zip(*(response.scores for response in responses), strict=True)]
         methods = [pb.ScoreMethod.Name(score.method).removeprefix("SCORE_METHOD_").lower() for score in best]
         known = [method if score.method else None for method, score in zip(methods, best, strict=True)]
         prediction: Row = {"scores": [score.value if score.HasField("value") else None for score in best]}
         prediction |= {"method": known[0]} if len(set(known)) == 1 else {"methods": known}
         calls = [row for number, response in enumerate(responses, 1) for row in self._calls(response, number)]
-        # A failure is stored under this step, so the first call has to take it for a rerun to replace that row.
-        calls[0]["step"] = "classify"
         return {"stored_predictions": [prediction], "stored_responses": calls}
 
     def _calls(self, response: pb.ClassifyResponse, image: int) -> list[Row]:
         """A chat model is called once for each class, and any other once for the image."""
         step = "classify" if image == 1 else f"classify {image}"
-        if any(score.HasField("call") for score in response.scores):
+        if self._chats:
             return [
                 {"step": f"{step}: {spec.name}", "finish": outcome_name(score.outcome), "reply": score.reply}
                 | call_columns(score.call)

@@ -167,7 +167,9 @@ def _left_out_notes(predictions: Predictions, matched: set[int], unused_columns:
     if len(matched) < len(predictions.table):
         ids = [name for row, name in enumerate(predictions.table.text(predictions.id_column)) if row not in matched]
         share = f"{len(ids):,} of the {len(predictions.table):,}"
-        notes.append(f"{share} predictions have no label, and are left out: {some(ids, 3)}.")
+        # Notes travel with verdicts and reports, which name no case.
+        notes.append(f"{share} predictions have no label, and are left out.")
+        log.info("Predictions with no label: %s.", some(ids, 3))
     if unused_columns:
         notes.append(f"Columns of the predictions that were not used: {some(unused_columns, 40)}.")
     return notes

@@ -23,7 +23,7 @@ def sql(
         relation = relation.project("*")
         columns = relation.columns
         if any("TIME ZONE" in str(kind) for kind in relation.types):
-            rows = relation.to_arrow_table().to_pylist()  # DuckDB's own conversion needs pytz
+            rows = relation.to_arrow_table().to_pylist(maps_as_pydicts="strict")  # DuckDB's own conversion needs pytz
         else:
             rows = [dict(zip(columns, values, strict=True)) for values in relation.fetchall()]
     print_rows(rows, format, columns=columns, digits=6)

@@ -3,10 +3,8 @@
 SELECT
     decided_at, rule, result, description, reason AS explanation, value, low, high, n, verdict_rules.coverage,
     bar = 'no_worse_than_baseline_by' AS is_difference,
-    bar = 'at_least' OR (is_difference AND reason LIKE '%the bar of -%') AS from_below,
-    CASE WHEN is_difference AND from_below THEN -bar_value ELSE bar_value END AS bar_at,
-    -- A margin of 0 does not tell which side is the worse.
-    NOT is_difference OR bar_value > 0 AS side_known
+    from_below,
+    CASE WHEN is_difference AND from_below THEN -bar_value ELSE bar_value END AS bar_at
 FROM verdict_rules
 JOIN verdicts USING (run, decided_at)
 WHERE run = $run AND latest

@@ -2,5 +2,4 @@
 SELECT subgroup_by, subgroup, metric, value, low, high, n, patients, coverage
 FROM metrics
 WHERE run = $run AND metric IN ('accuracy', 'dice') AND class IS NULL AND part_by IS NULL
-    AND subgroup_by IS DISTINCT FROM 'left_out'
 ORDER BY subgroup_by IS NOT NULL, list_position(['site', 'sex', 'age_band', 'view'], subgroup_by), subgroup_by, subgroup;

@@ -11,6 +11,7 @@ CREATE TABLE IF NOT EXISTS stored_verdict_rules (
     description VARCHAR NOT NULL,
     bar VARCHAR NOT NULL,
     bar_value DOUBLE NOT NULL,
+    from_below BOOLEAN NOT NULL,    -- whether values below the bar are the ones that miss it
     result VARCHAR NOT NULL,
     reason VARCHAR NOT NULL,
     n BIGINT,

@@ -19,7 +19,9 @@ FROM (
         VALUES ('chexpercept', 'depth'), ('classify', 'map'), ('segment', 'dice'), ('questions', 'accuracy')
     ) AS headlines (task, metric) USING (task)
     LEFT JOIN (
-        SELECT run, metric, value AS score, low, high, coverage FROM metrics WHERE class IS NULL AND group_by IS NULL
+        SELECT run, metric, value AS score, low, high, coverage
+        FROM metrics
+        WHERE class IS NULL AND subgroup_by IS NULL AND part_by IS NULL
     ) AS headline USING (run, metric)
     LEFT JOIN (
         SELECT
