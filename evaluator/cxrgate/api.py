@@ -25,6 +25,7 @@ from cxrgate.benchmarks.segment.benchmark import Scoring, Segment, import_masks
 from cxrgate.decide.compare import compare
 from cxrgate.decide.gate import gate
 from cxrgate.decide.policy import load_policy
+from cxrgate.decide.thresholds import set_thresholds
 from cxrgate.options import DEFAULT_DB, Generation, Model, RunOptions
 from cxrgate.planning import read_exclusions
 from cxrgate.report import write_report
@@ -36,6 +37,7 @@ from cxrgate.tables.options import Uncertain
 log = logging.getLogger(__name__)
 
 File = Path | str
+PerClass = float | Mapping[str, float]
 Parser = Literal["careful", "published"]
 
 
@@ -185,6 +187,27 @@ class Results:
         scoring = Scoring(classes=classes, home=home, catastrophic_below=catastrophic_below)
         return _public(import_masks(Path(cases), Path(masks), scoring, self._options(options, ImportKeywords)))
 
+    def thresholds(
+        self,
+        run: Run | str,
+        *,
+        threshold: PerClass | None = None,
+        sensitivity: PerClass | None = None,
+        on: Run | str | None = None,
+        prevalence: PerClass | None = None,
+    ) -> DuckDBPyRelation:
+        """Sets those that are given, and gives the run's rows of `class_metrics`."""
+        if any(value is not None for value in (threshold, sensitivity, on, prevalence)):
+            set_thresholds(
+                self._db,
+                _name(run),
+                thresholds=_by_class(threshold),
+                sensitivity=_by_class(sensitivity),
+                chosen_on=_name(on) if on else None,
+                prevalence=_by_class(prevalence),
+            )
+        return self.sql("FROM class_metrics WHERE run = ?", [_name(run)])
+
     def compare(self, baseline: Run | str, candidate: Run | str, *, by: Sequence[str] = ()) -> DuckDBPyRelation:
         """Rows of the view `comparisons`."""
         comparison = compare(self._db, _name(baseline), _name(candidate), by)
@@ -239,6 +262,12 @@ def _public(result: RunResult) -> Run:
 
 def _name(run: Run | str) -> str:
     return run if isinstance(run, str) else run.name
+
+
+def _by_class(values: PerClass | None) -> dict[str | None, float]:
+    if isinstance(values, Mapping):
+        return {name: values[name] for name in values}
+    return {} if values is None else {None: values}
 
 
 def _path(file: File | None) -> Path | None:

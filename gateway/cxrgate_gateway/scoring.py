@@ -28,7 +28,7 @@ _BEFORE_THE_WORD = re.compile(r"^[\W_]*(?:(?:final )?answer[\s*_]*:[\W_]*)?", re
 _TOKEN_SPACES = str.maketrans("▁ĠĊ", "  \n")
 _STATED = re.compile(
     r"(?:(?:the |final )?(?:probability|answer)(?: is:?|\s*[:=])\s*)?"
-    r"(?P<number>[0-9]+(?:[.,][0-9]+)?|\.[0-9]+)\s*(?P<percent>%)?\.?",
+    r"(?P<number>(?:[0-9]+(?:[.,][0-9]+)?|\.[0-9]+)(?:e-[0-9]{1,2})?)\s*(?P<percent>%)?\.?",
     re.IGNORECASE,
 )
 
@@ -141,7 +141,7 @@ def _stated_probability(reply: pb.ChatResponse) -> float | None:
     """A number that stands alone on a line, or after a cue. One in a sentence could be anything."""
     if reply.outcome != pb.OUTCOME_ANSWERED:
         return None
-    lines = [line.strip() for line in re.sub(r"[*`]", "", _after_thinking(reply.text)).splitlines() if line.strip()]
+    lines = [line.strip() for line in re.sub(r'[*`{}"]', "", _after_thinking(reply.text)).splitlines() if line.strip()]
     values = set()
     for line in lines:
         # "1." above other lines is the start of a list.

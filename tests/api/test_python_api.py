@@ -17,7 +17,7 @@ def test_the_public_names_are_these_and_the_docs_list_them_all():
     assert cxrgate.__all__ == names
     assert methods == [
         *("audit", "compare", "gate", "import_chexpercept", "import_classify", "import_segment", "report"),
-        *("run_chexpercept", "run_classify", "run_questions", "run_segment", "sql"),
+        *("run_chexpercept", "run_classify", "run_questions", "run_segment", "sql", "thresholds"),
     ]
     documented = set(re.findall(r"`(\w+)", (DOCS / "python.md").read_text()))
     assert {*names, *methods} <= documented
@@ -32,7 +32,7 @@ async def test_a_notebook_runs_compares_gates_audits_and_reports_inside_its_even
         worse = results.run_chexpercept(tmp_path, model, name="worse", generation=cxrgate.Generation(max_tokens=9))
         findings = results.audit(worse, probes=["repeat"], sample=12)
     assert good == cxrgate.Run("good", 30, 0)
-    assert "100% of the time" in findings.filter("probe = 'repeat'").project("finding").fetchone()[0]
+    assert "100% of the time" in findings.filter("probe = 'repeat'").project("finding").fetchall()[0][0]
 
     depth = results.sql(
         "SELECT run, depth FROM depth_metrics WHERE path = ? AND run IN ('good', 'worse')", ["revision_free"]
@@ -58,6 +58,7 @@ def test_the_notebooks_own_connection_to_the_file_is_no_obstacle(tmp_path):
     with duckdb.connect(tmp_path / "db"):
         results.import_classify(tmp_path / "labels.csv", tmp_path / "scores.csv", classes=["mass"], name="second")
         assert results.sql("SELECT auroc FROM class_metrics").fetchall() == [(0.5,), (0.5,)]
+    assert results.thresholds("first", threshold={"mass": 0.6}).project("sensitivity").fetchall() == [(0,)]
 
 
 def test_mistakes_raise_our_errors(tmp_path):

@@ -57,6 +57,7 @@ async def test_the_score_is_the_share_of_yes_at_the_answers_first_word(text, pos
         *{"0.85": 0.85, " .5\n": 0.5, "0": 0, "1.": 1, "0,25": 0.25, "85%": 0.85, "**0.3**": 0.3}.items(),
         *{"Probability: 0.2": 0.2, "The probability is 0.7.": 0.7, "The heart is large.\n0.9": 0.9}.items(),
         ("<think>\n0.1\n</think>0.6", 0.6),
+        *{"1e-3": 0.001, '{"probability": 0.2}': 0.2}.items(),
         *((text, None) for text in ("85", "-0.2", "120%", "Yes", "0.2 to 0.4", "0.2\n0.4", "nan", "1/2")),
         *((text, None) for text in ("There is 1 nodule.", "A ratio of 0.55", "1.\nEdema", "<think>\n0.1")),
     ],

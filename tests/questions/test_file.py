@@ -47,6 +47,8 @@ def read(path, *lines):
         ({"options": ["No", "Yes"], "answer": True}, (2,), False, False),
         ({"options": None, "answer": False}, (2,), False, False),
         ({"options": [], "answer": "YES"}, (1,), False, False),
+        ({"options": [], "answer": "N"}, (2,), False, False),
+        ({"answer": "A, C", "multiple": True}, (1, 3), True, True),
     ],
 )
 def test_understands_the_usual_spellings(path, change, truth, letters, multiple):
@@ -135,3 +137,9 @@ def test_options_already_in_the_text_are_not_listed_again(path):
     [entry] = read(path, PLAIN | {"question": "Side?\nA. Left\nB. Right", "options": ["Left", "Right"]})
     assert entry.questions[0].text.count("Left") == 1
     assert "<letter>" in entry.questions[0].text
+
+
+def test_a_lines_own_word_for_its_kind_settles_what_the_answer_leaves_open(path):
+    lines = PLAIN | {"type": "multiple"}, PLAIN | {"options": None, "answer": 0, "type": "yes_no"}
+    several, yes_or_no = (entry.questions[0] for entry in read(path, *lines))
+    assert (several.multiple, yes_or_no.options, yes_or_no.truth) == (True, ("Yes", "No"), (2,))

@@ -91,7 +91,9 @@ def pair(connection: DuckDBPyConnection, baseline: Row, candidate: Row) -> Pairi
         JOIN (SELECT case_id, truth_sha256 AS new FROM stored_cases WHERE run = ?) USING (case_id)"""
     (counts,) = fetch(connection, query, [baseline["run"], candidate["run"]])
     if not counts["shared"]:
-        raise refusal("they have no case in common; run both on the same data")
+        first = "SELECT min(case_id) AS id FROM stored_cases WHERE run = ?"
+        ids = " and ".join(repr(fetch(connection, first, [run["run"]])[0]["id"]) for run in (baseline, candidate))
+        raise refusal(f"they have no case in common (ids look like {ids}); give both the same label file")
     if counts["changed"]:
         raise refusal(f"the questions or truth of {counts['changed']:,} cases differ; run both on the same data")
     pairing = Pairing(connection, baseline["run"], candidate["run"])

@@ -37,6 +37,8 @@ def decide(connection: DuckDBPyConnection, policy: Policy, run: str, baseline: s
     if relative and baseline is None:
         raise InputError(f"Rule {relative[0]} of the policy {policy.name} needs a baseline; give --baseline RUN.")
     notes = [*unfinished_notes(row), *caveats(row), *_provenance_notes(row, policy)]
+    if any("subgroup" in rule.every for rule in policy.rules):
+        notes += _ungrouped_notes(connection, run)
     other = None if baseline is None else find_run(connection, baseline)
     held: _Baseline | None = None
     if other and relative:
@@ -115,6 +117,16 @@ def _doubts(run: Row, subject: str, allow: Allowances, *, about_coverage: bool =
     if run["sample_limit"] and not allow.limited_run:
         doubts.append(f"{subject} is a --limit sample (allow: limited_run).")
     return doubts
+
+
+def _ungrouped_notes(connection: DuckDBPyConnection, run: str) -> list[str]:
+    query = """
+        SELECT name FROM (SELECT unnest(map_entries(attributes), recursive := true) FROM stored_cases WHERE run = $run)
+            AS cells (name, value)
+        WHERE name NOT IN (SELECT unnest(subgroups) FROM stored_runs WHERE run = $run)
+        GROUP BY name HAVING count(DISTINCT value) > 1 ORDER BY name"""
+    names = ", ".join(row["name"] for row in fetch(connection, query, {"run": run}))
+    return [f"`every: subgroup` does not cover these columns, unless the run has --group-by: {names}."] if names else []
 
 
 def _provenance_notes(run: Row, policy: Policy) -> list[str]:

@@ -69,7 +69,8 @@ def _doubts(evidence: Evidence, allow: Allowances) -> list[str]:
         doubts.append(f"The mean lacks {', '.join(evidence.missing_classes)} (allow: missing_classes).")
     if evidence.patients is not None and evidence.patients < allow.patients_at_least:
         doubts.append(
-            f"It rests on a group of only {evidence.patients} patient{'s' * (evidence.patients != 1)}, "
+            f"Its smallest group, such as a class's positives, has {evidence.patients} "
+            f"patient{'s' * (evidence.patients != 1)}, "
             f"and the policy needs {allow.patients_at_least} (allow: patients_at_least)."
         )
     return doubts

@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,10 @@ AT_A_THRESHOLD = frozenset(
     {"sensitivity", "specificity", "ppv", "npv", "f1", "mf1", "lr_positive", "lr_negative"}
     | {"deployment_ppv", "deployment_npv"}
 )
+_SHARES = (AT_A_THRESHOLD - {"lr_positive", "lr_negative"}) | {
+    *("ap", "auroc", "ece", "brier", "map", "mauroc", "mece", "coverage", "dice", "iou", "catastrophic", "agreement"),
+    *("accuracy", "all_correct", "end_to_end", "oracle_passed", "detection_sensitivity", "detection_specificity"),
+}
 _BARS = ("at_least", "at_most", "no_worse_than_baseline_by")
 _SELECTORS = ("band", "seen", "stage", "path", "level", "step", "lesion", "probe", "site", "between")
 
@@ -60,6 +65,26 @@ class Rule(_Strict):
     at_most: Number | None = None
     no_worse_than_baseline_by: Annotated[Number, Field(ge=0)] | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _as_metrics_has_it(cls, fields: object) -> object:
+        """`group_by` and `group_value`, the view's own columns, are another way to write `subgroup` or `every`."""
+        if not isinstance(fields, dict) or not isinstance(fields.get("group_by"), str):
+            return fields
+        fields = dict(fields)
+        names = fields.pop("group_by").split("/")
+        if "group_value" not in fields:
+            key = "between" if str(fields.get("metric")).endswith("_gap") else "every"
+            if key in fields:
+                raise ValueError(f"has both `group_by` and `{key}`; keep one")
+            return fields | {key: names[0] if key == "between" else names}
+        values = str(fields.pop("group_value")).rsplit("/", len(names) - 1)
+        if len(values) < len(names) or "subgroup" in fields:
+            raise ValueError(
+                "needs one group_value for each name in group_by, joined by /, and no `subgroup` beside them"
+            )
+        return fields | {"subgroup": dict(zip(names, values, strict=True))}
+
     @field_validator("every", mode="before")
     @classmethod
     def _one_or_several(cls, value: object) -> object:
@@ -75,6 +100,10 @@ class Rule(_Strict):
     def _is_whole(self) -> Self:
         if sum(getattr(self, bar) is not None for bar in _BARS) != 1:
             raise ValueError(f"needs exactly one of {', '.join(_BARS)}; write a rule for each bar")
+        if re.sub(r"_(gap|change|drop)$", "", self.metric) in _SHARES and abs(value := self.bar[1]) > 1:
+            raise ValueError(
+                f"has a bar of {value:g}, but {self.metric} runs from 0 to 1; write {value:g}% as {value / 100:g}"
+            )
         if self.metric.removesuffix("_gap") in AT_A_THRESHOLD:
             if self.threshold is None:
                 raise ValueError(

@@ -138,7 +138,10 @@ def _refuse_overlap(connection: DuckDBPyConnection, run: str, tuning: str) -> No
     for column, things in ("patient", "patients"), ("case_id", "cases"), ("files_sha256", "images"):
         mine, other = (
             {
-                case[column] if scoped else case[column].removeprefix(f"{case['site']}/")
+                (
+                    case["site"] if scoped and column != "files_sha256" else None,
+                    case[column].removeprefix(f"{case['site']}/"),
+                )
                 for case in cases
                 if case[column]
             }

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from cxrgate.stats.cases import Cases, ClassColumn, Key, Subgroup
-from cxrgate.stats.classification import MEANS, PROPORTIONS, bootstrap, threshold_intervals
+from cxrgate.stats.classification import MEANS, PROPORTIONS, bootstrap, denominators, threshold_intervals
 from cxrgate.stats.estimate import Estimate, Interval, gap, mean_of
 from cxrgate.stats.resampling import Indices
 
@@ -62,7 +62,10 @@ def by_subgroup(keys: Iterable[Key]) -> dict[Subgroup, list[Key]]:
 
 
 def support(column: ClassColumn, patients: Indices, metric: str) -> int | None:
-    """The fewer of a class's positive and negative patients, or None where the metric is undefined for want of any."""
+    """The fewer of a class's positive and negative patients, or None where the metric is undefined for want of any.
+
+    PPV and NPV also rest on the patients who were called so, who may be fewer still.
+    """
     scores = column.scores
     positive, negative = (
         int(np.count_nonzero(np.bincount(patients[scores.counted & kind])))
@@ -70,7 +73,10 @@ def support(column: ClassColumn, patients: Indices, metric: str) -> int | None:
     )
     needed = {"ap": positive, "f1": positive, "sensitivity": positive, "specificity": negative}
     needed |= dict.fromkeys(("ece", "brier", "ppv", "npv"), positive + negative)
-    return min(positive, negative) if needed.get(MEANS.get(metric, metric), min(positive, negative)) else None
+    if not needed.get(MEANS.get(metric, metric), min(positive, negative)):
+        return None
+    among = [denominators(scores)[metric]] if metric in ("ppv", "npv") else []
+    return min(positive, negative, *(len(np.unique(patients[cases])) for cases in among))
 
 
 def class_intervals(cases: Cases, classes: Sequence[ClassColumn], keys: Iterable[Key]) -> dict[Key, Interval]:

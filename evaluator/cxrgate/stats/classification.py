@@ -17,6 +17,7 @@ from cxrgate.stats.resampling import REPLICATES, Floats, Indices, Mask, renumber
 MEANS = {"map": "ap", "mauroc": "auroc", "mf1": "f1", "mece": "ece"}
 PROPORTIONS = ("sensitivity", "specificity", "ppv", "npv")
 _MOST_THREADS = 4
+_HANDFUL = 5
 
 
 @dataclass(frozen=True)
@@ -121,8 +122,9 @@ class _Plan:
     def estimates(self) -> dict[str, Estimate]:
         found = {}
         for name, value in self._values.items():
-            # An unseen patient is taken to be ranked at random, which is worth half of AUROC's scale.
-            room = 0.5 if name == "auroc" else 1.0
+            # An unseen patient is taken to be ranked at random, which is worth half of AUROC's scale. With a handful
+            # the resamples show next to nothing, and all of it is needed.
+            room = 0.5 if name == "auroc" and self._patients[name] >= _HANDFUL else 1.0
             found[name] = Estimate(
                 value,
                 np.concatenate([chunk[name] for chunk in self._chunks]) - value,

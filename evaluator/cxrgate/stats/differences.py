@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from duckdb import DuckDBPyConnection
@@ -16,6 +17,8 @@ from cxrgate.stats.resampling import Indices, Mask
 from cxrgate.stats.significance import holm, mcnemar, wilcoxon
 from cxrgate_gateway.labels import label_key
 
+LEAST_REPRODUCED = 100
+_FEW_PATIENTS = 10
 _PAIRED = (*BOOTSTRAPPED, *PROPORTIONS)
 
 
@@ -62,6 +65,20 @@ class Pairing:
         self._after: list[ClassColumn] = []
         for name in after | {name: column for name, column in before.items() if column.labelled.any()}:
             self._pair_class(before.get(name), after.get(name))
+
+    @cached_property
+    def reproduced(self) -> bool:
+        """Whether many results are all the baseline's again, but for rounding: then it is the same model at work."""
+        values = [(self._values[0].get(key), figure, key) for key, figure in self._values[1].items()]
+        pairs = [
+            (before.scores.scores, after.scores.scores) for before, after in zip(self._before, self._after, strict=True)
+        ]
+        pairs += [(old.values, new.values) for old, new, _ in values if old]
+        steps = sum(int(new.applies.sum()) for _, new, key in values if key.part_by == "step")
+        results = max(len(self.cases.patients), steps, sum(int(each.scores.counted.sum()) for each in self._after))
+        return results >= LEAST_REPRODUCED and all(
+            np.allclose(old, new, rtol=1e-3, atol=1e-9, equal_nan=True) for old, new in pairs
+        )
 
     def keys(self, by: Collection[str] = ()) -> list[Key]:
         found = []
@@ -144,6 +161,8 @@ class Pairing:
             )
             if used:
                 changes = [difference(old[c][metric], new[c][metric], proportion=metric in PROPORTIONS) for c in used]
+                if self.reproduced and all(before[c].scores.threshold == after[c].scores.threshold for c in used):
+                    changes = [change.as_resampled() for change in changes]
                 values = (float(np.mean([side[name][metric].value for name in used])) for side in (old, new))
                 result = _measured(result, changes[0] if key.class_name is not None else mean_of(changes), *values)
             if used and metric in ("sensitivity", "specificity"):
@@ -163,7 +182,9 @@ class Pairing:
             return result
         before, after = earlier.values[rows], figure.values[rows]
         change = mean_difference(before, after, patients, float(figure.ceilings[rows].max()))
-        result = _measured(result, change, float(before.mean()), float(after.mean()))
+        result = _measured(
+            result, change.as_resampled() if self.reproduced else change, float(before.mean()), float(after.mean())
+        )
         if not (figure.is_share and earlier.is_share):
             return replace(result, p_wilcoxon=wilcoxon(after - before, patients))
         gain = after - before if figure.better == "higher" else before - after
@@ -185,8 +206,11 @@ def _call_flips(before: ClassColumn, after: ClassColumn) -> tuple[Mask, Mask]:
 
 def _measured(result: Difference, change: Estimate, before: float, after: float) -> Difference:
     value, low, high = change.interval()
+    # On a few patients, or with no spread at all, the resamples' own standard error is far too small.
+    sound = result.patients >= _FEW_PATIENTS and np.nanstd(change.errors) > 1e-12
+    p_value = (change.as_resampled() if sound else change).p_value()
     values = replace(result, baseline_value=before, candidate_value=after)
-    return replace(values, difference=value, low=low, high=high, test="bootstrap", p_value=change.p_value())
+    return replace(values, difference=value, low=low, high=high, test="bootstrap", p_value=p_value)
 
 
 def _with_flips(result: Difference, improved: Mask, worsened: Mask, patients: Indices) -> Difference:

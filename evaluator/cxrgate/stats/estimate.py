@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -44,6 +44,10 @@ class Estimate:
     slack: Arms = Arms()  # noqa: RUF009
     """How far a bias that resampling cannot measure may have moved the truth from the value."""
     bounds: tuple[float, float] = (0.0, 1.0)
+
+    def as_resampled(self) -> "Estimate":
+        """With no allowance for what the resamples cannot show."""
+        return replace(self, reach=Arms(), slack=Arms())
 
     def interval(self) -> Interval:
         errors = self.errors[np.isfinite(self.errors)]

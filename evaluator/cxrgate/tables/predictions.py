@@ -17,6 +17,7 @@ from cxrgate_gateway.labels import label_key
 
 log = logging.getLogger(__name__)
 
+_SATURATED_LOGIT = 20
 _SCORE_WORD = r"(?:prob|probs|proba|probability|score|pred|prediction|logit|logits|p)"
 _AFFIX = re.compile(rf"^{_SCORE_WORD}[_ .:\-]+|[_ .:\-]+{_SCORE_WORD}$", re.IGNORECASE)
 _GROUPS = {label_key(name) for name in (*PATIENT_COLUMNS, *STUDY_COLUMNS, "site")}
@@ -73,12 +74,18 @@ class Predictions:
         if not ((values < 0) | (values > 1)).any():
             log.warning("%s: every value is within [0, 1]. If they are probabilities, drop --logits.", self.table.path)
         with np.errstate(over="ignore"):
-            return np.asarray(1 / (1 + np.exp(-values)))
+            scores = np.asarray(1 / (1 + np.exp(-values)))
+        # So near 1, a double cannot tell logits apart, and ties would change AP and AUROC. Their order is kept instead.
+        high = values > _SATURATED_LOGIT
+        scores[high] = 1 - np.unique(-values[high], return_inverse=True)[1] * 2.0**-53
+        return scores
 
     def _check_probabilities(self, column: str, values: NDArray[np.float64]) -> None:
         outside = np.flatnonzero((values < 0) | (values > 1))
         if len(outside):
-            raise self.table.error(int(outside[0]), column, "is outside [0, 1]. If the scores are logits, add --logits")
+            rounding = np.abs(values[outside] - 0.5).max() < 0.501
+            fix = "Clip the scores to that range" if rounding else "If the scores are logits, add --logits"
+            raise self.table.error(int(outside[0]), column, f"is outside [0, 1]. {fix}")
         if "logit" in column.casefold():
             raise InputError(
                 f"{self.table.path}: the column {column!r} is named as a logit. Add --logits, or rename it."

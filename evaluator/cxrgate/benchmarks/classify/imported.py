@@ -70,6 +70,8 @@ class ImportedScores(Benchmark[ClassifyCase]):
         self.unpredicted = len(cohort) - len(kept)
         unused = [name for name in predictions.score_columns if name not in columns.values()]
         self.notes = class_notes(self._left_out) + _left_out_notes(predictions, set(rows.values()), unused)
+        if lost := sorted(set(cohort.sites) - {cohort.sites[row] for row in kept} - {""}):
+            self.notes.append(f"These sites have labels but no prediction, so no figure covers them: {some(lost, 40)}.")
         if self.unpredicted:
             unit = "studies" if predictions.by_study else "images"
             log.info(
@@ -83,11 +85,15 @@ class ImportedScores(Benchmark[ClassifyCase]):
 
         paths = [] if predictions.by_study else dataset.files.paths
         images: list[tuple[str, ...]] | None = [(paths[row],) for row in kept] if paths else None
-        cohort, scores = cohort.take(kept), scores[[rows[row] for row in kept]]
         if options.by_study and not predictions.by_study:
-            cohort, members = by_study(cohort)
-            scores = highest(scores, members)
-            images = [tuple(paths[kept[row]] for row in study) for study in members] if paths else None
+            # A study's truth is that of all its images, whichever of them have a prediction.
+            studies, members = by_study(cohort)
+            predicted = {at: own for at, study in enumerate(members) if (own := [row for row in study if row in rows])}
+            cohort = studies.take(list(predicted))
+            scores = highest(scores, [[rows[row] for row in study] for study in predicted.values()])
+            images = [tuple(paths[row] for row in study) for study in predicted.values()] if paths else None
+        else:
+            cohort, scores = cohort.take(kept), scores[[rows[row] for row in kept]]
         self.cases = make_cases(cohort, [spec.name for spec in self._classes], images)
         self._scores, self._rows = scores, {name: row for row, name in enumerate(cohort.ids)}
         self.settings = dataset.settings | class_settings(self._classes, self._left_out)
@@ -147,6 +153,10 @@ def _match(predictions: Predictions, cohort: Cohort, labels: Path) -> dict[int, 
         matches |= {
             ours[site][place]: row for row, place in zip(theirs[site], places, strict=True) if place is not None
         }
+    if not by_site and (sites := set(cohort.sites) - {""}):
+        ids = predictions.table.text(column)
+        named = {row: ids[match].partition("/")[0] for row, match in matches.items() if "/" in ids[match]}
+        matches = {row: match for row, match in matches.items() if named.get(row) not in sites - {cohort.sites[row]}}
     if not matches:
         where = f" at its site ({some(sorted(set(cohort.sites)))})" if by_site else ""
         raise predictions.table.error(

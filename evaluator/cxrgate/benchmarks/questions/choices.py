@@ -11,8 +11,10 @@ from cxrgate.benchmarks.questioning import Question
 from cxrgate.benchmarks.questions.fields import Fields, LineError, scalar_text
 from cxrgate.benchmarks.questions.prompts import label, with_instruction
 from cxrgate.tables.table import quoted
+from cxrgate_gateway.labels import label_key
 
-_YES_NO = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
+_YES_NO = {"yes": "yes", "y": "yes", "true": "yes", "no": "no", "n": "no", "false": "no"}
+_KIND_KEYS = ("type", "kind", "questiontype", "answertype")
 _LABEL = re.compile(r"\(?([0-9]{1,3}|[A-Za-z])[.)]?")
 _LABELLED_TEXT = re.compile(r"(?:\(([0-9]{1,3}|[A-Za-z])\)|([0-9]{1,3}|[A-Za-z])[.):](?=\s))\s*(.+)", re.DOTALL)
 _JOINER = re.compile(r"\s*(?:[,;&]\s*(?:and\s)?|\sand\s)\s*")
@@ -23,6 +25,10 @@ def with_answer(question: Question, fields: Fields) -> Question:
     """The question with its truth, and with its options and the form of the reply added to its text."""
     options, letters = _options(fields)
     multiple, wants_letters = fields.flag("multiple"), fields.flag("letters")
+    # The line's own word for its kind stays an attribute, and settles what the answer alone leaves open.
+    kinds = {label_key(str(value)) for key, value in fields.unread.items() if label_key(key) in _KIND_KEYS}
+    if multiple is None and kinds & {"multiple", "multi", "multiselect"}:
+        multiple = True
     given = fields.take_all("answer")
     answers = [_texts(value, key) for key, value in given.items()]
     if not answers:
@@ -31,6 +37,8 @@ def with_answer(question: Question, fields: Fields) -> Question:
         points_at_option = any(key.casefold().endswith(("index", "idx", "letter")) for key in given)
         if multiple or points_at_option or any(other != answers[0] for other in answers):
             raise LineError("the answer is a choice among options, but there are no 'options'. List them")
+        if kinds & {"yesno", "yes/no", "binary", "boolean"}:
+            answers[0] = [{"1": "yes", "0": "no"}.get(text, text) for text in answers[0]]
         return with_instruction(_without_options(question, answers[0]), list_options=True)
     if multiple is None:
         multiple = any(isinstance(value, list) for value in given.values())
@@ -41,7 +49,7 @@ def with_answer(question: Question, fields: Fields) -> Question:
     if len(truth) > 1 and not multiple:
         raise LineError('the answer names several options. Write them as a list, with "multiple" true or left out')
     shown = next((style for style in (False, True) if _lists_options(question.text, options, style)), None)
-    by_letter = all(re.fullmatch(r"\(?[A-Za-z][.)]?", text) for text in answers[0])
+    by_letter = all(re.fullmatch(r"\(?[A-Za-z][.)]?", text) for answer in answers[0] for text in _JOINER.split(answer))
     # A reply of "2" would be ambiguous among options that are themselves numbers, as "B" would among letters.
     clash = True if any(map(str.isdecimal, options)) else False if any(len(text) == 1 for text in options) else None
     letters = next(style for style in (shown, wants_letters, clash, letters, by_letter) if style is not None)

@@ -49,6 +49,10 @@ def score(truth: Labels, predicted: Labels, classes: Sequence[MaskClass]) -> Sco
         for which, labels in (("true", truth), ("predicted", predicted))
         if np.count_nonzero(labels) and len(np.unique(labels[::2, ::2])) > _MOST_LABELS
     ]
+    if predicted.all() and predicted.min() != predicted.max() and not any(each.predicted_values for each in classes):
+        warnings.append(
+            "the predicted mask has no zero pixel, so all of it counts as foreground; make its background 0."
+        )
     fitted = resample(predicted, truth.shape)
     sizes = {"width": width, "height": height, "resized": predicted.shape != truth.shape}
     rows = [

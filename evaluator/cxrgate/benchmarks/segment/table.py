@@ -1,5 +1,6 @@
 """The table of images and true masks, and finding each image's predicted mask in a folder."""
 
+import logging
 import os
 from collections import defaultdict
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from cxrgate.tables.ids import check_ids
 from cxrgate.tables.images import ImageIndex
 from cxrgate.tables.read import Table, read_table
 from cxrgate.tables.table import quoted, some
+
+log = logging.getLogger(__name__)
 
 _SPELLINGS = {
     "image": ("image", "image_path", "path"),
@@ -64,6 +67,8 @@ class MaskTable:
         if not any(found):
             example = Path(self.rows[0].name).with_suffix(".png").name
             raise InputError(f"No file in {folder} is named after an image of the table. Name them as in {example}.")
+        if unused := len(everything.files) - sum(path is not None for path in found):
+            log.info("%d files in %s are named after no image of the table, and are left out.", unused, folder)
         return found
 
 

@@ -62,6 +62,6 @@ def compare(
 
 def _flip_notes(comparison: "Comparison") -> list[str]:
     better, worse = (len({flip.case_id for flip in comparison.flips if flip.improved == way}) for way in (True, False))
-    return [f"{better:,} cases gained a right answer and {worse:,} lost one; --flips lists them."] * bool(
+    return [f"{better:,} cases got better on some figure and {worse:,} got worse; --flips lists them."] * bool(
         better + worse
     )
