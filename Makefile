@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(CURDIR)/.tools/conda/bin:$(PATH)
 
-.PHONY: demo test test-real test-image check bench stubs triton vlm
+.PHONY: demo test test-real real-setup test-image check bench stubs triton vlm
 
 demo: .venv/product
 	$(BIN)/cxrgate demo
@@ -13,10 +13,13 @@ test: .venv/dev
 	$(BIN)/pytest -n auto --dist loadfile --ignore tests/real
 
 # Real Triton, a real VLM, a Kubernetes API server, Chromium, and the radiographs in ../shared.
-test-real: .venv/dev .tools/duckdb-1.2
+# The models' threads must not spin while they wait, since the other worker needs that core.
+test-real: real-setup
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadgroup --durations 15 tests/real
+
+real-setup: .venv/dev .tools/duckdb-1.2
 	$(BIN)/python scripts/real_servers.py install
 	scripts/install_tools.sh
-	$(BIN)/pytest --durations 15 tests/real
 
 test-image: .venv/dev
 	scripts/test_image.sh
