@@ -8,7 +8,8 @@ from aiohttp import web
 
 from cxrgate_gateway.v1 import gateway_pb2 as pb
 from support.endpoint import CutConnection, ScriptedEndpoint, completion, error
-from support.gateway import ask, describe, free_port, gateway_for, noise_png
+from support.gateway import ask, describe, gateway_for, noise_png
+from support.servers import free_port
 
 
 def cut():

@@ -21,7 +21,8 @@ from cxrgate_gateway.v1 import gateway_pb2 as pb
 from cxrgate_gateway.v1.gateway_pb2_grpc import GatewayServiceStub
 from cxrgate_gateway.wire import CLIENT_OPTIONS, SERVICE_NAME
 from support.endpoint import ScriptedEndpoint, error
-from support.gateway import QUESTION, chat_request, config_for, free_port, noise_png
+from support.gateway import QUESTION, chat_request, config_for, noise_png
+from support.servers import free_port
 
 SERVING, NOT_SERVING = health_pb2.HealthCheckResponse.SERVING, health_pb2.HealthCheckResponse.NOT_SERVING
 DESCRIBE = pb.DescribeModelRequest(model="m")

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import random
-import socket
 import subprocess
 import sys
 import time
@@ -12,7 +11,7 @@ from collections import Counter
 import pytest
 
 from support.commands import cxrgate, query, start, wait_until
-from support.servers import free_port
+from support.servers import free_port, listens
 
 
 @pytest.fixture
@@ -25,15 +24,11 @@ def scripted(folder, log, *options):
     """Yields the command that runs the benchmark against it."""
     port, tool = free_port(), folder.parent.parent / "tools" / "scripted_endpoint.py"
 
-    def listens():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
     with subprocess.Popen(
         [sys.executable, tool, folder / "replies.json", "--port", str(port), "--log", log, *options]
     ) as server:
         try:
-            wait_until(listens)
+            wait_until(lambda: listens(port))
             model = ("--endpoint", f"http://127.0.0.1:{port}/v1", "--model", "scripted")
             yield ("run", "chexpercept", folder, *model, "--db", log.parent / "db")
         finally:

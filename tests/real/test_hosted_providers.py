@@ -12,7 +12,8 @@ from aiohttp import web
 
 from cxrgate_gateway.v1 import gateway_pb2 as pb
 from support.endpoint import CutConnection, ScriptedEndpoint, completion, error
-from support.gateway import ask, classify, describe, free_port, gateway_for, noise_png
+from support.gateway import ask, classify, describe, gateway_for, noise_png
+from support.servers import free_port
 
 KEY = "a-key-that-must-stay-hidden"
 CONFIGS = {

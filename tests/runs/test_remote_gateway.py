@@ -1,6 +1,5 @@
 import asyncio
 import contextlib
-import socket
 
 import pytest
 import trustme
@@ -9,12 +8,7 @@ import yaml
 from support.bundles import Bundle, asked
 from support.commands import cxrgate, query, start, wait_until
 from support.endpoint import ScriptedEndpoint
-from support.servers import free_port
-
-
-def listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+from support.servers import free_port, listens
 
 
 @contextlib.contextmanager

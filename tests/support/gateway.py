@@ -1,7 +1,6 @@
 """Short ways to put a gateway in front of a test server and ask it something."""
 
 import io
-import socket
 from contextlib import asynccontextmanager
 
 import numpy as np
@@ -18,12 +17,6 @@ def noise_png(side=16, seed=0, **save):
     file = io.BytesIO()
     Image.fromarray(np.random.default_rng(seed).integers(0, 256, (side, side), np.uint8)).save(file, "PNG", **save)
     return file.getvalue()
-
-
-def free_port():
-    with socket.socket() as trial:
-        trial.bind(("127.0.0.1", 0))
-        return trial.getsockname()[1]
 
 
 def config_for(url, top=None, **model):

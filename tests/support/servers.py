@@ -31,7 +31,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def _listens(port):
+def listens(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
@@ -49,7 +49,7 @@ def _serve(command, port, flags, log, environment):
         )
     try:
         deadline = time.monotonic() + START_SECONDS
-        while not _listens(port):
+        while not listens(port):
             if process.poll() is not None or time.monotonic() > deadline:
                 pytest.fail(f"The {command} server did not start:\n{log.read_text()[-4000:]}")
             time.sleep(0.1)
