@@ -69,3 +69,13 @@ def test_check_catches_a_wrong_input_range_and_confirms_the_right_one(triton, sh
     (tmp_path / "wrong.yaml").write_text(json.dumps(wrong))
     ran = cxrgate("check", "--config", tmp_path / "wrong.yaml", "--model", "baseline", *vendor, status=1)
     assert "FAIL  your scores" in ran.out
+
+
+def test_an_audit_finds_that_the_lung_baseline_uses_the_picture(triton, shared, tmp_path):
+    db, model = ("--db", tmp_path / "db"), ("--endpoint", triton.endpoint, "--model", "lung_baseline")
+    cxrgate("run", "segment", shared / "data" / "hannover" / "lungs.csv", *model, "--name", "r", *db, status=0)
+    findings = cxrgate("audit", "r", "--probes", "blank,other_patient,reordered", *db, "--format", "json").json()
+    results = {finding["probe"]: finding["result"] for finding in findings}
+    assert [results.get(probe) for probe in ("blank", "other_patient", "reordered")] == ["clear", "clear", None]
+    assert query(db[1], "SELECT DISTINCT change FROM audit_metrics WHERE probe = 'repeat'") == [{"change": 0}]
+    assert query(db[1], "SELECT max(high) < 0 AS falls FROM audit_metrics WHERE probe = 'blank'") == [{"falls": True}]

@@ -1,6 +1,8 @@
 import asyncio
+import contextlib
 import signal
 
+import duckdb
 import pytest
 
 from support.bundles import Bundle, asked, run_arguments
@@ -21,6 +23,13 @@ def db(tmp_path):
 
 def counts(db):
     return [tuple(row.values()) for row in query(db, "SELECT planned, completed, failed FROM runs ORDER BY started_at")]
+
+
+def replies_in_plain_duckdb(db):
+    """None for the moment that a load takes."""
+    with contextlib.suppress(duckdb.IOException), duckdb.connect(db, read_only=True) as plain:
+        return plain.execute("SELECT count(*) FROM responses").fetchall()[0][0]
+    return None
 
 
 def test_a_finished_run_makes_no_calls_and_fresh_starts_another(bundle, db):
@@ -153,6 +162,7 @@ def test_an_interrupted_run_is_visible_meanwhile_and_asks_again_only_what_was_in
         with start(*command) as process:
             try:
                 wait_until(lambda: len(endpoint.requests) == 12 and counts(db) == [(3, 1, 0)])
+                wait_until(lambda: counts(db) and replies_in_plain_duckdb(db) == 10)
                 assert "Another process is writing run r" in cxrgate(*command, status=2).err
             finally:
                 process.send_signal(ending)
