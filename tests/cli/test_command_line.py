@@ -2,11 +2,14 @@ import csv
 import io
 import os
 import pty
+import re
 import subprocess
 import sys
 
 import pytest
+import typer
 
+from cxrgate.cli.app import app
 from support.bundles import Bundle, run_arguments
 from support.commands import cxrgate
 from support.endpoint import ScriptedEndpoint, error
@@ -22,12 +25,15 @@ def db(tmp_path_factory):
     return folder / "db"
 
 
-def test_help_imports_no_heavy_library():
+def test_help_lists_every_command_and_imports_no_heavy_library():
+    assert "Start with" in cxrgate(status=2).err
     ran = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "cxrgate", "--help"], capture_output=True, text=True
     )
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in ran.stderr.splitlines()}
     assert "typer" in imported
+    assert "rich" not in imported
+    assert set(re.findall(r"^  ([a-z]+)  ", ran.stdout, re.MULTILINE)) == set(typer.main.get_command(app).commands)
     assert not imported & {"duckdb", "grpc", "numpy", "pydantic", "litellm", "httpx", "PIL", "pyarrow", "scipy", "yaml"}
 
 

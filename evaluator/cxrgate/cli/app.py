@@ -1,18 +1,39 @@
 """The command tree, on which the modules in `commands` hang themselves."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 EVALUATE = "Evaluate a model"
 DECIDE = "Read the results and decide"
 PREPARE = "Prepare data and serve models"
 
+# What a new user needs comes first; the rest follow by name.
+_FIRST = ("demo", "check", "run", "import", "runs", "sql", "compare", "gate", "report", "audit")
+
+
+class _Root(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """Plain text, since importing the libraries that draw help takes longer than all the rest."""
+        self.format_usage(ctx, formatter)
+        self.format_help_text(ctx, formatter)
+        names = [*_FIRST, *sorted(self.commands.keys() - set(_FIRST))]
+        for panel in (EVALUATE, DECIDE, PREPARE):
+            members = [name for name in names if getattr(self.commands[name], "rich_help_panel", None) == panel]
+            with formatter.section(panel):
+                formatter.write_dl([(name, self.commands[name].help or "") for name in members])
+        with formatter.section("Options"):
+            formatter.write_dl([("--version", "Print the version."), ("--help", "Show this, or a command's own.")])
+        self.format_epilog(ctx, formatter)
+
+
 app = typer.Typer(
     name="cxrgate",
+    cls=_Root,
     help="Find out whether a deployed chest X-ray model is fit to use. Start with `cxrgate demo`.",
     epilog="Exit status: 0 done or passed, 1 a gate failed, 2 bad usage or input, 3 incomplete or inconclusive.",
-    no_args_is_help=True,
+    invoke_without_command=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
@@ -32,8 +53,11 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _root(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help(), err=True)
+        raise typer.Exit(2)
