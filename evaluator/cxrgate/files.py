@@ -51,13 +51,17 @@ def stamp(paths: Sequence[str]) -> tuple[str, int]:
     return json_sha256(marks)[:16], size
 
 
-def read_text(path: Path) -> str:
+def decode_text(data: bytes) -> str:
     """UTF-8, or UTF-16 with a byte-order mark, as Windows tools save it."""
+    return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+
+
+def read_text(path: Path) -> str:
     try:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}; check the path.") from error
     try:
-        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        return decode_text(data)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8.") from error

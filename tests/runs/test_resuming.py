@@ -162,7 +162,7 @@ def test_an_interrupted_run_is_visible_meanwhile_and_asks_again_only_what_was_in
         with start(*command) as process:
             try:
                 wait_until(lambda: len(endpoint.requests) == 12 and counts(db) == [(3, 1, 0)])
-                wait_until(lambda: counts(db) and replies_in_plain_duckdb(db) == 10)
+                wait_until(lambda: replies_in_plain_duckdb(db) == 10)
                 assert "Another process is writing run r" in cxrgate(*command, status=2).err
             finally:
                 process.send_signal(ending)

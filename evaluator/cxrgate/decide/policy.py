@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from pydantic_core import ErrorDetails
 
 from cxrgate.errors import InputError
+from cxrgate.files import decode_text
 from cxrgate_gateway.labels import label_key
 
 AT_A_THRESHOLD = frozenset(
@@ -164,7 +165,7 @@ def load_policy(path: str | Path) -> Policy:
     path = Path(path)
     try:
         content = path.read_bytes()
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = decode_text(content)
         fields = yaml.load(text, _Loader)
     except OSError as error:
         raise InputError(f"cannot read the policy {path}: {error.strerror}.") from error

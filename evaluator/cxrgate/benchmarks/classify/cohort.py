@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from cxrgate.benchmarks.scoping import at_site, case_ids
 from cxrgate.tables.attributes import Attributes
 from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNKNOWN
 from cxrgate.tables.sites import Source
@@ -91,8 +92,7 @@ def by_study(images: Cohort) -> tuple[Cohort, list[list[int]]]:
     ids = first.studies
     if max(Counter(zip(first.sites, ids, strict=True)).values()) > 1:
         ids = _prefixed(first.patients, ids)
-    if len(set(ids)) < len(ids):
-        ids = _prefixed(first.sites, ids)
+    ids = case_ids(first.sites, ids)
     positive = highest(images.labels == POSITIVE, members)
     unknown = highest(images.labels == UNKNOWN, members)
     labels = np.select([positive, unknown], [POSITIVE, UNKNOWN], NEGATIVE).astype(np.int8)
@@ -112,7 +112,7 @@ def _agreed(cells: list[str], members: Sequence[Sequence[int]]) -> pa.ChunkedArr
 
 
 def _prefixed(prefixes: Sequence[str], names: Sequence[str]) -> list[str]:
-    return [f"{prefix}/{name}" if prefix else name for prefix, name in zip(prefixes, names, strict=True)]
+    return [at_site(prefix, name) for prefix, name in zip(prefixes, names, strict=True)]
 
 
 def _union(lists: Sequence[Sequence[str]]) -> list[str]:
