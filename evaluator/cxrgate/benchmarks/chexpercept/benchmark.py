@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from cxrgate.benchmarks.base import Benchmark
+from cxrgate.benchmarks.chexpercept.json_file import read_entries
 from cxrgate.benchmarks.chexpercept.protocol import (
     ORACLES,
     PARSERS,
@@ -15,7 +16,7 @@ from cxrgate.benchmarks.chexpercept.protocol import (
     checkpoints,
     right_reply,
 )
-from cxrgate.benchmarks.chexpercept.reader import read_cases, read_json_object
+from cxrgate.benchmarks.chexpercept.reader import read_cases
 from cxrgate.benchmarks.chexpercept.wording import OUR_WORDING, Wording
 from cxrgate.benchmarks.questioning import Conversation, generation_message, generation_settings, question_rows
 from cxrgate.benchmarks.shuffling import shuffled
@@ -119,7 +120,7 @@ class CheXpercept(Benchmark[PerceptionCase]):
 def benchmark_notes(folder: Path, oracle: str) -> list[str]:
     notes = []
     built = folder / "build.json"
-    if built.exists() and read_json_object(built).get("reviewed") is not True:
+    if built.exists() and dict(read_entries(built)).get("reviewed") is not True:
         notes.append("This benchmark was generated from masks, and no expert has reviewed all its cases.")
     if oracle == "none":
         notes.append(

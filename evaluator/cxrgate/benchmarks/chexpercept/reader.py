@@ -2,12 +2,12 @@
 
 import json
 import os
-import re
-from collections import Counter
+import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+from cxrgate.benchmarks.chexpercept.json_file import read_entries
 from cxrgate.benchmarks.chexpercept.protocol import (
     ATTRIBUTE_STEPS,
     LESION_FREE,
@@ -18,44 +18,10 @@ from cxrgate.benchmarks.chexpercept.protocol import (
 )
 from cxrgate.benchmarks.questioning import Question, questions_sha256
 from cxrgate.errors import InputError
-from cxrgate.files import read_text
 
 _PROBLEMS_SHOWN = 50
 _REVISION_IMAGES = "contour_qa/contour_revision_qa"
 _ORDINALS = {1: "1st", 2: "2nd", 3: "3rd"}
-
-
-def read_json_object(path: Path) -> dict[str, Any]:
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found = dict(pairs)
-        if len(found) < len(pairs):
-            repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
-            raise InputError(f"{path} has the key {repeated} twice, and one would hide the other; remove one.")
-        return found
-
-    text = read_text(path)
-    try:
-        content = json.loads(text, object_pairs_hook=without_repeats)
-    except json.JSONDecodeError as error:
-        case = _key_before(text, error.pos)
-        place = f"line {error.lineno}, column {error.colno}" + (f", in or just after case {case}" if case else "")
-        raise InputError(f"{path} is broken JSON at {place}: {error.msg}.") from error
-    except (RecursionError, ValueError) as error:
-        raise InputError(f"{path} is broken JSON: {error}.") from error
-    if not isinstance(content, dict) or not content:
-        raise InputError(f"{path} must be one JSON object with an entry for each case.")
-    return content
-
-
-def _key_before(text: str, position: int) -> str | None:
-    """The last key of the outermost object before a position."""
-    depth, key = 0, None
-    for token in re.finditer(r'"((?:[^"\\\n]|\\.)*+)"|[{}\[\]]', text[:position]):
-        if token[1] is None:
-            depth += 1 if token[0] in "{[" else -1
-        elif depth == 1:
-            key = token[1]
-    return key
 
 
 def refuse_problems(source: Path, problems: list[str]) -> None:
@@ -73,7 +39,7 @@ def read_cases(folder: Path, *, need_images: bool = True, excluded: Collection[s
         raise InputError(f"{missing}; give the folder that holds chexpercept.json and chexpercept/.")
     images = str(folder.resolve() / "chexpercept")
     cases, problems = [], []
-    for key, entry in read_json_object(index).items():
+    for key, entry in read_entries(index):
         reader = _CaseReader(images, key, entry if isinstance(entry, dict) else {}, need_images)
         cases.append(reader.case())
         problems += [f"{key}: {problem}" for problem in reader.problems if key not in excluded]
@@ -174,7 +140,9 @@ class _CaseReader:
             return None
         if len(set(truth)) > 1 and not multiple:
             self.problems.append(f"{step} takes one answer, but has answer_index {json.dumps(index)}")
-        shown = tuple(_option_text(step, number, option) for number, option in enumerate(options, 1))
+        # Most cases ask in the same words, which are then kept once.
+        shown = tuple(sys.intern(_option_text(step, number, option)) for number, option in enumerate(options, 1))
+        text = sys.intern(text)
         return Question(
             step=step, text=text, images=images, options=shown, truth=tuple(sorted(set(truth))), multiple=multiple
         )

@@ -5,8 +5,9 @@ from typing import Any
 
 from cxrgate.benchmarks.base import CaseFailedError
 from cxrgate.benchmarks.chexpercept.benchmark import CheXpercept, benchmark_notes
+from cxrgate.benchmarks.chexpercept.json_file import read_entries
 from cxrgate.benchmarks.chexpercept.protocol import PerceptionCase, checkpoints
-from cxrgate.benchmarks.chexpercept.reader import read_json_object, refuse_problems
+from cxrgate.benchmarks.chexpercept.reader import refuse_problems
 from cxrgate.benchmarks.questioning import is_correct, read_reply
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
@@ -20,7 +21,7 @@ def import_results_file(
     folder: Path, path: Path, options: RunOptions, *, parser: str, oracle: str | None = None, model: str | None = None
 ) -> RunResult:
     benchmark = CheXpercept(folder, parser=parser, need_images=False, excluded=read_exclusions(options.exclude))
-    entries = read_json_object(path)
+    entries = dict(read_entries(path))
     cases = {case.id: case for case in benchmark.cases}
     refuse_problems(
         path, [f"{key}: {problem}" for key, entry in entries.items() if (problem := _problem(cases.get(key), entry))]
