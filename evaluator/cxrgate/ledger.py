@@ -1,10 +1,12 @@
 """A run's record in the store: what was planned, what is done, and whether this is still the same run."""
 
 import contextlib
+import functools
 import platform
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from enum import Enum
 from importlib import metadata
 from typing import Any, Generic
 
@@ -12,15 +14,25 @@ import orjson
 from duckdb import DuckDBPyConnection
 
 from cxrgate.benchmarks.base import Benchmark, Case, CaseT
+from cxrgate.benchmarks.columns import field, take
 from cxrgate.errors import InputError
 from cxrgate.files import combined_sha256, file_sha256, json_sha256, stamp
 from cxrgate.identity import choose_name, default_name, differences
 from cxrgate.options import RunOptions
 from cxrgate.planning import Plan, labels_of
-from cxrgate.store import Journal, Row, Rows, Store, fetch
+from cxrgate.store import Budget, Journal, Row, Rows, Store, fetch, with_enough_memory
 
 _SOFTWARE = ("cxrgate", "duckdb", "grpcio", "imagecodecs", "numpy", "pillow", "pydicom", "scipy")
 _ROWS_A_RECORD = 2000
+
+
+class _State(Enum):
+    """The values of a planned case are those of `completed`."""
+
+    UNPLANNED = "unplanned"
+    PENDING = None
+    FAILED = False
+    DONE = True
 
 
 def now() -> str:
@@ -88,12 +100,13 @@ def write_in_batches(journal: Journal, groups: Iterable[Rows]) -> None:
 
 def seal(store: Store, journal: Journal, run: str) -> None:
     """Computes the intervals of what is stored, and marks the run as having them."""
-    from cxrgate.stats.intervals import compute_intervals
+    from cxrgate.stats.intervals import compute_intervals, read_results
 
-    with store.reading() as connection:
+    with store.reading(Budget.TABLES) as connection:
         row = stored_run_row(connection, run)
         assert row is not None
-        intervals = [] if row["probe"] else compute_intervals(connection, run)
+        results = None if row["probe"] else read_results(connection, run)
+    intervals = compute_intervals(results) if results else []
     journal.write({"stored_runs": [row | {"finished_at": now()}]}, replace={"stored_intervals": intervals})
 
 
@@ -124,23 +137,24 @@ class Ledger(Generic[CaseT]):
         self.store, self.journal, self.name = store, journal, name
         self.row, stored = row, None
         self.earlier: Mapping[str, Mapping[str, Row]] = {}
-        planned, done, failed = set[str](), set[str](), set[str]()
+        states = [_State.UNPLANNED] * len(plan.cases)
         if not store.is_blank(but_for=journal):
-            with store.reading() as connection:
+            with store.reading(Budget.TABLES) as connection:
                 if stored := stored_run_row(connection, name):
                     self.row = self._resumed(stored, row)
-                    planned, done, failed = self._progress(connection, plan.cases)
+                    states = with_enough_memory(connection, lambda: self._progress(connection, plan.cases))
                     self.earlier = self._partial_conversations(connection)
-        self.done_before = sum(case.id in done for case in plan.cases)
+        unplanned, pending, failed, done = ([at for at, its in enumerate(states) if its is each] for each in _State)
+        self.done_before = len(done)
         # Long conversations first keep the endpoint full to the end. Old failures must not hold up new cases.
-        self.remaining = sorted(
-            (case for case in plan.cases if case.id not in done), key=lambda case: (case.id in failed, -case.calls)
-        )
-        self.failed_before = failed
+        calls = list(field(plan.cases, "calls"))
+        by_length = functools.partial(sorted, key=calls.__getitem__, reverse=True)
+        self.remaining = take(plan.cases, by_length(sorted(unplanned + pending)) + by_length(failed))
+        self.failed_before = set(field(take(plan.cases, failed), "id"))
         self.was_sealed = bool(self.row["finished_at"])
         first: dict[str, Sequence[Row]] = {}
         # Not `if not stored`: a resumed run's journal holds the run's row, and can outlive a deleted database.
-        if not planned:
+        if len(unplanned) == len(states):
             first |= benchmark.run_rows()
             first["stored_exclusions"] = [{"case_id": case, "reason": why} for case, why in plan.exclusions.items()]
         if shard:
@@ -149,7 +163,7 @@ class Ledger(Generic[CaseT]):
             self.row["finished_at"] = None
         stale: Rows = {} if self.row["finished_at"] else {"stored_intervals": []}
         journal.write({"stored_runs": [self.row], **first}, replace=stale)
-        write_in_batches(journal, (_planned(benchmark, case) for case in plan.cases if case.id not in planned))
+        write_in_batches(journal, (_planned(benchmark, case) for case in take(plan.cases, unplanned)))
 
     def seal(self) -> None:
         if not self.row["finished_at"]:
@@ -177,9 +191,9 @@ class Ledger(Generic[CaseT]):
             "Use --fresh or another --name to start a new run."
         )
 
-    def _progress(self, connection: DuckDBPyConnection, cases: Sequence[Case]) -> tuple[set[str], set[str], set[str]]:
-        by_id = {case.id: case for case in cases}
-        planned, done, failed = set[str](), set[str](), set[str]()
+    def _progress(self, connection: DuckDBPyConnection, cases: Sequence[Case]) -> list[_State]:
+        places = {case_id: place for place, case_id in enumerate(field(cases, "id"))}
+        states = [_State.UNPLANNED] * len(cases)
         rows = connection.execute(
             "SELECT case_id, completed, files_sha256, files_stamp "
             "FROM stored_cases LEFT JOIN stored_results USING (run, case_id) WHERE run = ?",
@@ -187,13 +201,11 @@ class Ledger(Generic[CaseT]):
         )
         while some := rows.fetchmany(10_000):
             for case_id, completed, sha256, files_stamp in some:
-                if case := by_id.get(case_id):
-                    planned.add(case.id)
-                    if completed is not None:
-                        (done if completed else failed).add(case.id)
+                if (place := places.get(case_id)) is not None:
+                    states[place] = _State(completed)
                     if completed and sha256:
-                        self._check_files(case, sha256, files_stamp)
-        return planned, done, failed
+                        self._check_files(cases[place], sha256, files_stamp)
+        return states
 
     def _check_files(self, case: Case, sha256: str, files_stamp: str) -> None:
         paths = case.images + case.truth_files

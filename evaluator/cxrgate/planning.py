@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic
@@ -12,6 +12,7 @@ from typing import Generic
 import orjson
 
 from cxrgate.benchmarks.base import Benchmark, Case, CaseT
+from cxrgate.benchmarks.columns import field, take
 from cxrgate.errors import InputError
 from cxrgate.files import to_json
 from cxrgate.options import RunOptions
@@ -35,7 +36,7 @@ def make_plan(benchmark: Benchmark[CaseT], options: RunOptions) -> Plan[CaseT]:
     if options.concurrency < 1 or (options.limit is not None and options.limit < 1):
         raise InputError("--concurrency and --limit must be at least 1.")
     exclusions = read_exclusions(options.exclude, benchmark.cases)
-    cases = [case for case in benchmark.cases if case.id not in exclusions]
+    cases = _where(benchmark.cases, lambda case_id: case_id not in exclusions)
     if not cases:
         raise InputError(
             "There are no cases to evaluate" + (f" once {options.exclude} is applied." if exclusions else ".")
@@ -50,23 +51,33 @@ def make_plan(benchmark: Benchmark[CaseT], options: RunOptions) -> Plan[CaseT]:
         index, count = options.shard
         if not 0 <= index < count:
             raise InputError(f"--shard {index}/{count} does not exist; I runs from 0 to N - 1.")
-        cases = [case for case in cases if stable_hash("shard", case.id) % count == index]
+        cases = _where(cases, lambda case_id: stable_hash("shard", case_id) % count == index)
     return Plan(cases, total, limit, exclusions, subgroups, data_sha256(benchmark.cases))
+
+
+def _where(cases: Sequence[CaseT], wanted: Callable[[str], bool]) -> Sequence[CaseT]:
+    return take(cases, (place for place, case_id in enumerate(field(cases, "id")) if wanted(case_id)))
+
+
+def _sorted(cases: Sequence[CaseT], key: Callable[[str], str | int]) -> Sequence[CaseT]:
+    keys = list(map(key, field(cases, "id")))
+    return take(cases, sorted(range(len(keys)), key=keys.__getitem__))
 
 
 def stable_hash(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256("\0".join(map(str, parts)).encode()).digest()[:8])
 
 
-def sample(cases: Sequence[CaseT], size: int, seed: int = 0) -> list[CaseT]:
+def sample(cases: Sequence[CaseT], size: int, seed: int = 0) -> Sequence[CaseT]:
     """Takes from each stratum in turn, so a larger sample holds every smaller one.
 
     A stratum such as "effusion/revision_free" has several factors; within a round, the next pick is the one whose
     factors have been picked least, so that even three cases differ in each.
     """
-    strata: dict[str, list[CaseT]] = defaultdict(list)
-    for case in sorted(cases, key=lambda case: stable_hash("sample", seed, case.id)):
-        strata[case.stratum].append(case)
+    cases = _sorted(cases, lambda case_id: stable_hash("sample", seed, case_id))
+    strata: dict[str, list[int]] = defaultdict(list)
+    for place, stratum in enumerate(field(cases, "stratum")):
+        strata[stratum].append(place)
     picked: dict[tuple[int, str], int] = defaultdict(int)
     waiting, order = sorted(strata), []
     while waiting:
@@ -75,20 +86,26 @@ def sample(cases: Sequence[CaseT], size: int, seed: int = 0) -> list[CaseT]:
         order.append(strata[stratum])
         for factor in enumerate(stratum.split("/")):
             picked[factor] += 1
-    in_turn = (case for row in itertools.zip_longest(*order) for case in row if case is not None)
-    return list(itertools.islice(in_turn, size))
+    in_turn = (place for row in itertools.zip_longest(*order) for place in row if place is not None)
+    return take(cases, itertools.islice(in_turn, size))
 
 
 def labels_of(case: Case) -> Sequence[int | None] | None:
-    if isinstance(case.labels, bytes):
-        return [label if label < 2 else None for label in case.labels]
-    return case.labels
+    return _as_list(case.labels)
+
+
+def _as_list(labels: Sequence[int | None] | bytes | None) -> Sequence[int | None] | None:
+    if not isinstance(labels, bytes):
+        return labels
+    return [label if label < 2 else None for label in labels] if labels.strip(b"\0\1") else list(labels)
 
 
 def data_sha256(cases: Sequence[Case]) -> str:
     digest = hashlib.sha256()
-    for case in sorted(cases, key=lambda case: case.id):
-        facts = (case.id, case.patient, case.site, dict(case.attributes), labels_of(case), case.truth_sha256)
+    cases = _sorted(cases, str)
+    columns = (field(cases, name) for name in ("id", "patient", "site", "attributes", "labels", "truth_sha256"))
+    for case_id, patient, site, attributes, labels, truth_sha256 in zip(*columns, strict=True):
+        facts = (case_id, patient, site, dict(attributes), _as_list(labels), truth_sha256)
         digest.update(to_json(facts, orjson.OPT_SORT_KEYS | orjson.OPT_SERIALIZE_NUMPY))
     return digest.hexdigest()
 
@@ -96,8 +113,8 @@ def data_sha256(cases: Sequence[Case]) -> str:
 def _subgroups(cases: Sequence[Case], always: Sequence[str], asked: Sequence[str]) -> list[str]:
     """The site, and each attribute with a few values that cases share. Ids, dates and measurements have too many."""
     values: dict[str, set[str]] = defaultdict(set)
-    for case in cases:
-        for name, value in case.attributes.items():
+    for attributes in field(cases, "attributes"):
+        for name, value in attributes.items():
             if len(values[name]) <= MOST_SUBGROUP_VALUES:
                 values[name].add(value)
     most = min(MOST_SUBGROUP_VALUES, max(2, len(cases) // 2))
@@ -105,7 +122,7 @@ def _subgroups(cases: Sequence[Case], always: Sequence[str], asked: Sequence[str
         name for name, seen in values.items() if name in always or (2 <= len(seen) <= most and not _is_measured(seen))
     }
     columns = {label_key(name): name for name in values}
-    if any(case.site is not None for case in cases):
+    if any(site is not None for site in field(cases, "site")):
         chosen.add(columns.setdefault("site", "site"))
     for name in asked:
         if label_key(name) not in columns:
@@ -130,7 +147,7 @@ def read_exclusions(path: Path | None, cases: Sequence[Case] = ()) -> dict[str, 
     table = read_table(path, expect=("case_id", "reason"))
     id_column = table.find("case_id", "case", "image", "id") or table.require("case_id")
     reason_column = table.require("reason")
-    known = {case.id for case in cases}
+    known = set(field(cases, "id"))
     exclusions: dict[str, str] = {}
     for index, (case_id, reason) in enumerate(zip(table.text(id_column), table.text(reason_column), strict=True)):
         if cases and case_id not in known:

@@ -10,6 +10,16 @@ from duckdb import DuckDBPyConnection
 from cxrgate.store import Row, fetch, find_run
 from cxrgate.store.schema import SQL
 
+# The costly views that a task's queries would compute again and again, with the rows of each that they need.
+_REUSED = {
+    "classify": {"class_cells": "subgroup_by IS NULL OR subgroup_by = 'site'"},
+    "chexpercept": {
+        "perception_parts": "part_by = 'stage'",
+        "figures_means": "subgroup_by = 'path' AND (part_by = 'stage' OR metric = 'depth')",
+        "stage_metrics": "true",
+    },
+}
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -21,22 +31,18 @@ def summarise(connection: DuckDBPyConnection, run: str) -> Summary:
     row = find_run(connection, run)
     text = (SQL / "summaries" / f"{row['task']}.sql").read_text(encoding="utf-8")
     queries = re.findall(r"^-- ([^\n]+)\n(.*?);$", text, re.MULTILINE | re.DOTALL)
-    with _ranked_once(connection, run) if row["task"] == "classify" else contextlib.nullcontext():
+    with _computed_once(connection, run, _REUSED.get(row["task"], {})):
         return Summary(row, {title: fetch(connection, query, {"run": run}) for title, query in queries})
 
 
 @contextlib.contextmanager
-def _ranked_once(connection: DuckDBPyConnection, run: str) -> Iterator[None]:
-    """Each query would rank all the scores again. A temporary table of the view's name stands in for it meanwhile."""
-    connection.execute(
-        "CREATE TEMP TABLE class_cells AS FROM class_cells "
-        "WHERE run = ? AND (subgroup_by IS NULL OR subgroup_by = 'site')",
-        [run],
-    )
-    try:
+def _computed_once(connection: DuckDBPyConnection, run: str, views: dict[str, str]) -> Iterator[None]:
+    """Meanwhile a temporary table of each view's name stands in for it, in the queries and in other views."""
+    with contextlib.ExitStack() as stack:
+        for view, rows in views.items():
+            fetch(connection, f"CREATE TEMP TABLE {view} AS FROM {view} WHERE run = ? AND ({rows})", [run])
+            stack.callback(fetch, connection, f"DROP TABLE temp.{view}")
         yield
-    finally:
-        connection.execute("DROP TABLE temp.class_cells")
 
 
 def caveats(run: Row) -> list[str]:

@@ -9,7 +9,7 @@ from sklearn import metrics
 
 from cxrgate.stats.cases import Cases, Key
 from cxrgate.stats.class_figures import all_keys, class_intervals
-from cxrgate.stats.intervals import compute_intervals
+from cxrgate.stats.intervals import compute_intervals, read_results
 from cxrgate.stats.proportions import wilson
 from cxrgate.store import fetch
 from support.scored import add_classification, add_conversations, empty_database, noisy_scores
@@ -153,7 +153,7 @@ def test_every_figure_in_sql_has_an_interval_around_the_same_value_in_numpy(data
 def test_intervals_do_not_depend_on_the_order_of_storing(database):
     order = GENERATOR.permutation(400).tolist()
     add_classification(database, "shuffled", LABELS, SCORES, classes=CLASSES, facts=facts, order=order, sealed=False)
-    assert compute_intervals(database, "shuffled") == compute_intervals(database, "run")
+    assert compute_intervals(read_results(database, "shuffled")) == compute_intervals(read_results(database, "run"))
 
 
 def test_wilson_in_numpy_equals_wilson_in_sql(database):

@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from cxrgate.stats.intervals import compute_intervals
+from cxrgate.stats.intervals import compute_intervals, read_results
 from cxrgate.store import Journal, loader, schema
 
 
@@ -48,7 +48,7 @@ def add_run(connection, run, task, cases, tables, failed=(), sealed=True, **colu
     rows["stored_results"] = [{"case_id": c["case_id"], "completed": c["case_id"] not in lost} for c in cases]
     store(connection, run, rows)
     if sealed:
-        store(connection, run, {"stored_intervals": compute_intervals(connection, run)})
+        store(connection, run, {"stored_intervals": compute_intervals(read_results(connection, run))})
 
 
 def add_classification(connection, run, labels, scores, *, classes=None, facts=None, order=None, **options):

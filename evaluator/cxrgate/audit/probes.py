@@ -118,7 +118,7 @@ def _unchanged(case: Case, sha256: str) -> bool:
         return False
 
 
-def _balanced_sample(cases: Sequence[Case], size: int, seed: int) -> list[Case]:
+def _balanced_sample(cases: Sequence[Case], size: int, seed: int) -> Sequence[Case]:
     """In classification a case goes by its rarest finding, or a small sample would hold none of the rare ones."""
 
     def positives(case: Case) -> list[int]:

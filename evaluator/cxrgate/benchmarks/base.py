@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Case:
-    """Subclass it to carry more. A run holds all its cases, so keep them small: paths are absolute, and plain text."""
+    """Subclass it to carry more. Paths are absolute, and plain text. Many cases are best kept as `CaseColumns`."""
 
     id: str
     patient: str | None = None

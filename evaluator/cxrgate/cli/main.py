@@ -28,6 +28,9 @@ def main() -> None:
     # Few of our objects form cycles, and by default a large run would walk all its cases again and again.
     gc.set_threshold(20_000)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Arrow then shares the heap that we trim. OpenBLAS's threads would spin on the cores that ours need.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Both unwind the stack, so that a run closes its journal. As a container's first process we would ignore them.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

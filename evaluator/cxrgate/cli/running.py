@@ -9,7 +9,7 @@ from cxrgate.cli.output import print_rows, printable
 from cxrgate.errors import IncompleteError
 from cxrgate.options import Model, RunOptions
 from cxrgate.runs import RunResult, count_work, run_benchmark
-from cxrgate.store import Store, fetch
+from cxrgate.store import Budget, Store, fetch
 from cxrgate.summary import caveats, summarise
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def conclude(result: RunResult, format: Format) -> None:
 
 def print_summary(db: Path, run: str, format: Format = Format.table) -> None:
     """CSV and JSON hold the task's main table alone."""
-    with Store(db).reading() as connection:
+    with Store(db).reading(Budget.SUMMARY) as connection:
         summary = summarise(connection, run)
     row = summary.run
     if format != Format.table:

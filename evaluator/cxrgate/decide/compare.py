@@ -11,7 +11,7 @@ from cxrgate.decide.policy import resolve
 from cxrgate.errors import InputError
 from cxrgate.ledger import now
 from cxrgate.stats.differences import Difference, Pairing
-from cxrgate.store import Row, Store, fetch, find_run
+from cxrgate.store import Budget, Row, Store, fetch, find_run
 from cxrgate.summary import caveats
 
 # The settings that decide what counts as right.
@@ -55,7 +55,7 @@ class Comparison:
 def compare(db: Path, baseline: str, candidate: str, by: Sequence[str] = ()) -> Comparison:
     """Compares the whole runs, their sites and paths, and the groupings in `by`, and stores the differences."""
     store = Store(db)
-    with store.reading() as connection:
+    with store.reading(Budget.METRICS) as connection:
         runs = find_run(connection, baseline), find_run(connection, candidate)
         pairing = pair(connection, *runs)
         groupings = {name for name, _ in pairing.cases.subgroups if name}

@@ -12,7 +12,7 @@ from cxrgate.decide.policy import Allowances, Policy, Rule
 from cxrgate.decide.verdict import RuleResult, Verdict, as_row
 from cxrgate.errors import InputError
 from cxrgate.ledger import now
-from cxrgate.store import Row, Store, fetch, find_run
+from cxrgate.store import Budget, Row, Store, fetch, find_run
 from cxrgate.store.queries import unambiguous
 from cxrgate.summary import caveats
 
@@ -20,7 +20,7 @@ from cxrgate.summary import caveats
 def gate(db: Path, policy: Policy, run: str, baseline: str | None = None) -> Verdict:
     """Decides, and stores the verdict."""
     store = Store(db)
-    with store.reading() as connection:
+    with store.reading(Budget.METRICS) as connection:
         run = unambiguous(connection, run)
         verdict = decide(connection, policy, run, baseline)
     stamp = {"decided_at": verdict.decided_at.isoformat()}

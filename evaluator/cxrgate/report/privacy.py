@@ -6,7 +6,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from cxrgate.store import Row
+from cxrgate.store import Row, with_enough_memory
 
 HIDDEN = "[hidden]"
 
@@ -101,7 +101,7 @@ class Redactor:
 
 def read_redactor(connection: DuckDBPyConnection, runs: Sequence[str]) -> Redactor:
     ids: set[str] = set()
-    for name, is_id in connection.execute(_NAMES, {"runs": runs}).fetchall():
+    for name, is_id in with_enough_memory(connection, lambda: connection.execute(_NAMES, {"runs": runs}).fetchall()):
         if name:
             bare = _EXTENSION.sub("", name)
             # A piece with no digit, like the stem of mask.png, is an ordinary word.

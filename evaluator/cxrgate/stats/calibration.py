@@ -1,5 +1,7 @@
 """Expected calibration error, and how much of it may be noise."""
 
+import math
+
 import numpy as np
 
 from cxrgate.stats.estimate import Z
@@ -14,8 +16,6 @@ def calibration_terms(positive: Mask, scores: Floats, patients: Indices) -> tupl
     A bin's gap is taken without its sign, so noise raises ECE even for a perfectly calibrated model. Resampling sees
     little of that, and it is worked out instead for the smallest true gaps that the data allow.
     """
-    from scipy import special  # here, so that a run with no classes is spared SciPy
-
     bins = np.maximum(np.ceil(scores * BINS).astype(np.intp) - 1, 0)
     residuals = scores - positive
     gaps = np.bincount(bins, residuals, BINS)
@@ -26,5 +26,6 @@ def calibration_terms(positive: Mask, scores: Floats, patients: Indices) -> tupl
     )
     noise = np.sqrt(variances[variances > 0])
     least = np.maximum(np.abs(gaps[variances > 0]) / noise - Z, 0)
-    folded_excess = np.sqrt(2 / np.pi) * np.exp(-(least**2) / 2) - 2 * least * special.ndtr(-least)
+    both_tails = np.array([math.erfc(each / math.sqrt(2)) for each in least])
+    folded_excess = np.sqrt(2 / np.pi) * np.exp(-(least**2) / 2) - least * both_tails
     return np.where(gaps < 0, -1.0, 1.0)[bins] * residuals, float(noise @ folded_excess) / len(scores)

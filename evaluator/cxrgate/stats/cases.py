@@ -1,17 +1,20 @@
 """A run's cases, read from the store in an order that does not depend on how they were written."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from duckdb import DuckDBPyConnection
+from numpy.typing import NDArray
 
 from cxrgate.stats.classification import ClassScores
 from cxrgate.stats.resampling import Floats, Indices, Mask
-from cxrgate.store import Row, fetch
+from cxrgate.store import Row, fetch, with_enough_memory
 
 Subgroup = tuple[str | None, str | None]
 WHOLE_RUN: Subgroup = (None, None)
+_SCORES_AT_ONCE = 1_400_000
 
 # The cases of $run that $other has too. A patient whom either run knows is known.
 _NUMBERED = """
@@ -79,6 +82,18 @@ class ClassColumn:
         return replace(self, scores=scores)
 
 
+class ClassSource(Protocol):
+    """A class whose scores need not be in memory."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def parts(self) -> dict[str, str]: ...
+
+    def take(self, rows: Indices) -> ClassColumn: ...
+
+
 @dataclass(frozen=True)
 class CaseValues:
     """What each case adds to a figure that is a mean over cases."""
@@ -97,45 +112,35 @@ class Cases:
     def __init__(self, connection: DuckDBPyConnection, run: str, shared_with: str | None = None) -> None:
         self._connection = connection
         self._runs = {"run": run, "other": shared_with or run}
-        numbered = connection.execute(f"SELECT patient FROM ({_NUMBERED}) ORDER BY row", self._runs).fetchnumpy()
-        self.patients: Indices = np.asarray(numbered["patient"], np.intp)
+        self.patients: Indices = self._columns(f"SELECT patient FROM ({_NUMBERED}) ORDER BY row")["patient"]
         self.subgroups: dict[Subgroup, Indices] = {WHOLE_RUN: np.arange(len(self.patients))}
         query = f"""
-            SELECT subgroup_by, subgroup, list(row) FROM case_groups JOIN ({_NUMBERED}) USING (case_id)
+            SELECT subgroup_by, subgroup, list(row) AS rows FROM case_groups JOIN ({_NUMBERED}) USING (case_id)
             WHERE run = $run AND subgroup_by IS NOT NULL GROUP BY ALL ORDER BY subgroup_by, subgroup"""
-        for subgroup_by, subgroup, rows in connection.execute(query, self._runs).fetchall():
-            self.subgroups[subgroup_by, subgroup] = np.sort(np.array(rows, np.intp))
+        for subgroup_by, subgroup, rows in zip(*self._columns(query).values(), strict=True):
+            self.subgroups[subgroup_by, subgroup] = np.sort(np.asarray(rows, np.intp))
 
     def ids(self) -> list[str]:
-        query = f"SELECT case_id FROM ({_NUMBERED}) ORDER BY row"
-        return [case_id for (case_id,) in self._connection.execute(query, self._runs).fetchall()]
+        return list(self._columns(f"SELECT case_id FROM ({_NUMBERED}) ORDER BY row")["case_id"])
 
     def rows(self, subgroup: Subgroup) -> Indices:
         return self.subgroups.get(subgroup, np.arange(0))
 
     def classes(self, run: str) -> list[ClassColumn]:
+        return list(self.each_class(run))
+
+    def each_class(self, run: str) -> Iterator[ClassColumn]:
+        """They are read a few at a time."""
         specs = fetch(self._connection, "SELECT * FROM classes WHERE run = ? ORDER BY position, class", [run])
-        evaluated = sum(spec["position"] is not None for spec in specs)
-        labels = np.full((len(specs), len(self.patients)), -1, np.int8)
-        scores = np.full(labels.shape, np.nan)
-        query = f"""
-            SELECT row, labels, scores FROM stored_cases
-            JOIN ({_NUMBERED}) USING (case_id) LEFT JOIN stored_predictions USING (run, case_id) WHERE run = $of"""
-        if evaluated:
-            for batch in self._connection.sql(query, params=self._runs | {"of": run}).to_arrow_reader(10_000):
-                for matrix, lists, missing in (labels, batch["labels"], -1), (scores, batch["scores"], np.nan):
-                    rows = batch["row"].filter(lists.is_valid()).to_numpy()
-                    matrix[:evaluated, rows] = lists.flatten().fill_null(missing).to_numpy().reshape(-1, evaluated).T
-        scores[labels < 0] = np.nan
-        return [
-            ClassColumn(
-                spec["class"],
-                _parts(spec),
-                its_labels >= 0,
-                ClassScores(its_labels == 1, its_scores, spec["threshold"], spec["deployment_prevalence"]),
-            )
-            for spec, its_labels, its_scores in zip(specs, labels, scores, strict=True)
-        ]
+        step = max(1, _SCORES_AT_ONCE // max(len(self.patients), 1))
+        for some in (specs[start : start + step] for start in range(0, len(specs), step)):
+            positions = [spec["position"] for spec in some]
+            all_labels = self._list_items(run, "stored_cases", "labels", positions, np.int8(-1))
+            all_scores = self._list_items(run, "stored_predictions", "scores", positions, np.float64(np.nan))
+            for spec, labels, scores in zip(some, all_labels, all_scores, strict=True):
+                scores[labels < 0] = np.nan
+                scored = ClassScores(labels == 1, scores, spec["threshold"], spec["deployment_prevalence"])
+                yield ClassColumn(spec["class"], _parts(spec), labels >= 0, scored)
 
     def values(self, run: str, *, shares: bool = True) -> dict[Key, CaseValues]:
         query = f"""
@@ -153,6 +158,23 @@ class Cases:
             ceilings[row["rows"]] = row["ceilings"]
             found[Key.of(row)] = CaseValues(applies, values, ceilings, row["is_share"], row["better"])
         return found
+
+    def _columns(self, query: str, **more: str) -> dict[str, Any]:
+        connection, parameters = self._connection, self._runs | more
+        return with_enough_memory(connection, lambda: connection.execute(query, parameters).fetchnumpy())
+
+    def _list_items(
+        self, run: str, table: str, column: str, positions: Sequence[int | None], missing: np.generic
+    ) -> Iterator[NDArray[Any]]:
+        """For each position, that item of every case's list."""
+        items = "".join(f", {column}[{at}] AS at_{at}" for at in positions if at is not None)
+        query = f"SELECT row {items} FROM {table} JOIN ({_NUMBERED}) USING (case_id) WHERE run = $of"
+        found = self._columns(query, of=run)
+        for at in positions:
+            cells = np.full(len(self.patients), missing)
+            if at is not None:
+                cells[found["row"]] = np.ma.filled(found.pop(f"at_{at}"), missing)
+            yield cells
 
 
 def _parts(spec: Row) -> dict[str, str]:

@@ -1,9 +1,9 @@
 """The figures of each class, with their bootstrap replicates or their intervals."""
 
+import itertools
 import math
-import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +13,12 @@ from cxrgate.stats.estimate import Arms, Estimate, Interval, unseen_reach
 from cxrgate.stats.proportions import complement, posterior, ratio, wilson
 from cxrgate.stats.ranking import Array, Ranking
 from cxrgate.stats.resampling import REPLICATES, Floats, Indices, Mask, renumber, resamples
+from cxrgate_gateway.imaging.pool import usable_cores
 
 MEANS = {"map": "ap", "mauroc": "auroc", "mf1": "f1", "mece": "ece"}
 PROPORTIONS = ("sensitivity", "specificity", "ppv", "npv")
 _MOST_THREADS = 4
+_SCORES_AT_ONCE = 1_400_000
 _HANDFUL = 5
 
 
@@ -40,19 +42,32 @@ class ClassScores:
 
 
 def bootstrap(
-    classes: Sequence[ClassScores], patients: Indices, replicates: int = REPLICATES
+    classes: Iterable[ClassScores], patients: Indices, replicates: int = REPLICATES
 ) -> list[dict[str, Estimate]]:
     """For each class, its defined figures by name. All share their resamples, so they can be averaged or subtracted."""
     numbers, count = renumber(patients)
-    if not count or not classes:
+    if not count:
         return [{} for _ in classes]
+    found, waiting = [], iter(classes)
+    with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
+        # The draws are made again for each group of classes, which costs less memory than keeping either.
+        while group := list(itertools.islice(waiting, max(1, _SCORES_AT_ONCE // len(patients)))):
+            found += _resampled(group, numbers, count, replicates, pool)
+    return found
+
+
+def _resampled(
+    classes: Sequence[ClassScores], patients: Indices, count: int, replicates: int, pool: Executor
+) -> list[dict[str, Estimate]]:
     # One dense product for all classes reads the weights once.
     totals = np.zeros((len(classes), 3, count), np.float32)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        plans = list(pool.map(lambda scores, own: _Plan(scores, numbers, own), classes, totals))
-        for weights in resamples(count, replicates):
-            sums = (totals.reshape(-1, count) @ weights).reshape(len(classes), 3, weights.shape[1])
-            list(pool.map(_Plan.add_replicates, plans, [weights] * len(plans), sums))
+    plans = list(pool.map(lambda scores, own: _Plan(scores, patients, own), classes, totals))
+    chunks = resamples(count, replicates)
+    coming = pool.submit(next, chunks, None)
+    while (weights := coming.result()) is not None:
+        coming = pool.submit(next, chunks, None)
+        sums = (totals.reshape(-1, count) @ weights).reshape(len(classes), 3, weights.shape[1])
+        list(pool.map(_Plan.add_replicates, plans, [weights] * len(plans), sums))
     return [plan.estimates() for plan in plans]
 
 

@@ -2,25 +2,39 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from duckdb import DuckDBPyConnection
 
-from cxrgate.stats.cases import KEY_COLUMNS, Cases, ClassColumn, Key
+from cxrgate.stats.cases import KEY_COLUMNS, Cases, CaseValues, ClassSource, Key
 from cxrgate.stats.class_figures import BOOTSTRAPPED, all_keys, class_intervals
 from cxrgate.stats.classification import MEANS, PROPORTIONS
 from cxrgate.stats.estimate import Interval
 from cxrgate.stats.means import Sample, mean_interval
+from cxrgate.stats.shelf import shelved
 from cxrgate.store import Row
 
 _METHODS = dict.fromkeys((*BOOTSTRAPPED, *MEANS), "bootstrap") | dict.fromkeys(PROPORTIONS, "wilson")
 
 
-def compute_intervals(connection: DuckDBPyConnection, run: str) -> list[Row]:
-    """For a run of any task. They depend on its results alone, not on the order or the shards in which those came."""
+class Results(NamedTuple):
+    cases: Cases
+    classes: list[ClassSource]
+    values: dict[Key, CaseValues]
+
+
+def read_results(connection: DuckDBPyConnection, run: str) -> Results:
+    """Apart from the resampling, so that the file and DuckDB's memory are free during that."""
     cases = Cases(connection, run)
-    rows = class_interval_rows(cases, cases.classes(run))
-    for key, figure in cases.values(run, shares=False).items():
+    return Results(cases, list(map(shelved, cases.each_class(run))), cases.values(run, shares=False))
+
+
+def compute_intervals(results: Results) -> list[Row]:
+    """For a run of any task. They depend on its results alone, not on the order or the shards in which those came."""
+    cases = results.cases
+    rows = class_interval_rows(cases, results.classes)
+    for key, figure in results.values.items():
         for (subgroup_by, subgroup), members in cases.subgroups.items():
             if len(scored := members[~np.isnan(figure.values[members])]):
                 sample = Sample(figure.values[scored], cases.patients[scored], float(figure.ceilings[scored].max()))
@@ -29,7 +43,7 @@ def compute_intervals(connection: DuckDBPyConnection, run: str) -> list[Row]:
     return rows
 
 
-def class_interval_rows(cases: Cases, classes: Sequence[ClassColumn]) -> list[Row]:
+def class_interval_rows(cases: Cases, classes: Sequence[ClassSource]) -> list[Row]:
     intervals = class_intervals(cases, classes, all_keys(cases, classes))
     return [_row(key, interval, _METHODS.get(key.metric, "mover")) for key, interval in intervals.items()]
 

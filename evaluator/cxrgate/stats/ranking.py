@@ -9,6 +9,10 @@ from cxrgate.stats.resampling import Floats, Indices, Mask
 
 Array = NDArray[np.floating[Any]]
 
+_CELLS_AT_ONCE = 500_000
+# With fewer, the sparse products spend their time on the indices.
+_FEWEST_COLUMNS = 16
+
 
 class Ranking:
     """One class's cases, counted by patient at and between the distinct scores of its positives.
@@ -35,6 +39,9 @@ class Ranking:
 
     def ap_and_auroc(self, weights: Array) -> tuple[Floats, Floats]:
         """Both figures for each column of weights; NaN where undefined."""
+        if self.levels * weights.shape[1] > _CELLS_AT_ONCE and weights.shape[1] >= 2 * _FEWEST_COLUMNS:
+            halves = [self.ap_and_auroc(np.ascontiguousarray(half)) for half in np.array_split(weights, 2, axis=1)]
+            return np.concatenate([ap for ap, _ in halves]), np.concatenate([auroc for _, auroc in halves])
         positives = self._positives @ weights
         negatives_so_far = _running_total(self._negatives @ weights)
         all_negatives, negatives_so_far = negatives_so_far[-1].astype(np.float64), negatives_so_far[:-1]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 REPLICATES = 1000
 SEED = 2026
-_CHUNK_CELLS = 8_000_000
+_CHUNK_CELLS = 1_600_000
 _CACHED_CELLS = 50_000
 
 Floats = NDArray[np.float64]

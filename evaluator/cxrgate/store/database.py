@@ -18,6 +18,7 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.store import loader, schema
+from cxrgate.store.frugal import Budget, Settings, frugal_settings, growing
 from cxrgate.store.journal import Journal, Rows, is_closed, journal_paths, run_key
 from cxrgate_gateway.memory import release_free_memory
 
@@ -27,6 +28,7 @@ _READ_PATIENCE_SECONDS = 0.5
 _WRITE_PATIENCE_SECONDS = 3.0
 _HELD = ("lock", "different configuration", "already attached", "already open", "being used by another process")
 _READ_ONLY = ("permission denied", "read-only file system")
+_WRITE_FAULTS = (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException)
 
 
 class _UnavailableError(Exception):
@@ -53,7 +55,7 @@ class Store:
             try:
                 schema.write_empty(draft)
                 draft.rename(self.path.resolve())
-            except (OSError, duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+            except (OSError, *_WRITE_FAULTS) as error:
                 raise InputError(f"Cannot create {self.path}: {error}") from error
             finally:
                 draft.unlink(missing_ok=True)
@@ -64,19 +66,24 @@ class Store:
         return journal_paths(self.journals) == ([but_for.path] if but_for else []) and not self.path.exists()
 
     @contextlib.contextmanager
-    def reading(self) -> Iterator[DuckDBPyConnection]:
-        """Everything stored so far, journals included, whoever else holds the file."""
+    def reading(self, megabytes: int | None = None) -> Iterator[DuckDBPyConnection]:
+        """Everything stored so far, journals included, whoever else holds the file.
+
+        With a `Budget` of megabytes, every query must go through `fetch` or `with_enough_memory`.
+        """
         if self.is_blank():
             raise InputError(f"There is no database at {self.path}; give --db the file that a run wrote.")
         self.create()
         with contextlib.ExitStack() as stack:
+            settings = stack.enter_context(frugal_settings(megabytes)) if megabytes else {}
             try:
-                connection = self._sync(_READ_PATIENCE_SECONDS) or self._connect(
-                    self.path, read_only=True, patience=_READ_PATIENCE_SECONDS
+                connection = self._sync(_READ_PATIENCE_SECONDS, reader=settings) or self._connect(
+                    self.path, settings, read_only=True, patience=_READ_PATIENCE_SECONDS
                 )
             except _UnavailableError:
-                connection = self._snapshot(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cxrgate-"))))
-            with connection:
+                copy = self._snapshot(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cxrgate-"))))
+                connection = self._connect(copy, settings, read_only=True, patience=0)
+            with connection, growing(connection, megabytes) if megabytes and settings else contextlib.nullcontext():
                 yield connection
 
     @contextlib.contextmanager
@@ -108,7 +115,7 @@ class Store:
     def load_if_free(self) -> None:
         if self.path.exists():
             with contextlib.suppress(_UnavailableError):
-                self._sync(patience=0, expect_news=True)
+                self._sync(patience=0)
 
     @contextlib.contextmanager
     def _journal(self, run: str, *, owned: bool) -> Iterator[Journal]:
@@ -121,7 +128,7 @@ class Store:
             journal.close()
             self.create()
             try:
-                self._sync(_WRITE_PATIENCE_SECONDS, owned=run if owned else None, expect_news=True)
+                self._sync(_WRITE_PATIENCE_SECONDS, owned=run if owned else None)
             except _UnavailableError as error:
                 log.warning(
                     "%s, so the newest results wait in %s. cxrgate commands see them, and the next one that can "
@@ -133,30 +140,45 @@ class Store:
             raise IncompleteError(f"Not all of {damaged} could be loaded; run the same command again.")
 
     def _sync(
-        self, patience: float, owned: str | None = None, *, expect_news: bool = False
+        self, patience: float, owned: str | None = None, *, reader: Settings | None = None
     ) -> DuckDBPyConnection | None:
-        """Opening the file is most of what this costs, so a connection that found it up to date is handed on."""
+        """Opening the file is most of what this costs, so a `reader` is handed the connection that found no news."""
         with self._open_journals() as files:
             # Judged before loading: a journal that closes meanwhile may have grown since it was read.
             spent = [path for path in map(_path_of, files) if _is_spent(path, owned)]
-            current = None if expect_news else self._connect_if_current(files, patience)
+            current = None if reader is None else self._connect_if_current(files, reader, patience)
             if current is None:
                 try:
-                    with self._connect(self.path, read_only=False, patience=patience) as connection:
-                        schema.install(connection, self.path)
-                        for path, damage in loader.load(connection, files).items():
-                            _set_aside(path, damage)
-                        connection.execute("CHECKPOINT")
-                except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+                    for path, damage in self._load(self.path, files, patience).items():
+                        _set_aside(path, damage)
+                except _WRITE_FAULTS as error:
                     raise _UnavailableError(f"{self.path} cannot be written ({error})") from error
         for path in spent:
             with contextlib.suppress(OSError):
                 path.unlink()
         return current
 
-    def _connect_if_current(self, journals: list[BinaryIO], patience: float) -> DuckDBPyConnection | None:
+    def _load(self, path: Path, journals: list[BinaryIO], patience: float) -> dict[Path, str]:
+        """Gives the damaged journals. A checkpoint reads earlier rows again, and unbounded it would keep them all."""
+
+        def attempt(settings: Settings) -> dict[Path, str]:
+            with self._connect(path, settings, read_only=False, patience=patience) as connection:
+                schema.install(connection, self.path)
+                damaged = loader.load(connection, journals)
+                connection.execute("CHECKPOINT")
+                return damaged
+
+        # Loading twice changes nothing. Only the second attempt is believed if it finds a fault.
+        with frugal_settings(Budget.TABLES) as settings, contextlib.suppress(duckdb.Error):
+            if not attempt(settings):
+                return {}
+        return attempt({})
+
+    def _connect_if_current(
+        self, journals: list[BinaryIO], settings: Settings, patience: float
+    ) -> DuckDBPyConnection | None:
         with contextlib.ExitStack() as stack:
-            connection = stack.enter_context(self._connect(self.path, read_only=True, patience=patience))
+            connection = stack.enter_context(self._connect(self.path, settings, read_only=True, patience=patience))
             if not schema.is_current(connection, self.path) or loader.has_news(connection, journals):
                 return None
             stack.pop_all()
@@ -172,25 +194,23 @@ class Store:
                     files.append(stack.enter_context(path.open("rb")))
             yield files
 
-    def _snapshot(self, folder: Path) -> DuckDBPyConnection:
+    def _snapshot(self, folder: Path) -> Path:
         copy = folder / self.path.name
         with self._open_journals() as files:
             _copy_while_still(self.path.resolve(), copy)
             try:
-                with self._connect(copy, read_only=False, patience=0) as connection:
-                    schema.install(connection, self.path)
-                    loader.load(connection, files)
-            except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+                self._load(copy, files, patience=0)
+            except _WRITE_FAULTS as error:
                 raise IncompleteError(f"Cannot write a snapshot of {self.path} in {folder.parent}: {error}") from error
-        return self._connect(copy, read_only=True, patience=0)
+        return copy
 
-    def _connect(self, path: Path, *, read_only: bool, patience: float) -> DuckDBPyConnection:
+    def _connect(self, path: Path, settings: Settings, *, read_only: bool, patience: float) -> DuckDBPyConnection:
         release_free_memory()
         deadline = time.monotonic() + patience
         while True:
             try:
                 # An absolute path cannot be taken for one of DuckDB's remote schemes, such as md:.
-                connection = duckdb.connect(path.resolve(), read_only=read_only, config=_CONFIG)
+                connection = duckdb.connect(path.resolve(), read_only=read_only, config=_CONFIG | settings)
             except duckdb.Error as error:
                 text = str(error).replace(str(path.resolve()), "").lower()
                 if not read_only and any(sign in text for sign in _READ_ONLY):
@@ -205,7 +225,7 @@ class Store:
                 return connection
 
 
-_CONFIG: dict[str, str | bool | int | float | list[str]] = {
+_CONFIG: Settings = {
     "autoinstall_known_extensions": False,
     # By default DuckDB keeps hundreds of megabytes that it has freed.
     "allocator_flush_threshold": "1MB",

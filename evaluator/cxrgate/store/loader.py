@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import BinaryIO
 
@@ -96,13 +97,17 @@ def _put(connection: DuckDBPyConnection, table: str, key: list[str], run: str, r
     if unknown := {name for row in rows if len(row) > len(blank) for name in row} - blank.keys():
         raise ValueError(f"{table} has no column {', '.join(sorted(unknown))}")
     if key:
-        rows = list({tuple(row[name] for name in key): row for row in rows}.values())
+        rows = list(dict(zip(map(itemgetter(*key), rows), rows, strict=True)).values())
+    # One at a time, since orjson gives each result a buffer of some kilobytes.
+    lines = bytearray()
+    for row in rows:
+        lines += orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
     # DuckDB's own JSON reader is as quick here as Arrow, and spares a run Arrow's start-up time and memory.
     # It reads a line a row: one constant document would be folded into an object for each cell, at 100 times its size.
     connection.execute(
         "CREATE OR REPLACE TEMP TABLE staged AS "
         "SELECT unnest(from_json_strict(line, $types)) FROM unnest(string_split($lines, chr(10))) AS lines (line)",
-        {"lines": b"\n".join(map(orjson.dumps, rows)).decode(), "types": orjson.dumps(types).decode()},
+        {"lines": lines[:-1].decode(), "types": orjson.dumps(types).decode()},
     )
     if key:
         same = " AND ".join(f'{table}."{name}" IS NOT DISTINCT FROM staged."{name}"' for name in key)

@@ -10,15 +10,16 @@ import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from cxrgate.errors import InputError
+from cxrgate.store.frugal import with_enough_memory
 from cxrgate.store.journal import Row
 
 log = logging.getLogger(__name__)
 
 
 def fetch(connection: DuckDBPyConnection, query: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[Row]:
-    result = connection.execute(query, parameters)
-    names = [column[0] for column in result.description]
-    return [dict(zip(names, values, strict=True)) for values in result.fetchall()]
+    rows = with_enough_memory(connection, lambda: connection.execute(query, parameters).fetchall())
+    names = [column[0] for column in connection.description]
+    return [dict(zip(names, values, strict=True)) for values in rows]
 
 
 def find_run(connection: DuckDBPyConnection, run: str) -> Row:

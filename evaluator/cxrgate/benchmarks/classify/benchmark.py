@@ -14,6 +14,7 @@ from cxrgate.benchmarks.classify.cohort import by_study
 from cxrgate.benchmarks.classify.dataset import read_dataset
 from cxrgate.benchmarks.classify.options import ClassifyOptions
 from cxrgate.benchmarks.classify.records import class_notes, class_rows, class_settings
+from cxrgate.benchmarks.columns import changing
 from cxrgate.benchmarks.questioning import generation_message, generation_settings
 from cxrgate.errors import InputError
 from cxrgate.options import Generation
@@ -96,7 +97,7 @@ class Classification(Benchmark[ClassifyCase]):
         names = {label_key(label): label for label in model.labels if label.strip()}
         self._classes = with_settings(classes_of(list(names.values())), self._options)
         unknown = _UNKNOWN_LABEL * len(self._classes)
-        self.cases = [dataclasses.replace(case, labels=unknown) for case in self.cases]
+        self.cases = changing(self.cases, "labels", lambda _: unknown)
 
     def _keep_classes_of(self, model: pb.Model) -> None:
         offered = {label_key(label) for label in model.labels}
@@ -110,9 +111,7 @@ class Classification(Benchmark[ClassifyCase]):
             self._left_out |= dict.fromkeys(lacking, "the model has no such label")
             log.warning("%s has no label for %s; not evaluated.", model.name, some([spec.name for spec in lacking], 40))
             self._classes = [self._classes[place] for place in kept]
-            self.cases = [
-                dataclasses.replace(case, labels=bytes(map(case.labels.__getitem__, kept))) for case in self.cases
-            ]
+            self.cases = changing(self.cases, "labels", lambda labels: bytes(map(labels.__getitem__, kept)))
 
     def run_rows(self) -> Rows:
         return {"stored_classes": class_rows(self._classes, self._left_out)}

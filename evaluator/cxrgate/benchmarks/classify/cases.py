@@ -1,61 +1,55 @@
 """A cohort's rows as the runner's cases."""
 
+import itertools
+from array import array
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
+import pyarrow as pa
 
 from cxrgate.benchmarks.base import Case
 from cxrgate.benchmarks.classify.cohort import Cohort
+from cxrgate.benchmarks.columns import CaseColumns, Column, packed
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ClassifyCase(Case):
     labels: bytes
+    row: int
+    """In the cohort."""
 
 
-class _Attributes(Mapping[str, str]):
-    """One row of shared columns, without its blanks. A dict for each case would be most of a large run's memory."""
+def make_cases(
+    cohort: Cohort, classes: Sequence[str], images: Sequence[tuple[str, ...]] | None
+) -> CaseColumns[ClassifyCase]:
+    attributes = {"study": packed(cohort.studies)} if any(cohort.studies) and cohort.studies != cohort.ids else {}
+    attributes |= {name: _coded(cells) for name, cells in cohort.attributes.items()}
+    patient = packed(_unique_patients(cohort))
+    labels, width = cohort.labels_of(classes).tobytes(), len(classes)
+    columns: dict[str, Column] = {
+        "id": packed(cohort.ids),
+        "row": int,
+        "patient": lambda row: patient(row) or None,
+        "attributes": lambda row: {name: value for name, cell in attributes.items() if (value := cell(row))},
+        "labels": lambda row: labels[row * width : (row + 1) * width],
+    }
+    if any(cohort.sites):
+        site = _coded(pa.chunked_array([cohort.sites], pa.string()))
+        columns |= {"site": lambda row: site(row) or None, "stratum": site}
+    if images:
+        path = packed(list(itertools.chain.from_iterable(images)))
+        ends = array("q", itertools.accumulate(map(len, images), initial=0))
+        columns["images"] = lambda row: tuple(map(path, range(ends[row], ends[row + 1])))
+        columns["calls"] = lambda row: ends[row + 1] - ends[row]
+    return CaseColumns(ClassifyCase, columns, range(len(cohort)))
 
-    __slots__ = ("_columns", "_row")
 
-    def __init__(self, columns: Mapping[str, Sequence[str]], row: int) -> None:
-        self._columns, self._row = columns, row
-
-    def __getitem__(self, name: str) -> str:
-        if value := self._columns[name][self._row]:
-            return value
-        raise KeyError(name)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter([name for name, cells in self._columns.items() if cells[self._row]])
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-
-def make_cases(cohort: Cohort, classes: Sequence[str], images: Sequence[tuple[str, ...]] | None) -> list[ClassifyCase]:
-    columns = {"study": cohort.studies} if any(cohort.studies) and cohort.studies != cohort.ids else {}
-    for name, cells in cohort.attributes.items():
-        # Equal cells then share one string.
-        encoded = cells.combine_chunks().dictionary_encode()
-        columns[name] = np.array(encoded.dictionary.to_pylist(), object)[encoded.indices.to_numpy()].tolist()
-    labels = cohort.labels_of(classes)
-    patients = _unique_patients(cohort)
-    return [
-        ClassifyCase(
-            id=name,
-            patient=patients[row] or None,
-            site=cohort.sites[row] or None,
-            attributes=_Attributes(columns, row),
-            images=images[row] if images else (),
-            labels=labels[row].tobytes(),
-            calls=len(images[row]) if images else 1,
-            stratum=cohort.sites[row],
-        )
-        for row, name in enumerate(cohort.ids)
-    ]
+def _coded(cells: pa.ChunkedArray) -> Callable[[int], str]:
+    """Each distinct value is kept once."""
+    encoded = cells.combine_chunks().dictionary_encode()
+    value, codes = packed(encoded.dictionary.to_pylist()), array("i", encoded.indices.to_numpy().tobytes())
+    return lambda row: value(codes[row])
 
 
 def _unique_patients(cohort: Cohort) -> list[str]:

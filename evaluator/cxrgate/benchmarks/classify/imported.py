@@ -33,6 +33,7 @@ from cxrgate_gateway.v1 import gateway_pb2 as pb
 log = logging.getLogger(__name__)
 
 _NO_MODEL = "This run was imported, so it has no model to ask again."
+_ROWS_HASHED_AT_ONCE = 4096
 
 
 def import_predictions(
@@ -95,7 +96,7 @@ class ImportedScores(Benchmark[ClassifyCase]):
         else:
             cohort, scores = cohort.take(kept), scores[[rows[row] for row in kept]]
         self.cases = make_cases(cohort, [spec.name for spec in self._classes], images)
-        self._scores, self._rows = scores, {name: row for row, name in enumerate(cohort.ids)}
+        self._scores = scores
         self.settings = dataset.settings | class_settings(self._classes, self._left_out)
         self.settings |= {"predictions": _scores_sha256(cohort.ids, scores), "scores_are": predictions.kind}
         self.recipe = {"labels": str(labels.absolute()), "predictions": str(predictions.table.path.absolute())}
@@ -132,7 +133,7 @@ class ImportedScores(Benchmark[ClassifyCase]):
         return {"stored_classes": class_rows(self._classes, self._left_out)}
 
     def result_of(self, case: ClassifyCase) -> Rows:
-        scores = self._scores[self._rows[case.id]].tolist()
+        scores = self._scores[case.row].tolist()
         if math.isnan(sum(scores)):
             scores = [None if math.isnan(score) else score for score in scores]
         return {"stored_predictions": [{"scores": scores, "method": "imported"}]}
@@ -188,4 +189,7 @@ def _left_out_notes(predictions: Predictions, matched: set[int], unused_columns:
 def _scores_sha256(ids: Sequence[str], scores: NDArray[np.float64]) -> str:
     """The same however the file was ordered or saved."""
     order = sorted(range(len(ids)), key=ids.__getitem__)
-    return hashlib.sha256(np.ascontiguousarray(scores[order], "<f8").data).hexdigest()
+    digest = hashlib.sha256()
+    for start in range(0, len(order), _ROWS_HASHED_AT_ONCE):
+        digest.update(np.ascontiguousarray(scores[order[start : start + _ROWS_HASHED_AT_ONCE]], "<f8").data)
+    return digest.hexdigest()

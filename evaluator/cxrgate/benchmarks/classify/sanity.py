@@ -3,7 +3,7 @@
 import logging
 
 from cxrgate.runs import RunResult
-from cxrgate.store import Store, fetch
+from cxrgate.store import Budget, Store, fetch
 from cxrgate.tables.table import some
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ _MISSING = """
 
 
 def warn_of_flat_scores(result: RunResult) -> None:
-    with Store(result.db).reading() as connection:
+    with Store(result.db).reading(Budget.TABLES) as connection:
         flat = [row["class"] for row in fetch(connection, _FLAT_CLASSES, [result.name])]
         (missing,) = fetch(connection, _MISSING, [result.name])
     if missing["scores"]:
