@@ -1,8 +1,6 @@
 """When two spellings name the same finding."""
 
-import re
-
 
 def label_key(label: str) -> str:
     """Equal for `Pleural_Thickening`, `pleural thickening` and `PleuralThickening`."""
-    return re.sub(r"[\s_\-]+", "", label).casefold()
+    return "".join(label.split()).replace("_", "").replace("-", "").casefold()

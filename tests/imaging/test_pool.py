@@ -4,7 +4,8 @@ import threading
 
 import pytest
 
-from cxrgate_gateway.imaging import off_loop, usable_cores
+from cxrgate_gateway.cores import usable_cores
+from cxrgate_gateway.imaging import off_loop
 
 
 async def test_work_leaves_the_event_loops_thread():

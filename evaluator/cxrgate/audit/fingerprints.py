@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from cxrgate_gateway.cores import usable_cores
 from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging import MAX_IMAGE_BYTES, render, usable_cores
+from cxrgate_gateway.imaging import MAX_IMAGE_BYTES, render
 
 BLOCKS_A_SIDE = 15
 NO_PEAK = 255

@@ -1,8 +1,10 @@
 """Keeps a large run's scores on disk until they are resampled, so that memory does not grow with its classes."""
 
+import contextlib
 import pickle
 import tempfile
 import weakref
+from typing import IO
 
 from cxrgate.stats.cases import ClassColumn, ClassSource
 from cxrgate.stats.resampling import Indices
@@ -15,7 +17,7 @@ class _Shelved:
         self.name, self.parts = column.name, column.parts
         # It has no name, so no other process can open it, and a kill leaves nothing behind.
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, _discard, self._file)
         pickle.dump(column, self._file, pickle.HIGHEST_PROTOCOL)
         self._file.flush()
 
@@ -23,6 +25,12 @@ class _Shelved:
         self._file.seek(0)
         column: ClassColumn = pickle.load(self._file)
         return column.take(rows)
+
+
+def _discard(file: IO[bytes]) -> None:
+    # On a full disk, closing tries the last write again.
+    with contextlib.suppress(OSError):
+        file.close()
 
 
 def shelved(column: ClassColumn) -> ClassSource:

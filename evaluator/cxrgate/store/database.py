@@ -18,7 +18,7 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.store import loader, schema
-from cxrgate.store.frugal import Budget, Settings, frugal_settings, growing
+from cxrgate.store.frugal import Budget, Settings, bounded, frugal_settings
 from cxrgate.store.journal import Journal, Rows, is_closed, journal_paths, run_key
 from cxrgate_gateway.memory import release_free_memory
 
@@ -75,7 +75,7 @@ class Store:
             raise InputError(f"There is no database at {self.path}; give --db the file that a run wrote.")
         self.create()
         with contextlib.ExitStack() as stack:
-            settings = stack.enter_context(frugal_settings(megabytes)) if megabytes else {}
+            settings = stack.enter_context(frugal_settings()) if megabytes else {}
             try:
                 connection = self._sync(_READ_PATIENCE_SECONDS, reader=settings) or self._connect(
                     self.path, settings, read_only=True, patience=_READ_PATIENCE_SECONDS
@@ -83,7 +83,7 @@ class Store:
             except _UnavailableError:
                 copy = self._snapshot(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cxrgate-"))))
                 connection = self._connect(copy, settings, read_only=True, patience=0)
-            with connection, growing(connection, megabytes) if megabytes and settings else contextlib.nullcontext():
+            with connection, bounded(connection, megabytes) if megabytes and settings else contextlib.nullcontext():
                 yield connection
 
     @contextlib.contextmanager
@@ -162,14 +162,15 @@ class Store:
         """Gives the damaged journals. A checkpoint reads earlier rows again, and unbounded it would keep them all."""
 
         def attempt(settings: Settings) -> dict[Path, str]:
-            with self._connect(path, settings, read_only=False, patience=patience) as connection:
+            connection = self._connect(path, settings, read_only=False, patience=patience)
+            with connection, bounded(connection, Budget.TABLES) if settings else contextlib.nullcontext():
                 schema.install(connection, self.path)
                 damaged = loader.load(connection, journals)
                 connection.execute("CHECKPOINT")
                 return damaged
 
         # Loading twice changes nothing. Only the second attempt is believed if it finds a fault.
-        with frugal_settings(Budget.TABLES) as settings, contextlib.suppress(duckdb.Error):
+        with frugal_settings() as settings, contextlib.suppress(duckdb.Error):
             if not attempt(settings):
                 return {}
         return attempt({})

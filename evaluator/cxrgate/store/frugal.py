@@ -9,13 +9,14 @@ from typing import TypeVar
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from cxrgate_gateway.imaging.pool import usable_cores
+from cxrgate_gateway.cores import usable_cores
 
 T = TypeVar("T")
 Settings = dict[str, str | bool | int | float | list[str]]
 
 # Each thread needs its own share of the limit.
 _MOST_THREADS = 2
+_NO_ROOM = (duckdb.OutOfMemoryException, duckdb.IOException)
 
 _remedies: dict[DuckDBPyConnection, list[str]] = {}
 
@@ -29,21 +30,25 @@ class Budget(IntEnum):
 
 
 @contextlib.contextmanager
-def frugal_settings(megabytes: int) -> Iterator[Settings]:
-    """What does not fit goes to a private folder: it is patient data, and DuckDB's file names are not unique."""
+def frugal_settings() -> Iterator[Settings]:
+    """What does not fit goes to a private folder: it is patient data, and DuckDB's file names are not unique.
+
+    Connections of one process share their limits unless their settings differ, as these always do.
+    """
     try:
         folder = tempfile.TemporaryDirectory(prefix="cxrgate-")
     except OSError:
         yield {}
         return
     with folder:
-        threads = min(usable_cores(), _MOST_THREADS)
-        yield {"memory_limit": f"{megabytes}MB", "threads": threads, "temp_directory": folder.name}
+        yield {"threads": min(usable_cores(), _MOST_THREADS), "temp_directory": folder.name}
 
 
 @contextlib.contextmanager
-def growing(connection: DuckDBPyConnection, megabytes: int) -> Iterator[None]:
-    """Lets `with_enough_memory` make room on a connection that was opened with `frugal_settings`."""
+def bounded(connection: DuckDBPyConnection, megabytes: int) -> Iterator[None]:
+    """For a connection opened with `frugal_settings`. The limit comes after opening, which may replay a large log."""
+    with contextlib.suppress(*_NO_ROOM):
+        connection.execute(f"SET memory_limit = '{megabytes:d}MB'")
     higher = (f"SET memory_limit = '{megabytes * factor:.0f}MB'" for factor in (1.5, 2, 4))
     _remedies[connection] = ["SET threads = 1", *higher, "RESET memory_limit"]
     try:
@@ -57,7 +62,7 @@ def with_enough_memory(connection: DuckDBPyConnection, read: Callable[[], T]) ->
     while True:
         try:
             return read()
-        except (duckdb.OutOfMemoryException, duckdb.IOException):
+        except _NO_ROOM:
             if not _remedies.get(connection):
                 raise
         connection.execute(_remedies[connection].pop(0))

@@ -3,7 +3,7 @@
 from cxrgate_gateway.imaging.limits import MAX_IMAGE_BYTES, MAX_PIXELS
 from cxrgate_gateway.imaging.masks import read_mask
 from cxrgate_gateway.imaging.png import encode_png
-from cxrgate_gateway.imaging.pool import off_loop, usable_cores
+from cxrgate_gateway.imaging.pool import off_loop
 from cxrgate_gateway.imaging.rendering import Encoded, Rendered, dicom_tags, encode_for_chat, render, shrink
 
 __all__ = [
@@ -18,5 +18,4 @@ __all__ = [
     "read_mask",
     "render",
     "shrink",
-    "usable_cores",
 ]

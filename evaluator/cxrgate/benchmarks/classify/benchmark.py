@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 import logging
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -124,9 +125,10 @@ class Classification(Benchmark[ClassifyCase]):
         responses = [
             await session.classify(path, self._findings, self._generation_message, step) for path in case.images
         ]
-        best = [_highest(scores) for scores in zip(*(response.scores for response in responses), strict=True)]
-        methods = [pb.ScoreMethod.Name(score.method).removeprefix("SCORE_METHOD_").lower() for score in best]
-        known = [method if score.method else None for method, score in zip(methods, best, strict=True)]
+        best = list(responses[0].scores)
+        for response in responses[1:]:
+            best = [_highest(scores) for scores in zip(best, response.scores, strict=True)]
+        known = [_method_name(score.method) for score in best]
         prediction: Row = {"scores": [score.value if score.HasField("value") else None for score in best]}
         prediction |= {"method": known[0]} if len(set(known)) == 1 else {"methods": known}
         calls = [row for number, response in enumerate(responses, 1) for row in self._calls(response, number)]
@@ -143,6 +145,11 @@ class Classification(Benchmark[ClassifyCase]):
             ]
         finish = "answered" if any(score.HasField("value") for score in response.scores) else "unparsed"
         return [{"step": step, "finish": finish, **call_columns(response.call)}]
+
+
+@cache
+def _method_name(method: pb.ScoreMethod.ValueType) -> str | None:
+    return pb.ScoreMethod.Name(method).removeprefix("SCORE_METHOD_").lower() if method else None
 
 
 def _highest(scores: Sequence[pb.Score]) -> pb.Score:
