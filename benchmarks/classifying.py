@@ -1,17 +1,16 @@
 """Made-up label files of any length, and `cxrgate run classify` on them."""
 
 import csv
-import itertools
-import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from tritonclient.grpc import InferenceServerClient, InferInput
 
 from benchmarks.figures import require
 from benchmarks.processes import CXRGATE, Cost, Server, run
-from benchmarks.workbench import IN_FLIGHT, ROOT, Workbench, query
+from benchmarks.workbench import IN_FLIGHT, Workbench, query
 
 IMAGES_A_PATIENT = 3
 
@@ -36,27 +35,23 @@ def write_table(path: Path, columns: Sequence[str], rows: Sequence[Sequence[obje
             writer.writerow([image_name(number), *[f"p{number // IMAGES_A_PATIENT}"] * patients, *row])
 
 
-def make_cohort(bench: Workbench, sources: Sequence[Path], size: int) -> Path:
-    """A folder with labels.csv and images/, in which the sources repeat as hard links."""
+def make_cohort(bench: Workbench, model: Path, files: Iterable[bytes], size: int) -> Path:
+    """A folder with images/, and labels.csv for the model's classes."""
     folder = bench.new_path("cohort")
     (folder / "images").mkdir(parents=True)
-    for number, source in zip(range(size), itertools.cycle(sources)):
-        path = folder / "images" / image_name(number)
-        if number < len(sources):
-            shutil.copyfile(source, path)
-        else:
-            path.hardlink_to(path.with_name(image_name(number % len(sources))))
-    classes = (ROOT / "triton_models" / "baseline" / "labels.txt").read_text().split()
-    labels = np.random.default_rng(0).random((size, len(classes))) < np.geomspace(0.3, 0.02, len(classes))
+    for number, file in zip(range(size), files, strict=False):
+        (folder / "images" / image_name(number)).write_bytes(file)
+    classes = (model / "labels.txt").read_text().splitlines()
+    labels = np.random.default_rng(0).random((size, len(classes))) < np.geomspace(0.35, 0.0005, len(classes))
     write_table(folder / "labels.csv", classes, labels.astype(int).tolist(), patients=True)
     return folder
 
 
-def classify(cohort: Path, triton: Server) -> tuple[Cost, np.ndarray]:
+def classify(cohort: Path, model: Path, triton: Server) -> tuple[Cost, np.ndarray]:
     """The cost of a whole command, and its scores: a row an image, and a column a class. It leaves results.duckdb."""
     db = cohort / "results.duckdb"
     cost = run(
-        *CXRGATE, "run", "classify", cohort / "labels.csv", "--images", cohort / "images", "--model", "baseline",
+        *CXRGATE, "run", "classify", cohort / "labels.csv", "--images", cohort / "images", "--model", model.name,
         "--endpoint", f"triton://{triton.address}", "--concurrency", IN_FLIGHT, "--name", "classify", "--db", db,
     )  # fmt: skip
     rows = query(db, "SELECT list(score ORDER BY class) FROM scores GROUP BY case_id ORDER BY case_id")
@@ -64,3 +59,15 @@ def classify(cohort: Path, triton: Server) -> tuple[Cost, np.ndarray]:
     whole = len(scores) == sum(1 for _ in (cohort / "images").iterdir()) and np.isfinite(scores).all()
     require(whole, "some images have no score.")
     return cost, scores
+
+
+def plain_loop(paths: list[Path], model: Path, triton: Server) -> list[np.ndarray]:
+    scores = []
+    with InferenceServerClient(triton.address) as client:
+        for path in paths:
+            with Image.open(path) as image:
+                pixels = np.asarray(image.convert("L").resize((128, 128), Image.Resampling.BILINEAR), np.float32)
+            tensor = InferInput("image", [1, 1, 128, 128], "FP32")
+            tensor.set_data_from_numpy(pixels[None, None] / 255)
+            scores.append(client.infer(model.name, [tensor]).as_numpy("scores")[0])
+    return scores

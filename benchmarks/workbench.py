@@ -19,6 +19,7 @@ from cxrgate.benchmarks.chexpercept.protocol import PerceptionCase
 from cxrgate.benchmarks.chexpercept.reader import read_cases
 
 ROOT = Path(__file__).resolve().parent.parent
+MODELS = ROOT / "benchmarks" / "models"
 PEERS = ROOT / "benchmarks" / "peers"
 IN_FLIGHT = 32
 MODEL = "m"
@@ -90,8 +91,9 @@ class Workbench:
         command = (*CXRGATE, "serve", "--config", config, "--listen", f"{HOST}:{{port}}")
         return serving(*command, log=self.new_path("gateway.log"))
 
-    def triton(self) -> AbstractContextManager[Server]:
-        flags = ("--port", "{port}", "--model-control-mode=explicit", "--load-model=baseline", "--exit-timeout-secs=3")
+    def triton(self, model: Path) -> AbstractContextManager[Server]:
+        only = ("--repository", model.parent, "--model-control-mode=explicit", f"--load-model={model.name}")
+        flags = ("--port", "{port}", *only, "--exit-timeout-secs=3")
         script = ROOT / "scripts" / "real_servers.py"
         return serving(sys.executable, script, "triton", *flags, log=self.new_path("triton.log"))
 

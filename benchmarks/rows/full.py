@@ -1,5 +1,6 @@
 """The published sizes: time must grow in step with the work, and a query must read only its own run."""
 
+import itertools
 import json
 import shutil
 import statistics
@@ -11,13 +12,17 @@ import duckdb
 import numpy as np
 from PIL import Image
 
-from benchmarks.classifying import classify, full_size_radiographs, make_cohort
+from benchmarks import processes
+from benchmarks.classifying import classify, full_size_radiographs, make_cohort, plain_loop
 from benchmarks.figures import Figure, require
-from benchmarks.processes import Cost
+from benchmarks.processes import CXRGATE, Cost
 from benchmarks.rows.memory import peak_and_growth
-from benchmarks.workbench import Workbench, query
+from benchmarks.workbench import MODELS, Workbench, query
+from cxrgate_gateway.imaging import encode_png
 
 _IMAGES = 145_000
+_MODEL = MODELS / "projection"
+_CHECKED_EVERY = 100
 _RUNS = 20
 
 
@@ -30,16 +35,22 @@ def measure(bench: Workbench) -> Iterator[Figure]:
     yield _growth(f"{len(large.cases):,} conversations with real images", tenth, whole)
     yield from _among_many(bench, db, "chexpercept", ("stage_metrics", "metrics"))
 
-    sources = _thumbnails(bench)
-    few, many = (make_cohort(bench, sources, size) for size in (_IMAGES // 10, _IMAGES))
-    with bench.triton() as triton:
-        tenth, _ = classify(few, triton)
-        whole, scores = classify(many, triton)
-    repeats = np.resize(scores[: len(sources)], scores.shape)
-    require(np.allclose(scores, repeats, rtol=0, atol=1e-5), "copies of one image have different scores.")
+    few, many = (make_cohort(bench, _MODEL, _crops(bench), size) for size in (_IMAGES // 10, _IMAGES))
+    with bench.triton(_MODEL) as triton:
+        tenth, _ = classify(few, _MODEL, triton)
+        whole, scores = classify(many, _MODEL, triton)
+        expected = plain_loop(sorted((many / "images").iterdir())[::_CHECKED_EVERY], _MODEL, triton)
+    require(
+        np.allclose(scores[::_CHECKED_EVERY], expected, rtol=0, atol=1e-5), "the scores differ from a plain loop's."
+    )
     yield _growth(f"{_IMAGES:,} classifications on Triton", tenth, whole)
     yield from peak_and_growth("classifying, embedded", (_IMAGES // 10, tenth.peak_mb), (_IMAGES, whole.peak_mb))
-    yield from _among_many(bench, many / "results.duckdb", "classify", ("class_metrics", "metrics"))
+    db = many / "results.duckdb"
+    report = processes.run(*CXRGATE, "report", "classify", "--db", db, "--out", bench.new_path("report.html"))
+    yield Figure(
+        "peak memory, their report", f"{report.seconds:.1f} s", "", report.peak_mb, " MB", 400, lower_is_better=True
+    )
+    yield from _among_many(bench, db, "classify", ("class_metrics", "metrics"))
 
 
 def _growth(work: str, tenth: Cost, whole: Cost) -> Figure:
@@ -47,13 +58,14 @@ def _growth(work: str, tenth: Cost, whole: Cost) -> Figure:
     return Figure(work, ours, peer, whole.seconds / tenth.seconds, " times as long", 11, lower_is_better=True)
 
 
-def _thumbnails(bench: Workbench) -> list[Path]:
-    folder = bench.new_path("thumbnails")
-    folder.mkdir()
+def _crops(bench: Workbench) -> Iterator[bytes]:
+    """No two are alike, since tied scores would be cheap to rank."""
+    thumbnails = []
     for path in full_size_radiographs(bench):
         with Image.open(path) as image:
-            image.convert("L").resize((128, 128)).save(folder / path.name)
-    return sorted(folder.iterdir())
+            thumbnails.append(np.asarray(image.convert("L").resize((160, 160))))
+    for top, left, pixels in itertools.product(range(32), range(32), thumbnails):
+        yield encode_png(pixels[top : top + 128, left : left + 128])
 
 
 def _among_many(bench: Workbench, alone: Path, run: str, views: tuple[str, ...]) -> Iterator[Figure]:
