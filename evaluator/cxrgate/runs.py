@@ -119,6 +119,7 @@ def import_results(
         if not ledger.remaining:
             log.info("Run %s already holds these results.", ledger.name)
         write_in_batches(ledger.journal, results(ledger))
+        benchmark.release()
         ledger.seal()
     return RunResult(ledger.name, options.db, len(plan.cases) - failed, failed)
 

@@ -82,6 +82,9 @@ class Benchmark(ABC, Generic[CaseT]):
     async def play(self, case: CaseT, session: Session) -> Rows:
         """Returns the rows that complete the case, or raises CaseFailedError. Rows need no `run` or `case_id`."""
 
+    def release(self) -> None:
+        """Lets go of what an import has stored, before its intervals need the memory."""
+
     def reordered(self, case: CaseT, dice: random.Random) -> CaseT | None:
         """The case with its options shuffled, their images and the truth with them; None when it has no options."""
         return None

@@ -94,7 +94,7 @@ class ImportedScores(Benchmark[ClassifyCase]):
             scores = highest(scores, [[rows[row] for row in study] for study in predicted.values()])
             images = [tuple(paths[row] for row in study) for study in predicted.values()] if paths else None
         else:
-            cohort, scores = cohort.take(kept), scores[[rows[row] for row in kept]]
+            cohort, scores = cohort.take(kept), _rearranged(scores, [rows[row] for row in kept])
         self.cases = make_cases(cohort, [spec.name for spec in self._classes], images)
         self._scores = scores
         self.settings = dataset.settings | class_settings(self._classes, self._left_out)
@@ -132,6 +132,9 @@ class ImportedScores(Benchmark[ClassifyCase]):
     def run_rows(self) -> Rows:
         return {"stored_classes": class_rows(self._classes, self._left_out)}
 
+    def release(self) -> None:
+        self._scores = np.empty((0, 0))
+
     def result_of(self, case: ClassifyCase) -> Rows:
         scores = self._scores[case.row].tolist()
         if math.isnan(sum(scores)):
@@ -164,6 +167,14 @@ def _match(predictions: Predictions, cohort: Cohort, labels: Path) -> dict[int, 
             0, column, f"matches no id of {labels}{where}, nor does any other. Its ids look like {cohort.ids[0]!r}"
         )
     return matches
+
+
+def _rearranged(scores: NDArray[np.float64], rows: Sequence[int]) -> NDArray[np.float64]:
+    """`scores[rows]` in place, as the file's text is still in memory too."""
+    places = np.asarray(rows)
+    for column in scores.T:
+        column[: len(places)] = column[places]
+    return scores[: len(places)]
 
 
 def _rows_by(sites: Sequence[str]) -> dict[str, list[int]]:
