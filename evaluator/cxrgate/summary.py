@@ -51,14 +51,19 @@ def caveats(run: Row) -> list[str]:
     if run["tags"].get("data") == "synthetic":
         sentences.insert(0, "The data is synthetic, so the figures say nothing about real patients.")
     if run["sample_limit"]:
-        sentences.append(f"This is a sample of {run['sample_limit']:,} cases (--limit), not the whole benchmark.")
+        sentences.append(f"This is a sample of {_cases(run['sample_limit'])} (--limit), not the whole benchmark.")
     if run["planned"] < run["total_cases"]:
         sentences.append(
             f"This file holds {run['planned']:,} of the run's {run['total_cases']:,} cases; merge its shards."
         )
     if run["excluded"]:
-        sentences.append(f"{run['excluded']:,} cases were excluded; the view `exclusions` gives the reasons.")
+        verb = "was" if run["excluded"] == 1 else "were"
+        sentences.append(f"{_cases(run['excluded'])} {verb} excluded; the view `exclusions` gives the reasons.")
     if run["assumed"]:
         assumed = ", ".join(f"{name} = {run['model_settings'][name]}" for name in run["assumed"])
         sentences.append(f"Assumed about the model: {assumed}.")
     return sentences
+
+
+def _cases(count: int) -> str:
+    return f"{count:,} case{'s' * (count != 1)}"

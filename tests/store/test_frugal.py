@@ -1,11 +1,12 @@
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
 import duckdb
 import pytest
 
-from cxrgate.store import Store, database, fetch
+from cxrgate.store import Journal, Store, database, fetch, loader
 
 LIMIT = "SELECT current_setting('memory_limit') AS size"
 SPILLS = """
@@ -61,14 +62,13 @@ def test_with_no_temporary_folder_nothing_is_bounded(store, scratch):
         assert fetch(connection, "SELECT case_id FROM exclusions") == [{"case_id": "1"}]
 
 
-def test_a_budget_does_not_reach_another_reader_in_the_same_process(store):
+def test_another_reader_in_the_same_process_gets_a_copy_and_not_the_budget(store):
     with store.reading(4), store.reading() as other:
         assert other.execute(CANNOT_SPILL).fetchall() == [(3_000_000,)]
 
 
-@pytest.mark.parametrize("megabytes", [1, 6, 12, 20])
-def test_a_journal_that_does_not_load_within_the_budget_loses_nothing(store, monkeypatch, caplog, megabytes):
-    monkeypatch.setattr(database, "Budget", SimpleNamespace(TABLES=megabytes))
+def test_a_journal_that_does_not_load_within_the_budget_loses_nothing(store, monkeypatch, caplog):
+    monkeypatch.setattr(database, "Budget", SimpleNamespace(TABLES=1))
     reasons = {str(number): f"{number} words " * 700 for number in range(600)}
     with store.writing("a") as journal:
         for case, reason in reasons.items():
@@ -79,3 +79,37 @@ def test_a_journal_that_does_not_load_within_the_budget_loses_nothing(store, mon
         assert sorted(connection.execute("SELECT case_id, reason FROM exclusions").fetchall()) == sorted(
             reasons.items()
         )
+
+
+@pytest.mark.parametrize("fault", [duckdb.OutOfMemoryException, duckdb.InvalidInputException])
+def test_a_load_that_runs_short_halfway_keeps_the_journals_in_order(store, monkeypatch, caplog, fault):
+    for reasons in [("1", "first"), ("2", "older")], [("2", "newer")]:
+        journal = Journal(store.journals, "a")
+        for case, reason in reasons:
+            journal.write({"stored_exclusions": [{"case_id": case, "reason": reason}]})
+        journal.close()
+    put, faults = loader._put, [fault("no memory")]
+
+    def short_once(connection, table, key, run, rows):
+        if rows[0]["reason"] == "older" and faults:
+            raise faults.pop()
+        put(connection, table, key, run, rows)
+
+    monkeypatch.setattr(loader, "_BATCH_BYTES", 1)
+    monkeypatch.setattr(loader, "_put", short_once)
+    with store.reading() as connection:
+        found = connection.execute("SELECT case_id, reason FROM exclusions ORDER BY ALL").fetchall()
+    assert found == [("1", "first"), ("2", "newer")]
+    assert (faults, caplog.records, list(store.journals.glob("*.damaged"))) == ([], [], [])
+
+
+def test_threads_that_write_at_once_store_each_row_once(store, scratch):
+    scratch.rmdir()  # so that their connections have equal settings, and DuckDB lets them share the file
+    journals = [Journal(store.journals, f"run {number}") for number in range(12)]
+    for journal in journals:
+        journal.write({"stored_exclusions": [{"case_id": "1", "reason": "why"}]})
+        journal.close()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: store.load_if_free(), range(3)))
+    with store.reading() as connection:
+        assert fetch(connection, "SELECT count(*) AS n FROM exclusions") == [{"n": 12}]

@@ -12,7 +12,7 @@ from cxrgate.stats.class_figures import BOOTSTRAPPED, all_keys, class_intervals
 from cxrgate.stats.classification import MEANS, PROPORTIONS
 from cxrgate.stats.estimate import Interval
 from cxrgate.stats.means import Sample, mean_interval
-from cxrgate.stats.shelf import shelved
+from cxrgate.stats.shelf import Shelf
 from cxrgate.store import Row
 
 _METHODS = dict.fromkeys((*BOOTSTRAPPED, *MEANS), "bootstrap") | dict.fromkeys(PROPORTIONS, "wilson")
@@ -27,7 +27,7 @@ class Results(NamedTuple):
 def read_results(connection: DuckDBPyConnection, run: str) -> Results:
     """Apart from the resampling, so that the file and DuckDB's memory are free during that."""
     cases = Cases(connection, run)
-    return Results(cases, list(map(shelved, cases.each_class(run))), cases.values(run, shares=False))
+    return Results(cases, list(map(Shelf().put, cases.each_class(run))), cases.values(run, shares=False))
 
 
 def compute_intervals(results: Results) -> list[Row]:

@@ -1,9 +1,11 @@
 """Keeps a large run's scores on disk until they are resampled, so that memory does not grow with its classes."""
 
-import contextlib
+import os
 import pickle
 import tempfile
 import weakref
+from dataclasses import dataclass
+from functools import cached_property
 from typing import IO
 
 from cxrgate.stats.cases import ClassColumn, ClassSource
@@ -12,30 +14,38 @@ from cxrgate.stats.resampling import Indices
 _FEWEST_CASES = 20_000
 
 
+class Shelf:
+    def put(self, column: ClassColumn) -> ClassSource:
+        """The column stays in memory if it is small, or if there is no room on disk."""
+        if len(column.labelled) < _FEWEST_CASES:
+            return column
+        data = pickle.dumps(column, pickle.HIGHEST_PROTOCOL)
+        try:
+            start = self._file.seek(0, os.SEEK_END)
+            whole = self._file.write(data) == len(data)
+        except OSError:
+            return column
+        return _Shelved(column.name, column.parts, self, start) if whole else column
+
+    def get(self, start: int) -> ClassColumn:
+        self._file.seek(start)
+        column: ClassColumn = pickle.load(self._file)
+        return column
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        """It has no name, so a kill leaves nothing behind; and no buffer, so a failed write spoils no later read."""
+        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
+
+
+@dataclass(frozen=True)
 class _Shelved:
-    def __init__(self, column: ClassColumn) -> None:
-        self.name, self.parts = column.name, column.parts
-        # It has no name, so no other process can open it, and a kill leaves nothing behind.
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, _discard, self._file)
-        pickle.dump(column, self._file, pickle.HIGHEST_PROTOCOL)
-        self._file.flush()
+    name: str
+    parts: dict[str, str]
+    shelf: Shelf
+    start: int
 
     def take(self, rows: Indices) -> ClassColumn:
-        self._file.seek(0)
-        column: ClassColumn = pickle.load(self._file)
-        return column.take(rows)
-
-
-def _discard(file: IO[bytes]) -> None:
-    # On a full disk, closing tries the last write again.
-    with contextlib.suppress(OSError):
-        file.close()
-
-
-def shelved(column: ClassColumn) -> ClassSource:
-    """The column stays in memory if it is small, or if there is no room on disk."""
-    try:
-        return _Shelved(column) if len(column.labelled) >= _FEWEST_CASES else column
-    except OSError:
-        return column
+        return self.shelf.get(self.start).take(rows)

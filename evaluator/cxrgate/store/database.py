@@ -6,6 +6,7 @@ import secrets
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -29,6 +30,8 @@ _WRITE_PATIENCE_SECONDS = 3.0
 _HELD = ("lock", "different configuration", "already attached", "already open", "being used by another process")
 _READ_ONLY = ("permission denied", "read-only file system")
 _WRITE_FAULTS = (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException)
+# DuckDB's lock keeps out other processes only. Two threads would each store the same records.
+_loading = threading.Lock()
 
 
 class _UnavailableError(Exception):
@@ -161,19 +164,20 @@ class Store:
     def _load(self, path: Path, journals: list[BinaryIO], patience: float) -> dict[Path, str]:
         """Gives the damaged journals. A checkpoint reads earlier rows again, and unbounded it would keep them all."""
 
-        def attempt(settings: Settings) -> dict[Path, str]:
+        def attempt(settings: Settings, *, sparing: bool) -> dict[Path, str]:
             connection = self._connect(path, settings, read_only=False, patience=patience)
-            with connection, bounded(connection, Budget.TABLES) if settings else contextlib.nullcontext():
+            with connection, bounded(connection, Budget.TABLES) if sparing else contextlib.nullcontext():
                 schema.install(connection, self.path)
-                damaged = loader.load(connection, journals)
+                damaged = loader.load(connection, journals, stop_at_damage=sparing)
                 connection.execute("CHECKPOINT")
                 return damaged
 
-        # Loading twice changes nothing. Only the second attempt is believed if it finds a fault.
-        with frugal_settings() as settings, contextlib.suppress(duckdb.Error):
-            if not attempt(settings):
-                return {}
-        return attempt({})
+        with _loading, frugal_settings() as settings:
+            # Loading twice changes nothing. A fault may be want of memory, so only the second attempt's is believed.
+            with contextlib.suppress(duckdb.Error):
+                if settings and not attempt(settings, sparing=True):
+                    return {}
+            return attempt({}, sparing=False)
 
     def _connect_if_current(
         self, journals: list[BinaryIO], settings: Settings, patience: float
