@@ -98,11 +98,11 @@ def write_in_batches(journal: Journal, groups: Iterable[Rows]) -> None:
         journal.write(batch)
 
 
-def seal(store: Store, journal: Journal, run: str) -> None:
+def seal(store: Store, journal: Journal, run: str, task: str) -> None:
     """Computes the intervals of what is stored, and marks the run as having them."""
     from cxrgate.stats.intervals import compute_intervals, read_results
 
-    with store.reading(Budget.TABLES) as connection:
+    with store.reading(Budget.TABLES if task == "classify" else Budget.METRICS) as connection:
         row = stored_run_row(connection, run)
         assert row is not None
         results = None if row["probe"] else read_results(connection, run)
@@ -167,7 +167,7 @@ class Ledger(Generic[CaseT]):
 
     def seal(self) -> None:
         if not self.row["finished_at"]:
-            seal(self.store, self.journal, self.name)
+            seal(self.store, self.journal, self.name, self.row["task"])
 
     def note_version(self, version: str) -> None:
         self.row["model_version"] = version

@@ -48,7 +48,7 @@ def merge_shards(shards: Sequence[Path], db: Path, run: str | None = None) -> Me
         journal.write({"stored_runs": [row | {"finished_at": None}], **setup}, replace={"stored_intervals": []})
         for path in found:
             _copy_cases(Store(path), store, name, journal)
-        seal(store, journal, name)
+        seal(store, journal, name, row["task"])
     return _standing(store, name)
 
 

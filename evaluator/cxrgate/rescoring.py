@@ -54,7 +54,7 @@ def rescore(db: Path, run: str, *, parser: str | None = None, name: str | None =
         origin = {"family": family, "origin": "rescore", "parent": run, "policy_sha256": None}
         fresh = {"notes": notes, "software": software_versions(), "started_at": now(), "finished_at": None}
         journal.write({"stored_runs": [row | origin | fresh]})
-        seal(store, journal, new_name)
+        seal(store, journal, new_name, task)
     return Rescored(new_name, changes)
 
 

@@ -26,7 +26,7 @@ class Budget(IntEnum):
 
     TABLES = 64
     SUMMARY = 96
-    METRICS = 256
+    METRICS = 240
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ from cxrgate.store.journal import DamagedJournalError, Row, read_header, read_re
 from cxrgate.store.schema import table_keys
 
 # Small enough that loading adds little to a run's memory, large enough that a big import is few transactions.
-_BATCH_BYTES = 1 << 20
+_BATCH_BYTES = 512 << 10
 _MISFITS = (duckdb.DataError, duckdb.IntegrityError, duckdb.InvalidInputException, LookupError, TypeError, ValueError)
 
 
