@@ -47,10 +47,12 @@ def frugal_settings() -> Iterator[Settings]:
 @contextlib.contextmanager
 def bounded(connection: DuckDBPyConnection, megabytes: int) -> Iterator[None]:
     """For a connection opened with `frugal_settings`. The limit comes after opening, which may replay a large log."""
+    # Not RESET, which DuckDB 1.4 reports as done but does not apply.
+    ((usual,),) = connection.execute("SELECT current_setting('memory_limit')").fetchall()
     with contextlib.suppress(*_NO_ROOM):
         connection.execute(f"SET memory_limit = '{megabytes:d}MB'")
     higher = (f"SET memory_limit = '{megabytes * factor:.0f}MB'" for factor in (1.5, 2, 4))
-    _remedies[connection] = ["SET threads = 1", *higher, "RESET memory_limit"]
+    _remedies[connection] = ["SET threads = 1", *higher, f"SET memory_limit = '{usual}'"]
     try:
         yield
     finally:
