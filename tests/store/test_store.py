@@ -1,6 +1,4 @@
-import resource
 import shutil
-import signal
 
 import duckdb
 import pytest
@@ -104,14 +102,10 @@ def test_two_runs_can_share_a_new_database(tmp_path):
 
 
 def test_a_full_disk_stops_the_run_and_loses_nothing_stored(store, tmp_path):
-    def allow_small_files_only():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
-
     bundle = Bundle(tmp_path)
     with ScriptedEndpoint(bundle.model(otherwise="word " * 2000 + "\nAnswer: 1")) as endpoint:
         command = run_arguments(bundle, endpoint, store.path, "--concurrency", "1")
-        process = start(*command, preexec_fn=allow_small_files_only)
+        process = start(*command, first="import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))")
         _, err = process.communicate(timeout=120)
         assert process.returncode == 3, err
         assert "make room" in err

@@ -50,8 +50,10 @@ def cxrgate(*arguments, status=None):
     return ran
 
 
-def start(*arguments, **options):
-    command = [sys.executable, "-m", "cxrgate", *map(str, arguments)]
+def start(*arguments, first=None, **options):
+    """`first` is code for the child to run. A preexec_fn would fork beside gRPC's threads, which sometimes aborts."""
+    entry = ["-c", f"{first}; from cxrgate.cli.main import main; main()"] if first else ["-m", "cxrgate"]
+    command = [sys.executable, *entry, *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
