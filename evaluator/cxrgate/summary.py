@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
 
+from cxrgate.plurals import counted
 from cxrgate.store import Row, fetch, find_run
 from cxrgate.store.schema import SQL
 
@@ -51,19 +52,16 @@ def caveats(run: Row) -> list[str]:
     if run["tags"].get("data") == "synthetic":
         sentences.insert(0, "The data is synthetic, so the figures say nothing about real patients.")
     if run["sample_limit"]:
-        sentences.append(f"This is a sample of {_cases(run['sample_limit'])} (--limit), not the whole benchmark.")
+        cases = counted(run["sample_limit"], "case")
+        sentences.append(f"This is a sample of {cases} (--limit), not the whole benchmark.")
     if run["planned"] < run["total_cases"]:
         sentences.append(
             f"This file holds {run['planned']:,} of the run's {run['total_cases']:,} cases; merge its shards."
         )
     if run["excluded"]:
-        verb = "was" if run["excluded"] == 1 else "were"
-        sentences.append(f"{_cases(run['excluded'])} {verb} excluded; the view `exclusions` gives the reasons.")
+        excluded = counted(run["excluded"], "case was", "cases were")
+        sentences.append(f"{excluded} excluded; the view `exclusions` gives the reasons.")
     if run["assumed"]:
         assumed = ", ".join(f"{name} = {run['model_settings'][name]}" for name in run["assumed"])
         sentences.append(f"Assumed about the model: {assumed}.")
     return sentences
-
-
-def _cases(count: int) -> str:
-    return f"{count:,} case{'s' * (count != 1)}"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from cxrgate.summary import caveats
 from support.bundles import Bundle, run_arguments
 from support.commands import cxrgate, query
 from support.endpoint import ScriptedEndpoint
@@ -56,4 +57,15 @@ def test_excluded_cases_are_not_asked_and_are_recorded_with_their_reasons(tmp_pa
     assert len(endpoint.requests) == 7
     assert query(db, "SELECT case_id, reason FROM exclusions") == [
         {"case_id": "effusion_revision_required_0", "reason": "seen in training"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("count", "sample", "excluded"), [(1, "1 case", "1 case was"), (1200, "1,200 cases", "1,200 cases were")]
+)
+def test_notes_count_cases_in_the_singular_and_the_plural(count, sample, excluded):
+    run = {"notes": [], "tags": {}, "assumed": [], "planned": 1, "total_cases": 1}
+    assert caveats(run | {"sample_limit": count, "excluded": count}) == [
+        f"This is a sample of {sample} (--limit), not the whole benchmark.",
+        f"{excluded} excluded; the view `exclusions` gives the reasons.",
     ]

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from datetime import datetime
 
+from cxrgate.plurals import counted
+
 UNDEFINED = "undefined"
 
 _NAMES = {
@@ -84,10 +86,6 @@ def score(value: float | None) -> str:
 
 def compact(count: int) -> str:
     return f"{count / 1000:.0f}k" if count >= 10_000 else f"{count:,}"
-
-
-def counted(value: int, noun: str, plural: str | None = None) -> str:
-    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
 
 
 def percent(share: float | None) -> str:

@@ -25,6 +25,12 @@ def some(names: Sequence[str], most: int = 8) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
+def coded(cells: pa.ChunkedArray) -> tuple[list[str], NDArray[np.int32]]:
+    """The distinct values in order of first appearance, and each row's place among them."""
+    encoded = cells.combine_chunks().dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
 class Table:
     """Every cell is text without surrounding spaces, and a blank is "". An index counts data rows from 0."""
 
@@ -61,9 +67,7 @@ class Table:
         return self._cells[column]
 
     def coded(self, column: str) -> tuple[list[str], NDArray[np.int32]]:
-        """The distinct values in order of first appearance, and each row's place among them."""
-        encoded = self._cells[column].combine_chunks().dictionary_encode()
-        return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+        return coded(self._cells[column])
 
     def numbers(self, column: str) -> NDArray[np.float64]:
         """NaN stands for a blank. A comma is a decimal comma. Anything but a finite number is refused."""

@@ -18,6 +18,7 @@ from cxrgate.benchmarks.chexpercept.protocol import (
 )
 from cxrgate.benchmarks.questioning import Question, questions_sha256
 from cxrgate.errors import InputError
+from cxrgate.plurals import counted
 
 _PROBLEMS_SHOWN = 50
 _REVISION_IMAGES = "contour_qa/contour_revision_qa"
@@ -27,7 +28,7 @@ _ORDINALS = {1: "1st", 2: "2nd", 3: "3rd"}
 def refuse_problems(source: Path, problems: list[str]) -> None:
     if problems:
         more = [f"and {len(problems) - _PROBLEMS_SHOWN:,} more"] if len(problems) > _PROBLEMS_SHOWN else []
-        heading = f"{source} has {len(problems):,} problem{'s' * (len(problems) > 1)} to fix first:"
+        heading = f"{source} has {counted(len(problems), 'problem')} to fix first:"
         raise InputError("\n  ".join([heading, *problems[:_PROBLEMS_SHOWN], *more]))
 
 

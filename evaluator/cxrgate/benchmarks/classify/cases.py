@@ -11,6 +11,7 @@ import pyarrow as pa
 from cxrgate.benchmarks.base import Case
 from cxrgate.benchmarks.classify.cohort import Cohort
 from cxrgate.benchmarks.columns import CaseColumns, Column, packed
+from cxrgate.tables.table import coded
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -24,7 +25,7 @@ def make_cases(
     cohort: Cohort, classes: Sequence[str], images: Sequence[tuple[str, ...]] | None
 ) -> CaseColumns[ClassifyCase]:
     attributes = {"study": packed(cohort.studies)} if any(cohort.studies) and cohort.studies != cohort.ids else {}
-    attributes |= {name: _coded(cells) for name, cells in cohort.attributes.items()}
+    attributes |= {name: _packed_once(cells) for name, cells in cohort.attributes.items()}
     patient = packed(_unique_patients(cohort))
     labels, width = cohort.labels_of(classes).tobytes(), len(classes)
     columns: dict[str, Column] = {
@@ -35,7 +36,7 @@ def make_cases(
         "labels": lambda row: labels[row * width : (row + 1) * width],
     }
     if any(cohort.sites):
-        site = _coded(pa.chunked_array([cohort.sites], pa.string()))
+        site = _packed_once(pa.chunked_array([cohort.sites], pa.string()))
         columns |= {"site": lambda row: site(row) or None, "stratum": site}
     if images:
         path = packed(list(itertools.chain.from_iterable(images)))
@@ -45,10 +46,10 @@ def make_cases(
     return CaseColumns(ClassifyCase, columns, range(len(cohort)))
 
 
-def _coded(cells: pa.ChunkedArray) -> Callable[[int], str]:
+def _packed_once(cells: pa.ChunkedArray) -> Callable[[int], str]:
     """Each distinct value is kept once."""
-    encoded = cells.combine_chunks().dictionary_encode()
-    value, codes = packed(encoded.dictionary.to_pylist()), array("i", encoded.indices.to_numpy().tobytes())
+    values, places = coded(cells)
+    value, codes = packed(values), array("i", places.tobytes())
     return lambda row: value(codes[row])
 
 
