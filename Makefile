@@ -32,6 +32,7 @@ check: .venv/dev
 	$(BIN)/mypy
 	for script in scripts/*.py triton_models/*/1/model.py; do $(BIN)/mypy $$script || exit; done
 	cd proto && buf lint
+	for released in tests/releases/*/proto; do buf breaking proto --against $$released || exit; done
 	PYTHON=$(BIN)/python scripts/stubs.sh --check
 
 bench: .venv/dev

@@ -1,0 +1,7 @@
+# Where today's rows rightly differ from this release's. The only file here that may be edited.
+#
+# - {of: VIEW, where: {metric: hd95}, columns: [high], why: ...}  a corrected result; with no `columns`, whole rows
+# - {of: TABLE, now: SELECT ..., why: ...}                        where a migration put a table's rows
+# - {of: gate POLICY RUN, status: 3, why: ...}                    a corrected verdict, of a gate in study.json
+#
+# For the rows of a command, `of` is `gate POLICY RUN`, `compare` or `rerun VIEW`.

@@ -1,0 +1,2 @@
+require:
+  - {metric: auroc, class: Effusion, at_most: 0.5}

@@ -1,0 +1,2 @@
+require:
+  - {metric: auroc, class: Effusion, at_least: 0.7}
