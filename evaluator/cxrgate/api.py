@@ -46,6 +46,7 @@ class ImportKeywords(TypedDict, total=False):
     fresh: bool
     tags: Mapping[str, str]
     exclude: File
+    policy: File
     group_by: Sequence[str]
 
 
@@ -53,7 +54,6 @@ class RunKeywords(ImportKeywords, total=False):
     concurrency: int
     limit: int
     shard: tuple[int, int]
-    policy: File
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import Any, Generic
 import orjson
 from duckdb import DuckDBPyConnection
 
-from cxrgate.benchmarks.base import Benchmark, Case, CaseT
+from cxrgate.benchmarks.base import Benchmark, Case, CaseT, LeftOutKind
 from cxrgate.benchmarks.columns import field, take
 from cxrgate.errors import InputError
 from cxrgate.files import combined_sha256, file_sha256, json_sha256, stamp
@@ -58,6 +58,7 @@ def new_run_row(benchmark: Benchmark[CaseT], plan: Plan[CaseT], options: RunOpti
         "parent": None,
         "probe": None,
         "data_sha256": plan.data_sha256,
+        "listed": plan.listed,
         "total_cases": plan.total_cases,
         "sample_limit": plan.sample_limit,
         "unpredicted": benchmark.unpredicted,
@@ -163,6 +164,9 @@ class Ledger(Generic[CaseT]):
             self.row["finished_at"] = None
         stale: Rows = {} if self.row["finished_at"] else {"stored_intervals": []}
         journal.write({"stored_runs": [self.row], **first}, replace=stale)
+        # Before the cases, so that no run that is whole lacks them.
+        if len(unplanned) == len(states) and self.row["listed"] is not None:
+            write_in_batches(journal, (_left_out(kind, case) for kind, own in plan.left_out.items() for case in own))
         write_in_batches(journal, (_planned(benchmark, case) for case in take(plan.cases, unplanned)))
 
     def seal(self) -> None:
@@ -227,6 +231,13 @@ class Ledger(Generic[CaseT]):
         for row in fetch(connection, query, {"run": self.name}):
             earlier[row["case_id"]][row["step"]] = row
         return earlier
+
+
+def _left_out(kind: LeftOutKind, case: Case) -> Rows:
+    # Another split is only counted, so nothing is kept of who its patients are.
+    about = {"patient": case.patient, "site": case.site, "attributes": dict(case.attributes)}
+    row = {"kind": kind, "labels": labels_of(case)} | ({"attributes": {}} if kind == "other_split" else about)
+    return of_case(case.id, {"stored_left_out": [row]})
 
 
 def _planned(benchmark: Benchmark[CaseT], case: CaseT) -> Rows:

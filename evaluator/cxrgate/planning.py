@@ -11,7 +11,7 @@ from typing import Generic
 
 import orjson
 
-from cxrgate.benchmarks.base import Benchmark, Case, CaseT
+from cxrgate.benchmarks.base import Benchmark, Case, CaseT, LeftOutKind
 from cxrgate.benchmarks.columns import field, take
 from cxrgate.errors import InputError
 from cxrgate.files import to_json
@@ -30,12 +30,15 @@ class Plan(Generic[CaseT]):
     exclusions: Mapping[str, str]
     subgroups: Sequence[str]
     data_sha256: str
+    left_out: Mapping[LeftOutKind, Sequence[Case]]
+    listed: int
 
 
 def make_plan(benchmark: Benchmark[CaseT], options: RunOptions) -> Plan[CaseT]:
     if options.concurrency < 1 or (options.limit is not None and options.limit < 1):
         raise InputError("--concurrency and --limit must be at least 1.")
-    exclusions = read_exclusions(options.exclude, benchmark.cases)
+    listed: list[Sequence[Case]] = [benchmark.cases, *benchmark.left_out.values()]
+    exclusions = read_exclusions(options.exclude, *listed)
     cases = _where(benchmark.cases, lambda case_id: case_id not in exclusions)
     if not cases:
         raise InputError(
@@ -52,7 +55,14 @@ def make_plan(benchmark: Benchmark[CaseT], options: RunOptions) -> Plan[CaseT]:
         if not 0 <= index < count:
             raise InputError(f"--shard {index}/{count} does not exist; I runs from 0 to N - 1.")
         cases = _where(cases, lambda case_id: stable_hash("shard", case_id) % count == index)
-    return Plan(cases, total, limit, exclusions, subgroups, data_sha256(benchmark.cases))
+    left_out = {
+        kind: _where(own, lambda case_id: case_id not in exclusions) for kind, own in benchmark.left_out.items()
+    }
+    if exclusions:
+        left_out["excluded"] = [case for own in listed for case in _where(own, exclusions.__contains__)]
+    return Plan(
+        cases, total, limit, exclusions, subgroups, data_sha256(benchmark.cases), left_out, sum(map(len, listed))
+    )
 
 
 def _where(cases: Sequence[CaseT], wanted: Callable[[str], bool]) -> Sequence[CaseT]:
@@ -138,7 +148,7 @@ def _is_measured(values: set[str]) -> bool:
     return any(re.fullmatch(r"-?[0-9]*\.[0-9]{3,}", value) for value in values)
 
 
-def read_exclusions(path: Path | None, cases: Sequence[Case] = ()) -> dict[str, str]:
+def read_exclusions(path: Path | None, *listed: Sequence[Case]) -> dict[str, str]:
     """Reasons by case id. Given the cases, it refuses an id that is none of theirs."""
     if path is None:
         return {}
@@ -147,11 +157,11 @@ def read_exclusions(path: Path | None, cases: Sequence[Case] = ()) -> dict[str, 
     table = read_table(path, expect=("case_id", "reason"))
     id_column = table.find("case_id", "case", "image", "id") or table.require("case_id")
     reason_column = table.require("reason")
-    known = set(field(cases, "id"))
+    known = dict.fromkeys(case_id for cases in listed for case_id in field(cases, "id"))
     exclusions: dict[str, str] = {}
     for index, (case_id, reason) in enumerate(zip(table.text(id_column), table.text(reason_column), strict=True)):
-        if cases and case_id not in known:
-            raise table.error(index, id_column, f"no case has this id (ids look like {cases[0].id})")
+        if known and case_id not in known:
+            raise table.error(index, id_column, f"no case has this id (ids look like {next(iter(known))})")
         if not reason:
             raise table.error(index, reason_column, "every excluded case needs a reason")
         exclusions[case_id] = f"{exclusions[case_id]}; {reason}" if case_id in exclusions else reason

@@ -14,7 +14,7 @@ from cxrgate.identity import choose_name
 from cxrgate.ledger import now, seal, software_versions, stored_run_row
 from cxrgate.store import Journal, Row, Store, fetch, find_run
 
-_UNCHANGED = ("stored_cases", "stored_questions", "stored_exclusions", "stored_shards")
+_UNCHANGED = ("stored_cases", "stored_questions", "stored_exclusions", "stored_left_out", "stored_shards")
 
 
 @dataclass(frozen=True)

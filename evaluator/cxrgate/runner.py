@@ -103,7 +103,7 @@ class Runner(Generic[CaseT]):
             rows = await self._benchmark.play(case, session)
             sha256 = session.sha256(case.images + case.truth_files)
         except CaseFailedError as error:
-            self._store(case, {}, completed=False, error=str(error))
+            self._store(case, error.rows, completed=False, error=str(error))
             self._count_failure(case, error)
             return
         self._store(case, rows, completed=True, warnings=session.warnings, files_sha256=sha256, files_stamp=files_stamp)

@@ -112,7 +112,8 @@ def import_results(
                 rows = {**result_of(case), "stored_results": [{"completed": True, "ended_at": ended_at}]}
             except CaseFailedError as error:
                 failed += 1
-                rows = {"stored_results": [{"completed": False, "error": str(error), "ended_at": ended_at}]}
+                result = {"completed": False, "error": str(error), "ended_at": ended_at}
+                rows = {**error.rows, "stored_results": [result]}
             yield of_case(case.id, rows)
 
     with open_ledger(benchmark, plan, options, row) as ledger:

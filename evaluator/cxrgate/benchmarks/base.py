@@ -6,7 +6,7 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 if TYPE_CHECKING:
     from cxrgate.session import Session
@@ -40,6 +40,13 @@ class CaseFailedError(Exception):
     def __init__(self, message: str, *, by_endpoint: bool = False) -> None:
         super().__init__(message)
         self.by_endpoint = by_endpoint
+        self.rows: Rows = {}
+        """What is known of the case all the same, such as the size of its true mask."""
+
+
+LeftOutKind = Literal["excluded", "other_view", "unpredicted_view", "unpredicted", "other_split"]
+"""Why a listed case is not in a run: --exclude; --views; all its images are of views that have no prediction;
+it has no prediction; or it is among unpredicted cases that look like another split of the data."""
 
 
 CaseT = TypeVar("CaseT", bound=Case)
@@ -62,6 +69,9 @@ class Benchmark(ABC, Generic[CaseT]):
     notes: Sequence[str] = ()
     """Sentences that are shown wherever the run's figures are."""
     unpredicted: int = 0
+    """Labelled images outside an imported predictions file."""
+    left_out: Mapping[LeftOutKind, Sequence[Case]] = {}
+    """What the files list besides `cases`, in the same unit and with the same order of labels."""
 
     @classmethod
     @abstractmethod

@@ -124,9 +124,12 @@ def import_options(
     fresh: _Fresh = False,
     tag: _Tags = None,
     exclude: _Exclude = None,
+    policy: _Policy = None,
     group_by: _GroupBy = None,
 ) -> RunOptions:
-    return RunOptions(db=db, name=name, fresh=fresh, tags=_tags(tag), exclude=exclude, group_by=group_by or ())
+    return RunOptions(
+        db=db, name=name, fresh=fresh, tags=_tags(tag), exclude=exclude, policy=policy, group_by=group_by or ()
+    )
 
 
 def run_options(

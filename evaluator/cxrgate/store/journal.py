@@ -1,6 +1,6 @@
 """Journals: append-only JSON lines beside the database, each written once by one process for one run.
 
-The first line is {"format": 1, "run": NAME}. Each later line is stored whole or not at all: "replace" gives a run's
+The first line is {"format": 2, "run": NAME}. Each later line is stored whole or not at all: "replace" gives a run's
 whole content for some tables, "put" adds rows or overwrites them by key, and {"closed": true} ends the file.
 """
 
@@ -18,7 +18,7 @@ import orjson
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.files import to_json
 
-FORMAT = 1
+FORMAT = 2
 _CLOSED = b'{"closed":true}\n'
 
 Row = dict[str, Any]
@@ -97,9 +97,9 @@ def read_header(file: BinaryIO) -> str | None:
         return None
     if not header.keys() >= {"format", "run"}:
         raise DamagedJournalError("its first line is no header")
-    if header["format"] != FORMAT:
+    if header["format"] not in range(1, FORMAT + 1):
         raise InputError(
-            f"{file.name} has journal format {header['format']}, and this cxrgate reads format {FORMAT}; "
+            f"{file.name} has journal format {header['format']}, and this cxrgate reads up to {FORMAT}; "
             "upgrade cxrgate. Nothing was changed."
         )
     return str(header["run"])

@@ -14,7 +14,7 @@ from cxrgate.errors import InputError
 
 SQL = Path(__file__).parent.parent / "sql"
 
-MIGRATIONS: list[str] = []
+MIGRATIONS = [path.read_text(encoding="utf-8") for path in sorted((SQL / "migrations").glob("*.sql"))]
 """MIGRATIONS[n - 1] is the SQL that turns format n into format n + 1. Entries are only ever added."""
 
 # A benchmark joins the shared views by adding a file with one of these prefixes.

@@ -29,7 +29,7 @@ def _describes_the_image(column: str) -> bool:
 
 
 class Predictions:
-    def __init__(self, path: Path, *, logits: bool = False) -> None:
+    def __init__(self, path: Path, *, logits: bool = False, score_range: tuple[float, float] | None = None) -> None:
         self.table = table = read_table(path, expect=(*ID_COLUMNS, *STUDY_COLUMNS))
         study_column = table.find(*STUDY_COLUMNS)
         self.by_study = study_column is not None and find_id_column(table) is None

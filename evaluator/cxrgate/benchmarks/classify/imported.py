@@ -43,9 +43,10 @@ def import_predictions(
     options: RunOptions,
     *,
     logits: bool = False,
+    score_range: tuple[float, float] | None = None,
     model: str | None = None,
 ) -> RunResult:
-    benchmark = ImportedScores(labels, Predictions(predictions, logits=logits), choices)
+    benchmark = ImportedScores(labels, Predictions(predictions, logits=logits, score_range=score_range), choices)
     name = model or Path(predictions.name.removesuffix(".gz")).stem
     result = import_results(benchmark, benchmark.result_of, name, options)
     warn_of_flat_scores(result)

@@ -22,5 +22,6 @@ CREATE TABLE IF NOT EXISTS stored_runs (
     recipe JSON NOT NULL,           -- how to open the benchmark and reach the model again
     software MAP(VARCHAR, VARCHAR) NOT NULL,
     started_at TIMESTAMP NOT NULL,  -- all times are UTC
-    finished_at TIMESTAMP           -- set together with the intervals
+    finished_at TIMESTAMP,          -- set together with the intervals
+    listed INTEGER                  -- the cases in the benchmark's files; NULL for a run begun in store format 1
 );
