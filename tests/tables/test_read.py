@@ -129,7 +129,7 @@ def test_a_first_row_is_never_taken_for_a_title_of_wider_rows(tmp_path):
         ("image,a\nx,1\ny,1,0\nz,0", r"row 3: 'y, 1, 0' has 3 cells"),
         ('image,note\nx,"open\ny,b\nz,c\n', "row 2: a quote is misplaced or never closed"),
         ("image,a,a\nx,1,0\n", "two columns called 'a'"),
-        (gzip.compress(CLEAN.encode())[:-12], "incomplete gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "incomplete gzip"),
         (parquet(CELLS)[:-9], "damaged Parquet"),
         (workbook(ROWS)[:300], "damaged or locked workbook"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "is not a table"),
