@@ -119,11 +119,18 @@ class Results:
         classes: File | Sequence[str] | None = None,
         uncertain: Uncertain | None = None,
         by_study: bool = False,
+        views: str | Sequence[str] | None = None,
+        patient_column: str | None = None,
         generation: Generation | None = None,
         **options: Unpack[RunKeywords],
     ) -> Run:
         choices = ClassifyOptions(
-            images=_path(images), classes=_listed(classes), uncertain=uncertain, by_study=by_study
+            images=_path(images),
+            classes=_listed(classes),
+            uncertain=uncertain,
+            by_study=by_study,
+            views=_listed(views),
+            patient_column=patient_column,
         )
         result = self._run(Classification(Path(labels), choices, generation), model, options)
         warn_of_flat_scores(result)
@@ -137,9 +144,12 @@ class Results:
         classes: str | None = None,
         home: str | None = None,
         catastrophic_below: float = Scoring.catastrophic_below,
+        patient_column: str | None = None,
         **options: Unpack[RunKeywords],
     ) -> Run:
-        scoring = Scoring(classes=classes, home=home, catastrophic_below=catastrophic_below)
+        scoring = Scoring(
+            classes=classes, home=home, catastrophic_below=catastrophic_below, patient_column=patient_column
+        )
         return _public(self._run(Segment(Path(cases), scoring), model, options))
 
     def run_questions(
@@ -148,10 +158,12 @@ class Results:
         model: Model,
         *,
         system: str = "",
+        patient_column: str | None = None,
         generation: Generation | None = None,
         **options: Unpack[RunKeywords],
     ) -> Run:
-        return _public(self._run(Questions(Path(questions), system=system, generation=generation), model, options))
+        benchmark = Questions(Path(questions), system=system, generation=generation, patient_column=patient_column)
+        return _public(self._run(benchmark, model, options))
 
     def import_chexpercept(
         self, folder: File, results: File, *, parser: Parser = "careful", **options: Unpack[ImportKeywords]
@@ -167,12 +179,25 @@ class Results:
         classes: File | Sequence[str] | None = None,
         uncertain: Uncertain | None = None,
         by_study: bool = False,
+        views: str | Sequence[str] | None = None,
+        patient_column: str | None = None,
         logits: bool = False,
+        score_range: tuple[float, float] | None = None,
         **options: Unpack[ImportKeywords],
     ) -> Run:
-        choices = ClassifyOptions(classes=_listed(classes), uncertain=uncertain, by_study=by_study)
+        choices = ClassifyOptions(
+            classes=_listed(classes),
+            uncertain=uncertain,
+            by_study=by_study,
+            views=_listed(views),
+            patient_column=patient_column,
+        )
         chosen = self._options(options, ImportKeywords)
-        return _public(import_predictions(Path(labels), Path(predictions), choices, chosen, logits=logits, model=None))
+        if score_range is not None:
+            low, high = score_range
+            score_range = float(low), float(high)
+        files = Path(labels), Path(predictions)
+        return _public(import_predictions(*files, choices, chosen, logits=logits, score_range=score_range))
 
     def import_segment(
         self,
@@ -182,9 +207,12 @@ class Results:
         classes: str | None = None,
         home: str | None = None,
         catastrophic_below: float = Scoring.catastrophic_below,
+        patient_column: str | None = None,
         **options: Unpack[ImportKeywords],
     ) -> Run:
-        scoring = Scoring(classes=classes, home=home, catastrophic_below=catastrophic_below)
+        scoring = Scoring(
+            classes=classes, home=home, catastrophic_below=catastrophic_below, patient_column=patient_column
+        )
         return _public(import_masks(Path(cases), Path(masks), scoring, self._options(options, ImportKeywords)))
 
     def thresholds(

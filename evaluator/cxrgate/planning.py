@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -13,10 +14,15 @@ import orjson
 
 from cxrgate.benchmarks.base import Benchmark, Case, CaseT, LeftOutKind
 from cxrgate.benchmarks.columns import field, take
+from cxrgate.benchmarks.header_patients import HeaderPatients, with_header_patients
 from cxrgate.errors import InputError
 from cxrgate.files import to_json
+from cxrgate.legacy import is_legacy
 from cxrgate.options import RunOptions
+from cxrgate.tables.patients import holds_patient_ids, is_known_name
 from cxrgate_gateway.labels import label_key
+
+log = logging.getLogger(__name__)
 
 MOST_SUBGROUP_VALUES = 20
 
@@ -32,9 +38,12 @@ class Plan(Generic[CaseT]):
     data_sha256: str
     left_out: Mapping[LeftOutKind, Sequence[Case]]
     listed: int
+    notes: Sequence[str]
+    ungrouped_by_patient_id: int
+    """Cases that share a DICOM PatientID with a case which the run takes for another patient's."""
 
 
-def make_plan(benchmark: Benchmark[CaseT], options: RunOptions) -> Plan[CaseT]:
+def make_plan(benchmark: Benchmark[CaseT], options: RunOptions, *, read_headers: bool = False) -> Plan[CaseT]:
     if options.concurrency < 1 or (options.limit is not None and options.limit < 1):
         raise InputError("--concurrency and --limit must be at least 1.")
     listed: list[Sequence[Case]] = [benchmark.cases, *benchmark.left_out.values()]
@@ -50,6 +59,11 @@ def make_plan(benchmark: Benchmark[CaseT], options: RunOptions) -> Plan[CaseT]:
     if limit:
         cases = sample(cases, limit)
     total = len(cases)
+    # Before sharding, so that every shard names its patients the same way.
+    headers = HeaderPatients(cases, [], 0)
+    if read_headers:
+        headers = with_header_patients(cases, fill=not is_legacy(benchmark.recipe))
+        cases = headers.cases
     if options.shard:
         index, count = options.shard
         if not 0 <= index < count:
@@ -61,7 +75,16 @@ def make_plan(benchmark: Benchmark[CaseT], options: RunOptions) -> Plan[CaseT]:
     if exclusions:
         left_out["excluded"] = [case for own in listed for case in _where(own, exclusions.__contains__)]
     return Plan(
-        cases, total, limit, exclusions, subgroups, data_sha256(benchmark.cases), left_out, sum(map(len, listed))
+        cases,
+        total,
+        limit,
+        exclusions,
+        subgroups,
+        data_sha256(benchmark.cases),
+        left_out,
+        sum(map(len, listed)),
+        headers.notes,
+        headers.ungrouped,
     )
 
 
@@ -134,12 +157,19 @@ def _subgroups(cases: Sequence[Case], always: Sequence[str], asked: Sequence[str
     columns = {label_key(name): name for name in values}
     if any(site is not None for site in field(cases, "site")):
         chosen.add(columns.setdefault("site", "site"))
+    # A subgroup of one patient would name them in a report.
+    of_patients = {name for name, seen in values.items() if holds_patient_ids(name, seen)}
+    chosen -= of_patients
     for name in asked:
-        if label_key(name) not in columns:
+        column = columns.get(label_key(name))
+        if column in of_patients or (column is None and is_known_name(name)):
+            log.warning("--group-by %s is ignored: patient ids make no subgroups.", name)
+            continue
+        if column is None:
             raise InputError(
                 f"--group-by {name}: the cases have no such column; they have {', '.join(values) or 'none'}."
             )
-        chosen.add(columns[label_key(name)])
+        chosen.add(column)
     return sorted(chosen)
 
 

@@ -2,11 +2,12 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from cxrgate import background, client
 from cxrgate.benchmarks.base import Benchmark, CaseFailedError, CaseT
@@ -14,15 +15,18 @@ from cxrgate.errors import IncompleteError, InputError
 from cxrgate.files import stamp
 from cxrgate.identity import differences
 from cxrgate.ledger import Ledger, new_run_row, now, of_case, open_ledger, write_in_batches
+from cxrgate.legacy import stored_reading
 from cxrgate.options import Model, RunOptions
-from cxrgate.planning import make_plan
+from cxrgate.planning import Plan, make_plan
 from cxrgate.progress import showing_progress
 from cxrgate.runner import Runner
 from cxrgate.session import ImageSwap, RunStoppedError
-from cxrgate.store import Row, Rows
+from cxrgate.store import Row, Rows, fetch
 from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 log = logging.getLogger(__name__)
+
+BenchmarkT = TypeVar("BenchmarkT", bound=Benchmark[Any])
 
 
 @dataclass(frozen=True)
@@ -76,8 +80,13 @@ def run_benchmark(
                 f"but {model.name} can only {can}; check --model."
             )
         benchmark.fit(described)
-        plan = make_plan(benchmark, options)
-        row = new_run_row(benchmark, plan, options, origin="endpoint", **_model_columns(described, model.name))
+        columns = {"origin": "endpoint", **_model_columns(described, model.name)}
+        if probe:
+            benchmark.left_out = {}
+        elif "legacy" in benchmark.recipe:
+            read_legacy = functools.partial(_reopened_as_legacy, benchmark, described)
+            benchmark = stored_reading(benchmark, read_legacy, lambda each: _row(each, options, columns), options)
+        plan, row = _planned_row(benchmark, options, columns)
         row["recipe"]["model"] = _model_recipe(model)
         if probe:
             row |= _probe_columns(probe, row)
@@ -88,6 +97,7 @@ def run_benchmark(
             )
         with open_ledger(benchmark, plan, options, row) as ledger:
             runner = Runner(benchmark, ledger, connection, probe.swap if probe else None)
+            _update_patients(ledger)
             if ledger.remaining:
                 _play(runner, ledger, options.concurrency)
             elif not probe:
@@ -96,12 +106,17 @@ def run_benchmark(
     return RunResult(ledger.name, options.db, ledger.done_before + runner.completed, runner.failed)
 
 
+def reading_to_import(read: Callable[[bool], BenchmarkT], model: str, options: RunOptions) -> BenchmarkT:
+    """`read` makes the benchmark, and is told whether to read its files the legacy way."""
+    columns = {"origin": "import", "model": model}
+    return stored_reading(read(False), lambda: read(True), lambda each: _row(each, options, columns), options)
+
+
 def import_results(
     benchmark: Benchmark[CaseT], result_of: Callable[[CaseT], Rows], model: str, options: RunOptions
 ) -> RunResult:
     """`result_of` gives what `play` would have. The benchmark's settings must hold a hash of what is imported."""
-    plan = make_plan(benchmark, options)
-    row = new_run_row(benchmark, plan, options, origin="import", model=model)
+    plan, row = _planned_row(benchmark, options, {"origin": "import", "model": model})
     failed = 0
 
     def results(ledger: Ledger[CaseT]) -> Iterator[Rows]:
@@ -123,6 +138,41 @@ def import_results(
         benchmark.release()
         ledger.seal()
     return RunResult(ledger.name, options.db, len(plan.cases) - failed, failed)
+
+
+def _row(benchmark: Benchmark[CaseT], options: RunOptions, columns: Row) -> Row:
+    """Enough of a run's row to name it."""
+    return new_run_row(benchmark, make_plan(benchmark, options), options, **columns)
+
+
+def _planned_row(benchmark: Benchmark[CaseT], options: RunOptions, columns: Row) -> tuple[Plan[CaseT], Row]:
+    plan = make_plan(benchmark, options, read_headers=True)
+    row = new_run_row(benchmark, plan, options, **columns)
+    row["notes"] += plan.notes
+    row["recipe"]["ungrouped_by_patient_id"] = plan.ungrouped_by_patient_id
+    return plan, row
+
+
+def _reopened_as_legacy(benchmark: Benchmark[CaseT], model: pb.Model) -> Benchmark[CaseT]:
+    legacy = benchmark.reopen({**benchmark.recipe, "legacy": True})
+    legacy.fit(model)
+    return legacy
+
+
+def _update_patients(ledger: Ledger[CaseT]) -> None:
+    """An image that was missing or damaged may now be there, with the PatientID that its case lacked."""
+    if not ledger.failed_before:
+        return
+    patients = {case.id: case.patient for case in ledger.remaining if case.id in ledger.failed_before}
+    with ledger.store.reading() as connection:
+        query = """
+            SELECT * EXCLUDE (run) FROM stored_cases WHERE run = $run
+                AND case_id IN (SELECT case_id FROM stored_results WHERE run = $run AND NOT completed)"""
+        rows = fetch(connection, query, {"run": ledger.name})
+    changed = (row for row in rows if patients.get(row["case_id"]) not in (None, row["patient"]))
+    write_in_batches(
+        ledger.journal, ({"stored_cases": [row | {"patient": patients[row["case_id"]]}]} for row in changed)
+    )
 
 
 def _play(runner: Runner[CaseT], ledger: Ledger[CaseT], concurrency: int) -> None:

@@ -52,7 +52,7 @@ def test_a_case_is_made_from_its_row():
 def test_columns_are_planned_as_a_list_is(options):
     cases = cases_of(60)
     ours, plain = (
-        make_plan(SimpleNamespace(cases=each, always_grouped=(), never_grouped=()), RunOptions(**options))
+        make_plan(SimpleNamespace(cases=each, always_grouped=(), never_grouped=(), left_out={}), RunOptions(**options))
         for each in (cases, list(cases))
     )
     assert len(ours.cases) > 0

@@ -21,3 +21,4 @@ def test_the_published_aurocs_are_reproduced_from_the_files_as_they_are(shared, 
     assert dict(work.sql("SELECT class, auroc FROM class_metrics")) == pytest.approx(published, abs=1e-9, rel=0)
     assert work.sql("SELECT completed, unpredicted FROM runs") == [(22_433, 112_120 - 22_433)]
     assert work.sql("SELECT count(DISTINCT patient) FROM cases") == [(6187,)]
+    assert work.sql("SELECT kind, count(*) FROM stored_left_out GROUP BY 1") == [("other_split", 112_120 - 22_433)]

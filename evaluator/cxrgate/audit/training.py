@@ -11,7 +11,8 @@ from cxrgate.files import read_text
 from cxrgate.tables.attributes import read_group_ids
 from cxrgate.tables.ids import ID_COLUMNS, find_id_column
 from cxrgate.tables.images import ImageIndex
-from cxrgate.tables.layouts import PATIENT_COLUMNS
+from cxrgate.tables.layouts import PATIENT_COLUMNS, find_patient_column
+from cxrgate.tables.patients import patient_key as patient_key
 from cxrgate.tables.read import read_table
 from cxrgate_gateway.labels import label_key
 
@@ -23,11 +24,6 @@ _CHEXPERT_PATIENT = re.compile(r"patient[0-9]+(?=[/\\_]study[0-9])", re.IGNORECA
 def path_parts(name: str) -> tuple[str, ...]:
     """Equal whatever the case, the kind of slash or the extension."""
     return tuple(part for part in re.split(r"[/\\]", _EXTENSION.sub("", name.casefold())) if part not in ("", "."))
-
-
-def patient_key(patient: str) -> str:
-    """A spreadsheet drops leading zeros."""
-    return patient.lstrip("0") or "0" if patient.isdigit() else patient.casefold()
 
 
 @dataclass
@@ -59,7 +55,7 @@ def _read_list(path: Path, training: Training) -> None:
         patients = names  # with no header and no extension, they may be either
     elif names is None:
         table = read_table(path, expect=(*ID_COLUMNS, *PATIENT_COLUMNS))
-        id_column, patient_column = find_id_column(table), table.find(*PATIENT_COLUMNS)
+        id_column, patient_column = find_id_column(table), find_patient_column(table)
         if id_column is None and patient_column is None:
             raise InputError(f"{path} has no column of images or patients; call one `image` or `patient`.")
         names = table.text(id_column) if id_column else []

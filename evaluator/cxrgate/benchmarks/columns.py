@@ -53,6 +53,10 @@ class CaseColumns(Sequence[CaseT]):
         column = self._columns[name]
         return CaseColumns(self._kind, {**self._columns, name: lambda row: change(column(row))}, self._rows)
 
+    def replacing(self, name: str, values: Sequence[Any]) -> "CaseColumns[CaseT]":
+        by_row = dict(zip(self._rows, values, strict=True))
+        return CaseColumns(self._kind, {**self._columns, name: by_row.__getitem__}, self._rows)
+
     def _case(self, row: int) -> CaseT:
         return self._kind(**{name: column(row) for name, column in self._columns.items()})
 
@@ -65,6 +69,13 @@ def take(cases: Sequence[CaseT], places: Iterable[int]) -> Sequence[CaseT]:
 def field(cases: Sequence[CaseT], name: str) -> Iterator[Any]:
     """One field of every case, for which no case need be made."""
     return cases.field(name) if isinstance(cases, CaseColumns) else map(attrgetter(name), cases)
+
+
+def replacing(cases: Sequence[CaseT], name: str, values: Sequence[Any]) -> Sequence[CaseT]:
+    """The cases, each with its own new value of one field."""
+    if isinstance(cases, CaseColumns):
+        return cases.replacing(name, values)
+    return [dataclasses.replace(case, **{name: value}) for case, value in zip(cases, values, strict=True)]
 
 
 def changing(cases: Sequence[CaseT], name: str, change: Callable[[Any], Any]) -> Sequence[CaseT]:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from cxrgate.tables.layouts import COMMON_ATTRIBUTES, PLAIN, Layout
+from cxrgate.tables.patients import is_no_id
 from cxrgate.tables.table import Table
 
 log = logging.getLogger(__name__)
@@ -85,7 +86,7 @@ def read_group_ids(table: Table, column: str | None, what: str) -> list[str]:
 
 
 def _group_id(text: str) -> str:
-    return "" if text.casefold() in (*_MISSING, "none", "unknown", "-") else _whole(text)
+    return "" if is_no_id(text) else _whole(text)
 
 
 def _whole(text: str) -> str:

@@ -44,9 +44,14 @@ class ImageIndex:
     def _by_uid(self) -> dict[str, list[int]]:
         places = defaultdict(list)
         for place, name in enumerate(self.files):
-            if not name.lower().endswith(_NOT_DICOM):
+            if may_be_dicom(name):
                 places[readable_tags(self.folder / name, ["SOPInstanceUID"]).get("SOPInstanceUID", "")].append(place)
         return places
+
+
+def may_be_dicom(name: str) -> bool:
+    """By its name alone, so that a folder of PNG files costs no reading."""
+    return not name.lower().endswith(_NOT_DICOM)
 
 
 def readable_tags(path: Path, keywords: Sequence[str]) -> dict[str, str]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.tables.ids import ID_COLUMNS
+from cxrgate.tables.patients import is_named_like_patients
 from cxrgate.tables.table import Table
 from cxrgate.tables.vocabulary import FINDINGS
 from cxrgate_gateway.labels import label_key
@@ -55,7 +56,7 @@ def read_label_column(table: Table, column: str, *, blank: int) -> NDArray[np.in
 
 
 def is_usual_attribute(column: str) -> bool:
-    return label_key(column) in _ATTRIBUTES
+    return label_key(column) in _ATTRIBUTES or is_named_like_patients(column)
 
 
 def is_class(table: Table, column: str, wanted: Collection[str] | None) -> bool:
@@ -66,7 +67,7 @@ def is_class(table: Table, column: str, wanted: Collection[str] | None) -> bool:
     key = label_key(column)
     if key in _FINDINGS:
         return True
-    if is_usual_attribute(column) and key not in (wanted or ()):
+    if is_named_like_patients(column) or (key in _ATTRIBUTES and key not in (wanted or ())):
         return False
     values, places = table.coded(column)
     counts = dict(zip(values, np.bincount(places).tolist(), strict=True))

@@ -17,6 +17,7 @@ from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNCERTAIN, UNKNOWN,
 from cxrgate.tables.label_lists import Findings
 from cxrgate.tables.layouts import Layout
 from cxrgate.tables.options import LabelOptions, Readers, Uncertain
+from cxrgate.tables.patients import USUAL_NAMES
 from cxrgate.tables.read import read_table
 from cxrgate.tables.table import Table, some
 from cxrgate_gateway.labels import label_key
@@ -42,6 +43,8 @@ class Labels:
     studies: list[str]
     sites: list[str]
     attributes: Attributes
+    # All that the file has.
+    columns: list[str]
 
     def __len__(self) -> int:
         return len(self.table)
@@ -75,7 +78,8 @@ def labels_from(table: Table, options: LabelOptions) -> Labels:
     layout = layouts.recognise(table)
     id_column = _id_column(table, layout)
     path_column = table.find(*PATH_COLUMNS) or id_column
-    site, patient, study = table.find("site"), table.find(*layouts.PATIENT_COLUMNS), table.find(*layouts.STUDY_COLUMNS)
+    site, study = table.find("site"), table.find(*layouts.STUDY_COLUMNS)
+    patient = layouts.find_patient_column(table, options.patient_column, legacy=options.legacy)
     others = [column for column in table.columns if column not in (id_column, path_column, site, patient, study)]
     wanted = None if options.wanted is None else {label_key(name) for name in options.wanted}
 
@@ -83,7 +87,7 @@ def labels_from(table: Table, options: LabelOptions) -> Labels:
         table, found, others = _one_row_an_image(table, id_column, site, others, options.readers, wanted or ())
     elif layout in (layouts.NIH, layouts.PADCHEST):
         column = table.require(layout.columns[1])
-        others.remove(column)
+        others = [other for other in others if other != column]
         if layout is layouts.NIH:
             found = label_lists.nih_findings(table, column, wanted or ())
         else:
@@ -95,17 +99,20 @@ def labels_from(table: Table, options: LabelOptions) -> Labels:
     sites = _sites(table, site)
     check_ids(table, id_column, sites)
     patients, studies = read_group_ids(table, patient, "patient"), read_group_ids(table, study, "study")
-    if layout is layouts.CHEXPERT or (patient is None and study is None):
-        _fill_from_chexpert_paths(table.text(path_column), patients, studies)
+    usual = table.find(*USUAL_NAMES)
+    if layout is layouts.CHEXPERT or (usual is None and study is None):
+        # A hospital's ids and those in the paths would name one patient in two ways.
+        _fill_from_chexpert_paths(table.text(path_column), patients if patient == usual else list(patients), studies)
     attributes = read_attributes(table, others, layout)
     log.info(
-        "%s: %s layout, %s rows. Classes: %s. Attributes: %s.",
+        "%s: %s layout, %s rows. Classes: %s. Attributes: %s.%s",
         *(table.path, layout.name, f"{len(table):,}"),
         *(some(found.classes, 40) or "none", some(list(attributes), 40) or "none"),
+        f" Patients: {some([patient])}." if patient else "",
     )
     _settle_uncertain(table, found, options.uncertain or "ignore")
     ids = table.select(list(dict.fromkeys([id_column, path_column])))
-    return Labels(layout, ids, id_column, path_column, *found, patients, studies, sites, attributes)
+    return Labels(layout, ids, id_column, path_column, *found, patients, studies, sites, attributes, table.columns)
 
 
 def _id_column(table: Table, layout: Layout) -> str:

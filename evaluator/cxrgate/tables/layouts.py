@@ -1,10 +1,13 @@
 """The layouts of public label files. Each is recognised by all of its columns, never by its id alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from cxrgate.tables import vocabulary
+from cxrgate.errors import InputError
+from cxrgate.tables import patients, vocabulary
 from cxrgate.tables.ids import ID_COLUMNS, find_id_column
-from cxrgate.tables.table import Table
+from cxrgate.tables.table import Table, some
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ PLAIN = Layout("plain", ())
 
 _LAYOUTS = (NIH, VINDR, PADCHEST, CHEXPERT, CXR_LT_2026, CXR_LT_2024, MIMIC)
 
-PATIENT_COLUMNS = ("patient", "PatientID", "subject_id")
+PATIENT_COLUMNS = (*patients.USUAL_NAMES, *patients.HOSPITAL_NAMES)
 STUDY_COLUMNS = ("study", "study_id", "StudyInstanceUID")
 HEADER_NAMES = (*ID_COLUMNS, *PATIENT_COLUMNS, "site", *(name for layout in _LAYOUTS for name in layout.columns))
 
@@ -39,6 +42,18 @@ COMMON_ATTRIBUTES = {
     "view": ("view", "View Position", "AP/PA", "Projection"),
 }
 VINDR_BOX_COLUMNS = ("class_id", "x_min", "y_min", "x_max", "y_max")
+
+
+def find_patient_column(table: Table, named: str | None = None, *, legacy: bool = False) -> str | None:
+    """The column called `named` if there is one, and else the first that has a known name."""
+    if (column := table.find(*filter(None, [named]), *patients.USUAL_NAMES)) or legacy:
+        return column
+    found = filter(None, map(table.find, patients.HOSPITAL_NAMES))
+    return next((column for column in found if patients.holds_patient_ids(column, table.coded(column)[0])), None)
+
+
+def no_patient_column(path: Path, named: str, columns: Sequence[str]) -> InputError:
+    return InputError(f"--patient-column {named} is no column of {path}, which has {some(columns, 40)}.")
 
 
 def recognise(table: Table) -> Layout:

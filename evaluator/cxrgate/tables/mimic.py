@@ -24,8 +24,8 @@ def find_metadata(labels: Path) -> Path:
     return found[0]
 
 
-def with_images(studies: Labels, metadata: Path) -> Labels:
-    """One row an image, each with its study's labels."""
+def with_images(studies: Labels, metadata: Path) -> tuple[Labels, Labels]:
+    """One row an image, each with its study's labels; and the studies that have no image."""
     table = read_table(metadata, expect=("dicom_id", "study_id"))
     id_column, study_column = table.require("dicom_id"), table.require("study_id")
     check_ids(table, id_column)
@@ -42,10 +42,11 @@ def with_images(studies: Labels, metadata: Path) -> Labels:
     table = table.select(table.columns, list(images))
     others = [name for name in table.columns if name not in (id_column, study_column, table.find("subject_id"))]
     labels = studies.take(list(images.values()))
-    return replace(
+    labels = replace(
         labels,
         table=table.select([id_column]),
         id_column=id_column,
         path_column=id_column,
         attributes=labels.attributes | read_attributes(table, others, labels.layout),
     )
+    return labels, studies.take(sorted(set(range(len(studies))) - set(images.values())))

@@ -17,3 +17,6 @@ class LabelOptions:
     attributes: Sequence[str] = ()
     # The only classes that can be evaluated, when those are known.
     wanted: Collection[str] | None = None
+    patient_column: str | None = None
+    # See cxrgate.legacy.
+    legacy: bool = False

@@ -17,6 +17,8 @@ class Source:
     images: Path | None
     # The site's name in a manifest, and blank without one.
     site: str = ""
+    # MIMIC's labelled studies that its metadata file lacks.
+    imageless: Labels | None = None
 
 
 def read_sources(
@@ -25,7 +27,8 @@ def read_sources(
     """With `keep_studies`, MIMIC's rows stay studies, and its metadata file is not needed."""
     table = read_label_table(path)
     if not _is_manifest(table):
-        return [Source(_image_labels(table, options, metadata, keep_studies), images)]
+        labels, imageless = _image_labels(table, options, metadata, keep_studies)
+        return [Source(labels, images, imageless=imageless)]
     if metadata:
         raise InputError(f"{path} is a manifest of sites. Name the metadata file in its 'metadata' column.")
     site_column, labels_column = table.require("site"), table.require("labels")
@@ -39,11 +42,12 @@ def read_sources(
         if file is None or not file.is_file():
             raise table.error(index, labels_column, "is no label file. Write its path from the manifest's own folder")
         own_metadata = _path(table, index, "metadata", path.parent)
-        labels = _image_labels(read_label_table(file), options, own_metadata, keep_studies)
+        labels, imageless = _image_labels(read_label_table(file), options, own_metadata, keep_studies)
         if len(inner := sorted(set(labels.sites))) > 1:
             raise table.error(index, labels_column, f"holds several sites ({some(inner)}). Give each its own file")
         folder = _path(table, index, "images", images or path.parent) or images
-        sources.append(Source(replace(labels, sites=[name] * len(labels)), folder, name))
+        imageless = replace(imageless, sites=[name] * len(imageless)) if imageless else None
+        sources.append(Source(replace(labels, sites=[name] * len(labels)), folder, name, imageless))
     return sources
 
 
@@ -59,10 +63,12 @@ def _path(table: Table, index: int, name: str, base: Path) -> Path | None:
     return base / text.replace("\\", "/") if text else None
 
 
-def _image_labels(table: Table, options: LabelOptions, metadata: Path | None, keep_studies: bool) -> Labels:
+def _image_labels(
+    table: Table, options: LabelOptions, metadata: Path | None, keep_studies: bool
+) -> tuple[Labels, Labels | None]:
     labels = labels_from(table, options)
     if metadata and not labels.by_study:
         raise InputError(f"{table.path} already names its images, so it needs no metadata file. Leave that out.")
     if labels.by_study and not keep_studies:
         return mimic.with_images(labels, metadata or mimic.find_metadata(table.path))
-    return labels
+    return labels, None

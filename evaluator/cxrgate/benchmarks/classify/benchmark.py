@@ -3,21 +3,24 @@
 import dataclasses
 import difflib
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from cxrgate.benchmarks.base import Benchmark, CaseFailedError
-from cxrgate.benchmarks.classify.cases import ClassifyCase, make_cases
+from cxrgate.benchmarks.classify.cases import ClassifyCase
 from cxrgate.benchmarks.classify.classes import ClassSpec, classes_of, parse_classes, spelled_as, with_settings
-from cxrgate.benchmarks.classify.cohort import by_study
 from cxrgate.benchmarks.classify.dataset import read_dataset
+from cxrgate.benchmarks.classify.listing import Listing
 from cxrgate.benchmarks.classify.options import ClassifyOptions
 from cxrgate.benchmarks.classify.records import class_notes, class_rows, class_settings
 from cxrgate.benchmarks.columns import changing
 from cxrgate.benchmarks.questioning import generation_message, generation_settings
 from cxrgate.errors import InputError
+from cxrgate.legacy import is_legacy
 from cxrgate.options import Generation
 from cxrgate.session import Session, call_columns, outcome_name
 from cxrgate.store import Row, Rows
@@ -41,14 +44,16 @@ class Classification(Benchmark[ClassifyCase]):
         generation: Generation | None = None,
         *,
         asked: Sequence[ClassSpec] | None = None,
+        legacy: bool = False,
     ) -> None:
         """`asked` stands in for `options.classes` once that has been read."""
         if asked is None and options.classes is not None:
             asked = parse_classes(options.classes)
         self._path, self._options, self._generation = labels, options, generation or Generation()
         self._generation_message = generation_message(self._generation)
-        dataset = read_dataset(labels, options, [spec.name for spec in asked] if asked else None, need_files=True)
-        cohort, paths = dataset.images, dataset.files.paths
+        wanted = [spec.name for spec in asked] if asked else None
+        dataset = read_dataset(labels, options, wanted, need_files=True, legacy=legacy)
+        cohort = dataset.images
         self._missing, self._data_settings = dataset.files.missing, dataset.settings
         self._classes = spelled_as(asked, cohort.classes) if asked else classes_of(cohort.classes)
         if self._classes:
@@ -56,17 +61,18 @@ class Classification(Benchmark[ClassifyCase]):
         self._left_out: dict[ClassSpec, str] = {}
         self._findings: list[pb.Finding] = []
         self._chats = False
-        self._label_notes = _unlabelled_notes(labels, self._classes, cohort.classes)
-        images: list[tuple[str, ...]] = [(path,) for path in paths]
-        if options.by_study:
-            cohort, members = by_study(cohort)
-            images = [tuple(paths[row] for row in rows) for rows in members]
-        self.cases = make_cases(cohort, [spec.name for spec in self._classes], images)
+        names = [spec.name for spec in self._classes]
+        listing = Listing(dataset, options)
+        if dataset.imageless:
+            listing.hold(np.arange(len(cohort)) < len(cohort) - dataset.imageless, names)
+        self.cases, self.left_out = listing.cases(names, with_images=True)
+        self._label_notes = _unlabelled_notes(labels, self._classes, cohort.classes) + listing.notes
         self.recipe = {
             "labels": str(labels.absolute()),
             "options": options.to_json(),
             "generation": dataclasses.asdict(self._generation),
             "asked": asked and [dataclasses.asdict(spec) for spec in asked],
+            "legacy": legacy,
         }
 
     @classmethod
@@ -76,6 +82,7 @@ class Classification(Benchmark[ClassifyCase]):
             ClassifyOptions.from_json(recipe["options"]),
             Generation(**recipe["generation"]),
             asked=recipe["asked"] and [ClassSpec(**fields) for fields in recipe["asked"]],
+            legacy=is_legacy(recipe),
         )
 
     def fit(self, model: pb.Model) -> None:
@@ -98,7 +105,7 @@ class Classification(Benchmark[ClassifyCase]):
         names = {label_key(label): label for label in model.labels if label.strip()}
         self._classes = with_settings(classes_of(list(names.values())), self._options)
         unknown = _UNKNOWN_LABEL * len(self._classes)
-        self.cases = changing(self.cases, "labels", lambda _: unknown)
+        self._change_labels(lambda _: unknown)
 
     def _keep_classes_of(self, model: pb.Model) -> None:
         offered = {label_key(label) for label in model.labels}
@@ -112,7 +119,11 @@ class Classification(Benchmark[ClassifyCase]):
             self._left_out |= dict.fromkeys(lacking, "the model has no such label")
             log.warning("%s has no label for %s; not evaluated.", model.name, some([spec.name for spec in lacking], 40))
             self._classes = [self._classes[place] for place in kept]
-            self.cases = changing(self.cases, "labels", lambda labels: bytes(map(labels.__getitem__, kept)))
+            self._change_labels(lambda labels: bytes(map(labels.__getitem__, kept)))
+
+    def _change_labels(self, change: Callable[[bytes], bytes]) -> None:
+        self.cases = changing(self.cases, "labels", change)
+        self.left_out = {kind: changing(cases, "labels", change) for kind, cases in self.left_out.items()}
 
     def run_rows(self) -> Rows:
         return {"stored_classes": class_rows(self._classes, self._left_out)}

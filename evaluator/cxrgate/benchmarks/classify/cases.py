@@ -13,6 +13,9 @@ from cxrgate.benchmarks.classify.cohort import Cohort
 from cxrgate.benchmarks.columns import CaseColumns, Column, packed
 from cxrgate.tables.table import coded
 
+PatientNames = dict[tuple[str, str], str]
+"""What each patient is called in the run, by site and id."""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ClassifyCase(Case):
@@ -22,11 +25,12 @@ class ClassifyCase(Case):
 
 
 def make_cases(
-    cohort: Cohort, classes: Sequence[str], images: Sequence[tuple[str, ...]] | None
+    cohort: Cohort, classes: Sequence[str], images: Sequence[tuple[str, ...]] | None, names: PatientNames | None = None
 ) -> CaseColumns[ClassifyCase]:
     attributes = {"study": packed(cohort.studies)} if any(cohort.studies) and cohort.studies != cohort.ids else {}
     attributes |= {name: _packed_once(cells) for name, cells in cohort.attributes.items()}
-    patient = packed(_unique_patients(cohort))
+    names = patient_names(cohort) if names is None else names
+    patient = packed([names[pair] for pair in zip(cohort.sites, cohort.patients, strict=True)])
     labels, width = cohort.labels_of(classes).tobytes(), len(classes)
     columns: dict[str, Column] = {
         "id": packed(cohort.ids),
@@ -53,8 +57,8 @@ def _packed_once(cells: pa.ChunkedArray) -> Callable[[int], str]:
     return lambda row: value(codes[row])
 
 
-def _unique_patients(cohort: Cohort) -> list[str]:
+def patient_names(cohort: Cohort) -> PatientNames:
     """Only an id that several sites use gains its site, so that other runs can still be seen to share a patient."""
-    pairs = list(zip(cohort.sites, cohort.patients, strict=True))
-    sites_of = Counter(patient for _, patient in set(pairs))
-    return [f"{site}/{patient}" if patient and sites_of[patient] > 1 else patient for site, patient in pairs]
+    pairs = set(zip(cohort.sites, cohort.patients, strict=True))
+    sites_of = Counter(name for _, name in pairs)
+    return {(site, name): f"{site}/{name}" if name and sites_of[name] > 1 else name for site, name in pairs}

@@ -74,15 +74,18 @@ def dicom_keywords(names: Sequence[str]) -> list[str]:
     return [known[label_key(name)] for name in names]
 
 
-def with_dicom_tags(source: Source, files: Files, keywords: Sequence[str]) -> Source:
+def with_dicom_tags(source: Source, files: Files, keywords: Sequence[str], patient_tag: str | None) -> Source:
     """Each tag becomes an attribute. PatientID and StudyInstanceUID instead fill in what the label file lacks."""
+    if not keywords:
+        return source
     labels = source.labels
     headers = [{} if path in files.missing else readable_tags(Path(path), keywords) for path in files.paths]
     columns = {keyword: [header.get(keyword, "") for header in headers] for keyword in keywords}
     for keyword, cells in columns.items():
         if not any(cells):
             log.warning("no image of %s has the DICOM tag %s.", labels.table.path, keyword)
-    patients = _filled(labels.patients, columns.pop("PatientID", None))
+    named = columns.pop(patient_tag) if patient_tag else None
+    patients = _filled(named or labels.patients, columns.pop("PatientID", None))
     studies = _filled(labels.studies, columns.pop("StudyInstanceUID", None))
     if "PatientAge" in columns and "age_band" not in labels.attributes:
         columns["age_band"] = [age_band(age) for age in columns["PatientAge"]]

@@ -5,7 +5,7 @@ import hashlib
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,16 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.benchmarks.base import Benchmark
-from cxrgate.benchmarks.classify.cases import ClassifyCase, make_cases
+from cxrgate.benchmarks.classify.cases import ClassifyCase
 from cxrgate.benchmarks.classify.classes import ClassSpec, classes_of, parse_classes, spelled_as, with_settings
-from cxrgate.benchmarks.classify.cohort import Cohort, by_study, highest
+from cxrgate.benchmarks.classify.cohort import Cohort, highest
 from cxrgate.benchmarks.classify.dataset import read_dataset
+from cxrgate.benchmarks.classify.listing import Listing
 from cxrgate.benchmarks.classify.options import ClassifyOptions
 from cxrgate.benchmarks.classify.records import class_notes, class_rows, class_settings
 from cxrgate.benchmarks.classify.sanity import warn_of_flat_scores
+from cxrgate.benchmarks.columns import field
 from cxrgate.errors import InputError
 from cxrgate.options import RunOptions
-from cxrgate.runs import RunResult, import_results
+from cxrgate.planning import read_exclusions
+from cxrgate.plurals import counted
+from cxrgate.runs import RunResult, import_results, reading_to_import
 from cxrgate.session import Session
 from cxrgate.store import Rows
 from cxrgate.tables.ids import match_ids
@@ -46,8 +50,14 @@ def import_predictions(
     score_range: tuple[float, float] | None = None,
     model: str | None = None,
 ) -> RunResult:
-    benchmark = ImportedScores(labels, Predictions(predictions, logits=logits, score_range=score_range), choices)
+    excluded = read_exclusions(options.exclude)
+
+    def read(legacy: bool) -> ImportedScores:
+        scores = Predictions(predictions, logits=logits, score_range=score_range)
+        return ImportedScores(labels, scores, choices, excluded=excluded, legacy=legacy)
+
     name = model or Path(predictions.name.removesuffix(".gz")).stem
+    benchmark = reading_to_import(read, name, options)
     result = import_results(benchmark, benchmark.result_of, name, options)
     warn_of_flat_scores(result)
     return result
@@ -57,23 +67,47 @@ class ImportedScores(Benchmark[ClassifyCase]):
     task = "classify"
     needs = pb.CAPABILITY_CLASSIFY
 
-    def __init__(self, labels: Path, predictions: Predictions, options: ClassifyOptions) -> None:
+    def __init__(
+        self,
+        labels: Path,
+        predictions: Predictions,
+        options: ClassifyOptions,
+        *,
+        excluded: Collection[str] = (),
+        legacy: bool = False,
+    ) -> None:
         asked = None if options.classes is None else parse_classes(options.classes)
         options = dataclasses.replace(options, by_study=options.by_study or predictions.by_study)
         wanted = [spec.name for spec in asked] if asked else predictions.names
-        dataset = read_dataset(labels, options, wanted, need_files=False, need_image_ids=not predictions.by_study)
-        cohort = by_study(dataset.images)[0] if predictions.by_study else dataset.images
+        dataset = read_dataset(
+            labels, options, wanted, need_files=False, need_image_ids=not predictions.by_study, legacy=legacy
+        )
+        listing = Listing(dataset, options, legacy=legacy)
+        cohort = listing.cohort if predictions.by_study else dataset.images
         classes = with_settings(spelled_as(asked, cohort.classes) if asked else classes_of(cohort.classes), options)
         columns = self._choose_columns(classes, cohort, predictions, labels)
         scores = predictions.scores(list(columns.values()))
         rows = _match(predictions, cohort, labels)
-        kept = sorted(rows)
+        # Each image's row of the predictions, or -1. A study's prediction stands for all its images.
+        matched = np.full(len(cohort), -1)
+        matched[list(rows)] = list(rows.values())
+        of_image = matched[listing.case_of] if predictions.by_study else matched
+        predicted, in_views = of_image >= 0, listing.needed
+        names = [spec.name for spec in self._classes]
+        listing.hold(predicted, names, excluded=excluded, unmatched=len(predictions.table) - len(rows))
 
-        self.unpredicted = len(cohort) - len(kept)
+        # A view that a held study does not need is left out as --views would.
+        outside = ~predicted & (
+            in_views if legacy else np.where(listing.held[listing.case_of], listing.needed, in_views)
+        )
+        self.unpredicted = int((listing.cases_with(outside) if predictions.by_study else outside).sum())
         unused = [name for name in predictions.score_columns if name not in columns.values()]
         self.notes = class_notes(self._left_out) + _left_out_notes(predictions, set(rows.values()), unused)
-        if lost := sorted(set(cohort.sites) - {cohort.sites[row] for row in kept} - {""}):
+        if lost := sorted(set(cohort.sites) - {cohort.sites[row] for row in rows} - {""}):
             self.notes.append(f"These sites have labels but no prediction, so no figure covers them: {some(lost, 40)}.")
+        self.notes += listing.notes
+        if options.by_study and not predictions.by_study:
+            self.notes += _unscored_study_notes(listing, of_image, scores)
         if self.unpredicted:
             unit = "studies" if predictions.by_study else "images"
             log.info(
@@ -85,22 +119,24 @@ class ImportedScores(Benchmark[ClassifyCase]):
         for note in self.notes:
             log.info("%s", note)
 
-        paths = [] if predictions.by_study else dataset.files.paths
-        images: list[tuple[str, ...]] | None = [(paths[row],) for row in kept] if paths else None
-        if options.by_study and not predictions.by_study:
-            # A study's truth is that of all its images, whichever of them have a prediction.
-            studies, members = by_study(cohort)
-            predicted = {at: own for at, study in enumerate(members) if (own := [row for row in study if row in rows])}
-            cohort = studies.take(list(predicted))
-            scores = highest(scores, [[rows[row] for row in study] for study in predicted.values()])
-            images = [tuple(paths[row] for row in study) for study in predicted.values()] if paths else None
+        if options.by_study:
+            members = [of_image[images].tolist() for images in listing.images_of(listing.held)]
+            scores = highest(scores, members)
+            scores[[-1 in own for own in members]] = np.nan
         else:
-            cohort, scores = cohort.take(kept), _rearranged(scores, [rows[row] for row in kept])
-        self.cases = make_cases(cohort, [spec.name for spec in self._classes], images)
+            scores = _rearranged(scores, of_image[listing.held].tolist())
+        self.cases, self.left_out = listing.cases(names, with_images=not predictions.by_study)
         self._scores = scores
         self.settings = dataset.settings | class_settings(self._classes, self._left_out)
-        self.settings |= {"predictions": _scores_sha256(cohort.ids, scores), "scores_are": predictions.kind}
-        self.recipe = {"labels": str(labels.absolute()), "predictions": str(predictions.table.path.absolute())}
+        self.settings |= {
+            "predictions": _scores_sha256(list(field(self.cases, "id")), scores),
+            "scores_are": predictions.kind,
+        }
+        self.recipe = {
+            "labels": str(labels.absolute()),
+            "predictions": str(predictions.table.path.absolute()),
+            "legacy": legacy,
+        }
 
     def _choose_columns(
         self, classes: Sequence[ClassSpec], cohort: Cohort, predictions: Predictions, labels: Path
@@ -195,6 +231,21 @@ def _left_out_notes(predictions: Predictions, matched: set[int], unused_columns:
         log.info("Predictions with no label: %s.", some(ids, 3))
     if unused_columns:
         notes.append(f"Columns of the predictions that were not used: {some(unused_columns, 40)}.")
+    return notes
+
+
+def _unscored_study_notes(listing: Listing, of_image: NDArray[np.int64], scores: NDArray[np.float64]) -> list[str]:
+    notes = []
+    needed = listing.needed & listing.held[listing.case_of]
+    if partial := int(listing.cases_with(needed & (of_image < 0)).sum()):
+        studies = counted(partial, "study has", "studies have")
+        notes.append(f"{studies} an image with no prediction, and so no score: it might have been the highest.")
+    scored = (of_image >= 0) & ~np.asarray(np.isnan(scores).all(axis=1))[of_image]
+    if scored.any() and (blank := set(listing.views[needed]) - set(listing.views[scored]) - {""}):
+        notes.append(
+            f"Every prediction for {some(sorted(blank), 20)} is blank, which leaves the studies with such an image "
+            "unscored. If the product is not meant for them, name its views with --views."
+        )
     return notes
 
 

@@ -24,10 +24,19 @@ class ClassifyOptions:
     attributes: Sequence[str] = ()
     dicom_tags: Sequence[str] = ()
     by_study: bool = False
+    views: str | None = None
+    """The views that the product is meant for, joined by commas."""
+    patient_column: str | None = None
 
     def __post_init__(self) -> None:
         if self.uncertain not in (None, *get_args(Uncertain)) or self.readers not in get_args(Readers):
             raise InputError(f"uncertain is one of {get_args(Uncertain)}, and readers one of {get_args(Readers)}.")
+        if self.views is not None and not self.view_names:
+            raise InputError("--views names no view. Write them as in PA,AP.")
+
+    @property
+    def view_names(self) -> list[str]:
+        return sorted({name.strip().upper() for name in (self.views or "").split(",")} - {""})
 
     def to_json(self) -> dict[str, Any]:
         fields = dataclasses.asdict(self)

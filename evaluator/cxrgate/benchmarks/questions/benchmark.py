@@ -20,6 +20,7 @@ from cxrgate.benchmarks.questioning import (
 from cxrgate.benchmarks.questions.file import Entry, read_questions
 from cxrgate.benchmarks.scoping import at_site, case_ids
 from cxrgate.benchmarks.shuffling import shuffled
+from cxrgate.legacy import is_legacy
 from cxrgate.options import Generation
 from cxrgate.session import Session
 from cxrgate.store import Rows
@@ -35,17 +36,37 @@ class Questions(Benchmark[QuestionsCase]):
     task = "questions"
     needs = pb.CAPABILITY_CHAT
 
-    def __init__(self, path: Path, *, system: str = "", generation: Generation | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        *,
+        system: str = "",
+        generation: Generation | None = None,
+        patient_column: str | None = None,
+        legacy: bool = False,
+    ) -> None:
         generation = generation or Generation()
         self._system = system
         self._generation = generation_message(generation)
-        self.cases = _cases(read_questions(path), path.absolute().parent)
+        self.cases = _cases(read_questions(path, patient_column, legacy=legacy), path.absolute().parent)
         self.settings = ({"system_message": system} if system else {}) | generation_settings(generation)
-        self.recipe = {"path": str(path.absolute()), "system": system, "generation": dataclasses.asdict(generation)}
+        self.recipe = {
+            "path": str(path.absolute()),
+            "system": system,
+            "generation": dataclasses.asdict(generation),
+            "patient_column": patient_column,
+            "legacy": legacy,
+        }
 
     @classmethod
     def reopen(cls, recipe: Mapping[str, Any]) -> Self:
-        return cls(Path(recipe["path"]), system=recipe["system"], generation=Generation(**recipe["generation"]))
+        return cls(
+            Path(recipe["path"]),
+            system=recipe["system"],
+            generation=Generation(**recipe["generation"]),
+            patient_column=recipe.get("patient_column"),
+            legacy=is_legacy(recipe),
+        )
 
     def case_rows(self, case: QuestionsCase) -> Rows:
         return question_rows(case.questions)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cxrgate.tables.patients import USUAL_NAMES
 from cxrgate.tables.table import quoted
 from cxrgate_gateway.labels import label_key
 
@@ -13,7 +14,7 @@ _SPELLINGS = {
     "answer": ("answer", "answers", "correct_answer", "gt_answer", "answer_index", "answer_idx", "answer_letter"),
     "multiple": ("multiple", "multi_select"),
     "turns": ("turns", "questions"),
-    "patient": ("patient", "patient_id", "subject_id"),
+    "patient": USUAL_NAMES,
 }
 
 

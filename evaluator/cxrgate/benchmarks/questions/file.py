@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,10 @@ from cxrgate.benchmarks.questioning import Question
 from cxrgate.benchmarks.questions.choices import with_answer
 from cxrgate.benchmarks.questions.fields import Fields, LineError, scalar_text
 from cxrgate.errors import InputError
+from cxrgate.tables.layouts import no_patient_column
+from cxrgate.tables.patients import HOSPITAL_NAMES, USUAL_NAMES, holds_patient_ids, is_no_id
 from cxrgate.tables.table import quoted, some
+from cxrgate_gateway.labels import label_key
 
 _PROBLEMS_SHOWN = 30
 
@@ -27,7 +31,7 @@ class Entry:
     questions: tuple[Question, ...]
 
 
-def read_questions(path: Path) -> list[Entry]:
+def read_questions(path: Path, patient_column: str | None = None, *, legacy: bool = False) -> list[Entry]:
     entries: list[Entry] = []
     problems: list[str] = []
     places: dict[tuple[str, str], str] = {}
@@ -45,7 +49,33 @@ def read_questions(path: Path) -> list[Entry]:
         raise InputError("\n".join([f"{path} cannot be used, and no question was asked:", *listed]))
     if not entries:
         raise InputError(f"{path} holds no question. Write one JSON object a line.")
-    return entries
+    key = _patient_key(path, entries, patient_column, legacy=legacy)
+    return [_with_patient(entry, key) for entry in entries] if key else entries
+
+
+def _patient_key(path: Path, entries: Sequence[Entry], named: str | None, *, legacy: bool) -> str | None:
+    """Which attribute holds the patients, if they are not under a usual name. One key serves the whole file."""
+    values: dict[str, set[str]] = defaultdict(set)
+    for entry in entries:
+        for key, value in entry.attributes.items():
+            values[label_key(key)].add(value)
+    has_patients = any(entry.patient for entry in entries)
+    if named is not None:
+        if label_key(named) in values:
+            return label_key(named)
+        if not (has_patients and label_key(named) in map(label_key, USUAL_NAMES)):
+            raise no_patient_column(path, named, sorted({key for entry in entries for key in entry.attributes}))
+    if has_patients or legacy:
+        return None
+    return next((key for key in map(label_key, HOSPITAL_NAMES) if holds_patient_ids(key, values[key])), None)
+
+
+def _with_patient(entry: Entry, key: str) -> Entry:
+    """Patient ids that are passed over stay as an attribute, so that a gate can tell if they group more."""
+    patient = next((value for name, value in entry.attributes.items() if label_key(name) == key), "")
+    attributes = {name: value for name, value in entry.attributes.items() if label_key(name) != key}
+    attributes |= {"patient_id": entry.patient} if entry.patient else {}
+    return replace(entry, patient="" if is_no_id(patient) else patient, attributes=attributes)
 
 
 def _sources(path: Path) -> Iterator[tuple[str, str]]:

@@ -11,12 +11,13 @@ from cxrgate.benchmarks.base import Benchmark, Case, CaseFailedError
 from cxrgate.benchmarks.scoping import at_site, case_ids
 from cxrgate.benchmarks.segment.classes import FOREGROUND, MaskClass, match_model, parse_classes, region
 from cxrgate.benchmarks.segment.measures import Labels
-from cxrgate.benchmarks.segment.scoring import decode, score
+from cxrgate.benchmarks.segment.scoring import decode, keeping_truth, score
 from cxrgate.benchmarks.segment.table import MaskTable, Row
 from cxrgate.errors import InputError
 from cxrgate.files import file_sha256, json_sha256
+from cxrgate.legacy import is_legacy
 from cxrgate.options import RunOptions
-from cxrgate.runs import RunResult, import_results
+from cxrgate.runs import RunResult, import_results, reading_to_import
 from cxrgate.session import Session, call_columns
 from cxrgate.store import Rows
 from cxrgate.tables.table import quoted, some
@@ -32,17 +33,18 @@ class Scoring:
     """As in "right lung=1,left lung=2". None makes every non-zero pixel one foreground."""
     home: str | None = None
     catastrophic_below: float = 0.5
+    patient_column: str | None = None
 
 
 class Segment(Benchmark[Case]):
     task = "segment"
     needs = pb.CAPABILITY_SEGMENT
 
-    def __init__(self, path: Path, scoring: Scoring, *, needs_images: bool = True) -> None:
+    def __init__(self, path: Path, scoring: Scoring, *, needs_images: bool = True, legacy: bool = False) -> None:
         if not 0 < scoring.catastrophic_below <= 1:
             raise InputError(f"--catastrophic-below is a Dice above 0 and up to 1, not {scoring.catastrophic_below}.")
         self.classes = parse_classes(scoring.classes)
-        self.table = MaskTable(path, needs_images=needs_images)
+        self.table = MaskTable(path, needs_images=needs_images, patient_column=scoring.patient_column, legacy=legacy)
         rows = self.table.rows
         if scoring.classes is not None and (absent := _absent((row.mask for row in rows), self.classes)):
             raise InputError(
@@ -59,11 +61,14 @@ class Segment(Benchmark[Case]):
             "classes": scoring.classes,
             "home": _home(scoring.home, rows),
             "catastrophic_below": scoring.catastrophic_below,
+            "patient_column": scoring.patient_column,
+            "legacy": legacy,
         }
 
     @classmethod
     def reopen(cls, recipe: Mapping[str, Any]) -> Self:
-        return cls(Path(recipe["path"]), Scoring(**{key: value for key, value in recipe.items() if key != "path"}))
+        scoring = Scoring(**{key: value for key, value in recipe.items() if key not in ("path", "legacy")})
+        return cls(Path(recipe["path"]), scoring, legacy=is_legacy(recipe))
 
     def fit(self, model: pb.Model) -> None:
         self.classes = match_model(self.classes, model.labels)
@@ -76,8 +81,9 @@ class Segment(Benchmark[Case]):
     async def play(self, case: Case, session: Session) -> Rows:
         (image,), (mask,) = case.images, case.truth_files
         truth = await off_loop(decode, await session.read(mask), mask)
-        response = await session.segment(image)
-        scored = await off_loop(lambda: score(truth, decode(response.mask_png, "the model's mask"), self.classes))
+        with keeping_truth(truth, self.classes):
+            response = await session.segment(image)
+            scored = await off_loop(lambda: score(truth, decode(response.mask_png, "the model's mask"), self.classes))
         session.warnings += scored.warnings
         call = {"step": "segment", "finish": "answered", **call_columns(response.call)}
         return {"stored_overlaps": scored.rows, "stored_responses": [call]}
@@ -95,26 +101,34 @@ class Segment(Benchmark[Case]):
         )
 
 
+class ImportedMasks(Segment):
+    def __init__(self, path: Path, folder: Path, scoring: Scoring, *, legacy: bool) -> None:
+        super().__init__(path, scoring, needs_images=False, legacy=legacy)
+        masks = self.table.predicted_masks(folder)
+        self.predicted = {case.id: mask for case, mask in zip(self.cases, masks, strict=True) if mask}
+        if scoring.classes is not None and (absent := _absent(self.predicted.values(), self.classes)):
+            self.notes = [f"No predicted mask has a pixel of {some(absent)}; they need the true masks' values."]
+        hashes = {case_id: file_sha256(mask).hex() for case_id, mask in self.predicted.items()}
+        self.settings = {**self.settings, "predictions": json_sha256(hashes)}
+
+
 def import_masks(
     path: Path, folder: Path, scoring: Scoring, options: RunOptions, model: str | None = None
 ) -> RunResult:
-    benchmark = Segment(path, scoring, needs_images=False)
-    masks = benchmark.table.predicted_masks(folder)
-    predicted = {case.id: mask for case, mask in zip(benchmark.cases, masks, strict=True) if mask}
-    if scoring.classes is not None and (absent := _absent(predicted.values(), benchmark.classes)):
-        benchmark.notes = [f"No predicted mask has a pixel of {some(absent)}; they need the true masks' values."]
-    hashes = {case_id: file_sha256(mask).hex() for case_id, mask in predicted.items()}
-    benchmark.settings = {**benchmark.settings, "predictions": json_sha256(hashes)}
+    name = model or folder.resolve().name
+    benchmark = reading_to_import(lambda legacy: ImportedMasks(path, folder, scoring, legacy=legacy), name, options)
     warnings: Counter[str] = Counter()
 
     def result_of(case: Case) -> Rows:
-        if case.id not in predicted:
-            raise CaseFailedError(f"no mask in {folder} is named after this image.")
-        scored = score(_read(Path(case.truth_files[0])), _read(predicted[case.id]), benchmark.classes)
+        truth = _read(Path(case.truth_files[0]))
+        with keeping_truth(truth, benchmark.classes):
+            if case.id not in benchmark.predicted:
+                raise CaseFailedError(f"no mask in {folder} is named after this image.")
+            scored = score(truth, _read(benchmark.predicted[case.id]), benchmark.classes)
         warnings.update(scored.warnings)
         return {"stored_overlaps": scored.rows}
 
-    result = import_results(benchmark, result_of, model or folder.resolve().name, options)
+    result = import_results(benchmark, result_of, name, options)
     for warning, count in warnings.items():
         log.warning("in %d of %d cases %s", count, result.completed, warning)
     return result

@@ -1,7 +1,8 @@
 """From the bytes of two masks to the rows that are stored. The masks themselves never are."""
 
+import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -28,6 +29,21 @@ def decode(data: bytes, source: str) -> Labels:
         return read_mask(data)
     except ImageError as error:
         raise CaseFailedError(f"{source}: {error}") from error
+
+
+@contextlib.contextmanager
+def keeping_truth(truth: Labels, classes: Sequence[MaskClass]) -> Iterator[None]:
+    """A case that fails still stores the size of its true mask, so that a gate knows whether it was a positive."""
+    try:
+        yield
+    except CaseFailedError as error:
+        sizes = {"height": truth.shape[0], "width": truth.shape[1]}
+        rows = [
+            {"class": wanted.name, **sizes, "truth_pixels": int(np.count_nonzero(region(truth, wanted.truth_values)))}
+            for wanted in classes
+        ]
+        error.rows = {"stored_overlaps": rows}
+        raise
 
 
 def score(truth: Labels, predicted: Labels, classes: Sequence[MaskClass]) -> Scored:

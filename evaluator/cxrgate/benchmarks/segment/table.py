@@ -10,6 +10,7 @@ from cxrgate.errors import InputError
 from cxrgate.tables.attributes import read_group_ids
 from cxrgate.tables.ids import check_ids
 from cxrgate.tables.images import ImageIndex
+from cxrgate.tables.layouts import PATIENT_COLUMNS, find_patient_column, no_patient_column
 from cxrgate.tables.read import Table, read_table
 from cxrgate.tables.table import quoted, some
 
@@ -19,7 +20,7 @@ _SPELLINGS = {
     "image": ("image", "image_path", "path"),
     "mask": ("mask", "mask_path"),
     "site": ("site",),
-    "patient": ("patient", "patient_id", "subject_id"),
+    "patient": PATIENT_COLUMNS,
 }
 
 
@@ -34,10 +35,14 @@ class Row:
 
 
 class MaskTable:
-    def __init__(self, path: Path, *, needs_images: bool) -> None:
+    def __init__(
+        self, path: Path, *, needs_images: bool, patient_column: str | None = None, legacy: bool = False
+    ) -> None:
         self._table = table = read_table(path, expect=[name for names in _SPELLINGS.values() for name in names])
         self._image, mask = (table.find(*_SPELLINGS[name]) or table.require(name) for name in ("image", "mask"))
-        site, patient = (table.find(*_SPELLINGS[name]) for name in ("site", "patient"))
+        if patient_column is not None and not table.find(patient_column):
+            raise no_patient_column(path, patient_column, table.columns)
+        site, patient = table.find("site"), find_patient_column(table, patient_column, legacy=legacy)
         if not len(table):
             raise InputError(f"{path} has no rows. Add one for each image.")
         sites = _sites(table, site)

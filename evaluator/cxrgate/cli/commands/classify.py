@@ -14,6 +14,7 @@ from cxrgate.cli.options import (
     run_options,
     with_options,
 )
+from cxrgate.errors import InputError
 from cxrgate.options import Generation, Model, RunOptions
 from cxrgate.tables.options import Readers, Uncertain
 
@@ -38,6 +39,10 @@ def classify_options(
         list[str] | None, _data("In deployment, for PPV and NPV. Repeatable.", metavar="[CLASS=]VALUE")
     ] = None,
     by_study: Annotated[bool, _data("Score each study by its highest image.", "--by-study")] = False,
+    views: Annotated[str | None, _data("Only the images that the product is meant for.", metavar="PA,AP")] = None,
+    patient_column: Annotated[
+        str | None, _data("The column of patient ids, if its name is unusual.", metavar="COLUMN")
+    ] = None,
     uncertain: Annotated[Uncertain | None, _data("How to count a label of -1. By default it is ignored.")] = None,
     readers: Annotated[Readers, _data("VinDr: who must have marked a finding. By default most.")] = "majority",
     metadata: Annotated[Path | None, _data("MIMIC: the file that maps images to studies.", metavar="FILE")] = None,
@@ -54,6 +59,8 @@ def classify_options(
         thresholds=threshold or (),
         prevalences=prevalence or (),
         by_study=by_study,
+        views=views,
+        patient_column=patient_column,
         uncertain=uncertain,
         readers=readers,
         metadata=metadata,
@@ -95,6 +102,9 @@ def import_classify(
     predictions: Annotated[Path, typer.Argument(help="One row an image, one column a class.", metavar="PREDICTIONS")],
     *,
     logits: Annotated[bool, typer.Option("--logits", help="The scores are logits, not probabilities.")] = False,
+    score_range: Annotated[
+        str | None, typer.Option(help="The scale of the scores, such as 0:100, if not 0:1.", metavar="LOW:HIGH")
+    ] = None,
     model: Annotated[str | None, typer.Option(help="By default, the file's name.", metavar="NAME")] = None,
     format: FormatOption = Format.table,
     choices: ClassifyOptions,
@@ -104,4 +114,14 @@ def import_classify(
     from cxrgate.benchmarks.classify.imported import import_predictions
     from cxrgate.cli.running import conclude
 
-    conclude(import_predictions(labels, predictions, choices, options, logits=logits, model=model), format)
+    scale = None if score_range is None else _score_range(score_range)
+    result = import_predictions(labels, predictions, choices, options, logits=logits, score_range=scale, model=model)
+    conclude(result, format)
+
+
+def _score_range(text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(":"))
+    except ValueError:
+        raise InputError(f"--score-range {text} is not LOW:HIGH. Write two numbers, as in 0:100.") from None
+    return low, high

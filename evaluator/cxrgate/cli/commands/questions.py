@@ -17,6 +17,9 @@ def run_questions(
     ],
     *,
     system: Annotated[Path | None, typer.Option(help="A text file with a system message.", metavar="FILE")] = None,
+    patient_column: Annotated[
+        str | None, typer.Option(help="The key of patient ids, if its name is unusual.", metavar="KEY")
+    ] = None,
     format: FormatOption = Format.table,
     model: Model,
     options: RunOptions,
@@ -27,5 +30,6 @@ def run_questions(
     from cxrgate.cli.running import run_and_print
     from cxrgate.files import read_text
 
-    benchmark = Questions(questions, system=read_text(system).strip() if system else "", generation=generation)
+    message = read_text(system).strip() if system else ""
+    benchmark = Questions(questions, system=message, generation=generation, patient_column=patient_column)
     run_and_print(benchmark, model, options, format)

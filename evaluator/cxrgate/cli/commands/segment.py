@@ -14,6 +14,9 @@ Classes = Annotated[
 ]
 Home = Annotated[str | None, typer.Option(help="The site from which each other's drop is measured.", metavar="SITE")]
 Catastrophic = Annotated[float, typer.Option(help="The Dice under which an image is a failure.", metavar="DICE")]
+Patients = Annotated[
+    str | None, typer.Option(help="The column of patient ids, if its name is unusual.", metavar="COLUMN")
+]
 
 
 @run_app.command("segment")
@@ -24,6 +27,7 @@ def run_segment(
     classes: Classes = None,
     home: Home = None,
     catastrophic_below: Catastrophic = 0.5,
+    patient_column: Patients = None,
     format: FormatOption = Format.table,
     model: Model,
     options: RunOptions,
@@ -32,7 +36,7 @@ def run_segment(
     from cxrgate.benchmarks.segment.benchmark import Scoring, Segment
     from cxrgate.cli.running import run_and_print
 
-    scoring = Scoring(classes=classes, home=home, catastrophic_below=catastrophic_below)
+    scoring = Scoring(classes=classes, home=home, catastrophic_below=catastrophic_below, patient_column=patient_column)
     run_and_print(Segment(cases, scoring), model, options, format)
 
 
@@ -45,6 +49,7 @@ def import_segment(
     classes: Classes = None,
     home: Home = None,
     catastrophic_below: Catastrophic = 0.5,
+    patient_column: Patients = None,
     model: Annotated[str | None, typer.Option(help="By default, the folder's name.", metavar="NAME")] = None,
     format: FormatOption = Format.table,
     options: RunOptions,
@@ -53,5 +58,5 @@ def import_segment(
     from cxrgate.benchmarks.segment.benchmark import Scoring, import_masks
     from cxrgate.cli.running import conclude
 
-    scoring = Scoring(classes=classes, home=home, catastrophic_below=catastrophic_below)
+    scoring = Scoring(classes=classes, home=home, catastrophic_below=catastrophic_below, patient_column=patient_column)
     conclude(import_masks(cases, folder, scoring, options, model), format)

@@ -1,0 +1,30 @@
+"""A run of store format 1 keeps the reading of its label file, and --fresh takes the new one."""
+
+from pathlib import Path
+
+import pytest
+
+from releases import frozen
+from support.commands import cxrgate, query
+
+RELEASE = frozen.Release(Path(__file__).with_name("122e199"))
+DB = "results.duckdb"
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_an_old_by_study_import_is_recognised_until_fresh_starts_another(named, tmp_path, monkeypatch):
+    monkeypatch.chdir(RELEASE.unpack(tmp_path))
+    old = RELEASE.study["reruns"]["classify_by_study"]
+    command = [*old["command"].split(), *(["--name", old["run"]] if named else []), "--db", DB, "--format", "json"]
+
+    def unscored(ran):
+        run = ran.json()[0]["run"]
+        return run, query(DB, "SELECT DISTINCT case_id FROM scores WHERE run = ? AND score IS NULL", run)
+
+    resumed = cxrgate(*command)
+    assert unscored(resumed) == (old["run"], [])
+    assert "--fresh reads them the new way" in resumed.err
+    fresh = unscored(cxrgate(*command, "--fresh"))
+    assert fresh[0] != old["run"]
+    assert fresh[1] == [{"case_id": "S000"}]
+    assert unscored(cxrgate(*command)) == fresh
