@@ -12,6 +12,7 @@ from cxrgate.tables.ids import ID_COLUMNS, check_ids, find_id_column, require_id
 from cxrgate.tables.label_columns import is_usual_attribute
 from cxrgate.tables.layouts import PATIENT_COLUMNS, STUDY_COLUMNS
 from cxrgate.tables.read import read_table
+from cxrgate.tables.score_scales import PROBABILITIES, ScoreRange, SeenScores
 from cxrgate.tables.table import some
 from cxrgate_gateway.labels import label_key
 
@@ -30,6 +31,9 @@ def _describes_the_image(column: str) -> bool:
 
 class Predictions:
     def __init__(self, path: Path, *, logits: bool = False, score_range: tuple[float, float] | None = None) -> None:
+        if logits and score_range is not None:
+            raise InputError("--logits and --score-range both say what the scores are. Keep one.")
+        self._range = PROBABILITIES if score_range is None else ScoreRange(*score_range)
         self.table = table = read_table(path, expect=(*ID_COLUMNS, *STUDY_COLUMNS))
         study_column = table.find(*STUDY_COLUMNS)
         self.by_study = study_column is not None and find_id_column(table) is None
@@ -42,7 +46,7 @@ class Predictions:
             name for name in table.columns if name != self.id_column and not _describes_the_image(name)
         ]
         self._logits = logits
-        self.kind = "logits" if logits else "probabilities"
+        self.kind = "logits" if logits else "probabilities" if self._range == PROBABILITIES else str(self._range)
 
     @property
     def names(self) -> list[str]:
@@ -67,26 +71,52 @@ class Predictions:
         values = np.empty((len(self.table), len(columns)), order="F")
         for place, column in enumerate(columns):
             values[:, place] = self.table.numbers(column)
-            if not self._logits:
-                self._check_probabilities(column, values[:, place])
-        if not self._logits:
-            return values
-        if not ((values < 0) | (values > 1)).any():
-            log.warning("%s: every value is within [0, 1]. If they are probabilities, drop --logits.", self.table.path)
-        with np.errstate(over="ignore"):
-            scores = np.asarray(1 / (1 + np.exp(-values)))
-        # So near 1, a double cannot tell logits apart, and ties would change AP and AUROC. Their order is kept instead.
-        high = values > _SATURATED_LOGIT
-        scores[high] = 1 - np.unique(-values[high], return_inverse=True)[1] * 2.0**-53
-        return scores
-
-    def _check_probabilities(self, column: str, values: NDArray[np.float64]) -> None:
-        outside = np.flatnonzero((values < 0) | (values > 1))
-        if len(outside):
-            rounding = np.abs(values[outside] - 0.5).max() < 0.501
-            fix = "Clip the scores to that range" if rounding else "If the scores are logits, add --logits"
-            raise self.table.error(int(outside[0]), column, f"is outside [0, 1]. {fix}")
-        if "logit" in column.casefold():
-            raise InputError(
-                f"{self.table.path}: the column {column!r} is named as a logit. Add --logits, or rename it."
+        seen = SeenScores.of(values)
+        if self._logits:
+            self._check_logits(seen)
+            return _sigmoid(values)
+        for column, own in zip(columns, values.T, strict=True):
+            self._check_range(column, own, seen)
+            if self._range != PROBABILITIES:
+                own[:] = self._range.rescale(own)
+        if self._range != PROBABILITIES and seen.barely_use(self._range):
+            fix = "If they are probabilities, drop it" if seen.within(PROBABILITIES) else "Check the range"
+            log.warning(
+                "%s: the scores only run %s, a small part of %s. %s.", self.table.path, seen, self._range.flag, fix
             )
+        return values
+
+    def _check_logits(self, seen: SeenScores) -> None:
+        if seen.plainly_not_logits:
+            likely = seen.likely_range()
+            fix = f"{likely.flag}, if that is their scale" if likely else "--score-range LOW:HIGH"
+            raise InputError(
+                f"{self.table.path}: the scores run {seen}, so they are not logits, which fall on both sides of 0. "
+                f"Replace --logits with {fix}."
+            )
+        if seen.within(PROBABILITIES):
+            log.warning("%s: every value is within [0, 1]. If they are probabilities, drop --logits.", self.table.path)
+        elif seen.lowest >= 0:
+            log.warning(
+                "%s: no value is negative, so as logits all give a probability of 0.5 or more. "
+                "If they are on another scale, replace --logits with --score-range LOW:HIGH.",
+                self.table.path,
+            )
+
+    def _check_range(self, column: str, values: NDArray[np.float64], seen: SeenScores) -> None:
+        if "logit" in column.casefold():
+            fix = "Add --logits" if self._range == PROBABILITIES else "Replace --score-range with --logits"
+            raise InputError(f"{self.table.path}: the column {column!r} is named as a logit. {fix}, or rename it.")
+        low, high = self._range.low, self._range.high
+        if len(outside := np.flatnonzero((values < low) | (values > high))):
+            problem = f"is outside [{low:z.15g}, {high:z.15g}]. {seen.advice(self._range)}"
+            raise self.table.error(int(outside[0]), column, problem)
+
+
+def _sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
+    with np.errstate(over="ignore"):
+        scores = np.asarray(1 / (1 + np.exp(-logits)))
+    # So near 1, a double cannot tell logits apart, and ties would change AP and AUROC. Their order is kept instead.
+    high = logits > _SATURATED_LOGIT
+    scores[high] = 1 - np.unique(-logits[high], return_inverse=True)[1] * 2.0**-53
+    return scores
