@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
 # At a glance, classification is its means and its two figures that need no threshold.
 _ONLY_ON_REQUEST = ("f1", "ece", "brier", "sensitivity", "specificity", "ppv", "npv", "hd95_relative")
+_ONLY_ON_REQUEST_WHERE_PRESENT = ("iou_present", "hd95_relative_present", "catastrophic_present")
+# Where every true mask holds the structure, these add little or nothing to the figures over all images.
+_ONLY_BESIDE_FALSE_ALARMS = ("dice_present", "hd95_present", "missed")
 _COLUMNS = (
     *("metric", "class", "group_value", "n", "coverage", "baseline_value", "candidate_value", "difference"),
     *("low", "high", "p_value", "p_holm", "p_wilcoxon", "improved", "worsened"),
@@ -43,13 +46,16 @@ def compare(
     notes = list(comparison.notes)
     if flips:
         columns = ("case_id", "metric", "class", "part", "improved")
-        print_rows([as_row(flip) for flip in comparison.flips], format, columns=columns)
+        # Each flip of catastrophic_present is one of catastrophic too.
+        distinct = [as_row(flip) for flip in comparison.flips if flip.metric != "catastrophic_present"]
+        print_rows(distinct, format, columns=columns)
     elif format == Format.table:
-        shown = [row for row in rows if metric or row["metric"] not in _ONLY_ON_REQUEST]
+        on_request = set() if metric else _on_request({row["metric"] for row in rows})
+        shown = [row for row in rows if row["metric"] not in on_request]
         print(printable(f"{candidate} minus {baseline}, on {comparison.shared_cases:,} shared cases\n"))
         print_rows(shown, columns=[name for name in _COLUMNS if any(row[name] is not None for row in shown)])
         print()
-        if hidden := dict.fromkeys(row["metric"] for row in rows if not metric and row["metric"] in _ONLY_ON_REQUEST):
+        if hidden := dict.fromkeys(row["metric"] for row in rows if row["metric"] in on_request):
             notes.append(f"--metric prints {', '.join(hidden)}.")
         notes += _flip_notes(comparison)
     else:
@@ -58,6 +64,11 @@ def compare(
         print(printable(f"Note: {note}"), file=sys.stdout if format == Format.table else sys.stderr)
     if not comparison.complete:
         raise IncompleteError("A run is incomplete, so this comparison covers only the cases that both have completed.")
+
+
+def _on_request(metrics: set[str]) -> set[str]:
+    repeated = () if "false_alarm" in metrics else _ONLY_BESIDE_FALSE_ALARMS
+    return {*_ONLY_ON_REQUEST, *_ONLY_ON_REQUEST_WHERE_PRESENT, *repeated}
 
 
 def _flip_notes(comparison: "Comparison") -> list[str]:

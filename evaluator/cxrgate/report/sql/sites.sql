@@ -2,6 +2,8 @@
 SELECT
     site, class, n, coverage, dice, dice_low, dice_high, iou, iou_low, iou_high, hd95,
     catastrophic, catastrophic_low, catastrophic_high, dice_drop, dice_drop_low, dice_drop_high,
+    n_present, coverage_present, dice_present, dice_present_low, dice_present_high, missed, missed_low, missed_high,
+    n_absent, coverage_absent, false_alarm, false_alarm_low, false_alarm_high,
     recipe ->> '$.benchmark.home' AS home
 FROM segmentation_cells
 JOIN stored_runs USING (run)

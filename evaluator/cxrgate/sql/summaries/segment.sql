@@ -5,6 +5,23 @@ FROM segmentation_metrics
 WHERE run = $run
 ORDER BY site = 'all', site;
 
+-- Only the images whose true mask holds the structure
+SELECT
+    coalesce(class, 'any') AS class, site, n_present AS n, dice_present, dice_present_low AS low,
+    dice_present_high AS high, iou_present, hd95_present, missed, coverage_present AS coverage
+FROM segmentation_cells AS cells
+WHERE run = $run
+QUALIFY max(n_absent) OVER (PARTITION BY run, cells.class) > 0
+ORDER BY cells.class NULLS FIRST, site = 'all', site;
+
+-- Only the images whose true mask lacks it
+SELECT
+    coalesce(class, 'any') AS class, site, n_absent AS n, false_alarm, false_alarm_low AS low,
+    false_alarm_high AS high, coverage_absent AS coverage
+FROM segmentation_cells AS cells
+WHERE run = $run AND n_absent > 0
+ORDER BY cells.class NULLS FIRST, site = 'all', site;
+
 -- Drop in Dice from the home site
 SELECT home, site, dice_drop, dice_drop_low AS low, dice_drop_high AS high
 FROM segmentation_metrics
@@ -23,5 +40,5 @@ SELECT
     count(*) FILTER (NOT empty_prediction) AS only_truth_empty,
     count(*) FILTER (NOT empty_truth) AS only_prediction_empty
 FROM segmentation_images
-WHERE run = $run AND (empty_truth OR empty_prediction)
+WHERE run = $run AND dice IS NOT NULL AND (empty_truth OR empty_prediction)
 HAVING count(*) > 0;

@@ -1,4 +1,5 @@
 -- A row for each site and class. The site 'all' is the whole run, and the class NULL the whole image.
+-- n_present counts the scored images whose truth holds the class, and n_absent the other scored ones.
 CREATE OR REPLACE VIEW segmentation_cells AS
 SELECT
     run, coalesce(subgroup, 'all') AS site, class,
@@ -14,7 +15,8 @@ SELECT
     max(high) FILTER (metric = 'catastrophic') AS catastrophic_high,
     max(value) FILTER (metric = 'hd95') AS hd95,
     max(low) FILTER (metric = 'hd95') AS hd95_low,
-    max(high) FILTER (metric = 'hd95') AS hd95_high,
+    -- A run begun in store format 1 has a stored bound that does not allow for empty predictions, and is too low.
+    max(high) FILTER (metric = 'hd95' AND listed IS NOT NULL) AS hd95_high,
     max(value) FILTER (metric = 'hd95_relative') AS hd95_relative,
     max(low) FILTER (metric = 'hd95_relative') AS hd95_relative_low,
     max(high) FILTER (metric = 'hd95_relative') AS hd95_relative_high,
@@ -22,8 +24,38 @@ SELECT
     max(low) FILTER (metric = 'dice_drop') AS dice_drop_low,
     max(high) FILTER (metric = 'dice_drop') AS dice_drop_high,
     max(coverage) FILTER (metric = 'dice') AS coverage,
-    max(patients) AS patients
+    max(patients) AS patients,
+    coalesce(max(n) FILTER (metric = 'missed'), 0) AS n_present,
+    max(value) FILTER (metric = 'dice_present') AS dice_present,
+    max(low) FILTER (metric = 'dice_present') AS dice_present_low,
+    max(high) FILTER (metric = 'dice_present') AS dice_present_high,
+    max(value) FILTER (metric = 'iou_present') AS iou_present,
+    max(low) FILTER (metric = 'iou_present') AS iou_present_low,
+    max(high) FILTER (metric = 'iou_present') AS iou_present_high,
+    max(value) FILTER (metric = 'catastrophic_present') AS catastrophic_present,
+    max(low) FILTER (metric = 'catastrophic_present') AS catastrophic_present_low,
+    max(high) FILTER (metric = 'catastrophic_present') AS catastrophic_present_high,
+    max(value) FILTER (metric = 'hd95_present') AS hd95_present,
+    max(low) FILTER (metric = 'hd95_present') AS hd95_present_low,
+    max(high) FILTER (metric = 'hd95_present') AS hd95_present_high,
+    max(value) FILTER (metric = 'hd95_relative_present') AS hd95_relative_present,
+    max(low) FILTER (metric = 'hd95_relative_present') AS hd95_relative_present_low,
+    max(high) FILTER (metric = 'hd95_relative_present') AS hd95_relative_present_high,
+    max(value) FILTER (metric = 'missed') AS missed,
+    max(low) FILTER (metric = 'missed') AS missed_low,
+    max(high) FILTER (metric = 'missed') AS missed_high,
+    max(coverage) FILTER (metric = 'missed') AS coverage_present,
+    coalesce(max(patients) FILTER (metric = 'missed'), 0) AS patients_present,
+    coalesce(max(n) FILTER (metric = 'false_alarm'), 0) AS n_absent,
+    max(value) FILTER (metric = 'false_alarm') AS false_alarm,
+    max(low) FILTER (metric = 'false_alarm') AS false_alarm_low,
+    max(high) FILTER (metric = 'false_alarm') AS false_alarm_high,
+    max(coverage) FILTER (metric = 'false_alarm') AS coverage_absent
 FROM metrics
-WHERE metric IN ('dice', 'iou', 'catastrophic', 'hd95', 'hd95_relative', 'dice_drop')
+JOIN stored_runs USING (run)
+WHERE metric IN (
+        'dice', 'iou', 'catastrophic', 'hd95', 'hd95_relative', 'dice_drop', 'dice_present', 'iou_present',
+        'catastrophic_present', 'hd95_present', 'hd95_relative_present', 'missed', 'false_alarm'
+    )
     AND coalesce(subgroup_by, 'site') = 'site'
 GROUP BY run, subgroup, class;
