@@ -5,3 +5,5 @@
 # - {of: gate POLICY RUN, status: 3, why: ...}                    a corrected verdict, of a gate in study.json
 #
 # For the rows of a command, `of` is `gate POLICY RUN`, `compare` or `rerun VIEW`.
+- {of: segmentation_cells, columns: [hd95_high], why: The stored bound did not allow for empty predictions.}
+- {of: segmentation_metrics, columns: [hd95_high], why: The stored bound did not allow for empty predictions.}
