@@ -254,7 +254,7 @@ class Results:
         run: Run | str,
         *,
         probes: Sequence[str] | None = None,
-        sample: int = auditing.AuditOptions.sample,
+        sample: int | None = auditing.AuditOptions.sample,
         seed: int = 0,
         train: Sequence[File] = (),
     ) -> DuckDBPyRelation:

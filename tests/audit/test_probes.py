@@ -19,7 +19,7 @@ from support.commands import cxrgate, query
 from support.endpoint import ScriptedEndpoint, completion, last_text
 from support.pictures import decoded, png_bytes
 
-CASES = 48
+CASES = 80
 
 
 def pixels_of(body):

@@ -91,11 +91,11 @@ def test_an_old_run_is_audited_from_its_stored_recipe(release, key, command, mod
     run = release.study["reruns"][key]["run"]
     monkeypatch.chdir(tmp_path)
     models.reset()
-    command(f"audit {run} --probes repeat --sample 3 --seed 1 --no-leakage")
-    assert models.calls >= 3
+    command(f"audit {run} --probes repeat --sample 6 --seed 1 --no-leakage")
+    assert models.calls >= 2  # a rerun that the release stored is enlarged, not asked again
     with duckdb.connect(DB, read_only=True) as connection:
-        query = "SELECT completed, failed FROM runs WHERE parent = ? AND probe = 'repeat' AND planned = 3"
-        assert connection.execute(query, [run]).fetchall() == [(3, 0)]
+        query = "SELECT completed, failed FROM runs WHERE parent = ? AND probe = 'repeat' AND planned = 6"
+        assert connection.execute(query, [run]).fetchall() == [(6, 0)]
         query = "SELECT DISTINCT change FROM audit_metrics WHERE run = ? AND probe = 'repeat' AND change IS NOT NULL"
         assert connection.execute(query, [run]).fetchall() == [(0,)]
 

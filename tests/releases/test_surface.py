@@ -36,7 +36,13 @@ def today(tmp_path_factory):
 @pytest.mark.parametrize("part", ["commands", "python", "views", "helm"])
 def test_nothing_is_removed_or_changed(release, part, today):
     assert release.surface[part]
-    assert surface.breaks(release.surface[part], today[part]) == []
+    corrected = {
+        name: facts | {"default": change["default"]}
+        for name, facts in release.surface[part].items()
+        for change in release.changes_of(name)
+        if "default" in change
+    }
+    assert surface.breaks(release.surface[part] | corrected, today[part]) == []
 
 
 @every_release

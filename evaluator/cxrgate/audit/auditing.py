@@ -1,18 +1,17 @@
 """An audit from end to end: the leakage screen, the probes, and the file of cases to exclude."""
 
-import dataclasses
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from cxrgate.audit.findings import Finding, judge
-from cxrgate.audit.leakage import CHECKS, REASONS, screen
+from cxrgate.audit.leakage import REASONS, screen
 from cxrgate.audit.measuring import measure
-from cxrgate.audit.probes import PROBES, Reruns, choose_probes
+from cxrgate.audit.probes import Reruns, choose_probes
+from cxrgate.audit.record import AuditRecord
 from cxrgate.audit.training import read_training
 from cxrgate.errors import InputError
-from cxrgate.ledger import now
 from cxrgate.options import Model, RunOptions
 from cxrgate.planning import read_exclusions
 from cxrgate.store import Row, Store, fetch, find_run
@@ -20,12 +19,16 @@ from cxrgate.tables.write import write_csv
 
 log = logging.getLogger(__name__)
 
+# Few and far apart, since each look at a probe's interval is another chance of a false `clear`.
+SAMPLE_SIZES = (100, 400, 1600)
+
 
 @dataclass(frozen=True, kw_only=True)
 class AuditOptions:
     probes: Sequence[str] | None = None
     """None for all."""
-    sample: int = 100
+    sample: int | None = None
+    """None to go through SAMPLE_SIZES."""
     seed: int = 0
     leakage: bool = True
     train: Sequence[Path] = ()
@@ -42,9 +45,9 @@ class Audit:
 
 
 def audit(db: Path, run: str, options: AuditOptions) -> Audit:
-    """Each finding is stored as soon as it is made."""
+    """Each check is stored as unfinished before any starts, and its finding as soon as it is made."""
     store, probes = Store(db), choose_probes(options.probes)
-    if options.sample < 1 or (options.train and not options.leakage):
+    if (options.sample is not None and options.sample < 1) or (options.train and not options.leakage):
         raise InputError("--sample must be at least 1, and --train needs the leakage screen.")
     training = read_training(options.train) if options.train else None
     with store.reading() as connection:
@@ -55,38 +58,61 @@ def audit(db: Path, run: str, options: AuditOptions) -> Audit:
     if probes and row["origin"] != "endpoint":
         log.warning("Run %s was imported, so it has no model to probe; only the leakage screen runs.", run)
         probes = []
-    reruns = Reruns(db, row, options.model, options.sample, options.seed, options.concurrency) if probes else None
-    findings = list(leakage.findings(training)) if leakage else []
-    if findings:
-        store.write(run, {"stored_audit_findings": [_row(finding) for finding in findings]})
-    failed, repeat = 0, None
-    if reruns:
-        calls = sum(case.calls for case in reruns.cases)
-        log.info(
-            "Probing %d cases in up to %d ways: at most %s calls.",
-            len(reruns.cases),
-            len(probes),
-            f"{calls * len(probes):,}",
-        )
-        for probe in probes:
-            if rerun := reruns.rerun(probe):
-                with store.reading() as connection:
-                    metrics, seen, agreed = measure(connection, row, probe, rerun, repeat)
-                repeat = agreed if probe == "repeat" else repeat
-                failed += rerun.failed
-                findings.append(judge(seen))
-                store.write(run, {"stored_audit_metrics": metrics, "stored_audit_findings": [_row(findings[-1])]})
-    if not findings:
+    reruns = Reruns(db, row, options.model, options.seed, options.concurrency) if probes else None
+    probes = [probe for probe in probes if reruns and reruns.applies(probe)]
+    checks = [*probes, *(leakage.checks(training) if leakage else ())]
+    if not checks:
         raise InputError(f"There is nothing to audit in run {run}: no probe applies, and it has no images or patients.")
-    return Audit(sorted(findings, key=_position), failed)
+
+    record = AuditRecord(store, row)
+    record.begin([check for check in checks if record.is_new(check)])
+    if reruns:
+        reruns.connect(options.sample or SAMPLE_SIZES[0])
+    # Only now, so that an audit of a model or files that are gone does not cost the run its earlier findings.
+    record.begin([check for check in checks if not record.is_new(check)])
+    for finding in leakage.findings(training) if leakage else ():
+        record.finish(finding)
+    failed = _probe(store, row, reruns, probes, options.sample, record) if reruns else 0
+
+    findings = record.findings()
+    if others := [each.probe for each in findings if each.probe not in checks and each.result != "clear"]:
+        log.warning("These checks of an earlier audit still stand, and are not clear: %s.", ", ".join(others))
+    return Audit([each for each in findings if each.probe in checks], failed)
 
 
-def _position(finding: Finding) -> int:
-    return (*PROBES, *CHECKS).index(finding.probe)
-
-
-def _row(finding: Finding) -> Row:
-    return dataclasses.asdict(finding) | {"position": _position(finding), "audited_at": now()}
+def _probe(
+    store: Store, run: Row, reruns: Reruns, probes: Sequence[str], sample: int | None, record: AuditRecord
+) -> int:
+    """Runs each probe on larger samples until it is settled. Gives the number of cases that failed."""
+    available = len(reruns.order)
+    sizes = sorted({min(size, available) for size in ([sample] if sample else SAMPLE_SIZES)})
+    first, most = (
+        f"{sum(case.calls for case in reruns.order[:size]) * len(probes):,}" for size in (sizes[0], sizes[-1])
+    )
+    log.info("Probing %d cases in %d ways: about %s calls.", sizes[0], len(probes), first)
+    if len(sizes) > 1:
+        log.info("An unsettled probe goes on, up to a cap of %s cases: at most %s calls.", f"{sizes[-1]:,}", most)
+    if sizes[-1] == available:
+        limit = f"the run has no more than these {available:,} completed cases"
+    elif sample:
+        limit = "a larger --sample may settle it"
+    else:
+        limit = f"the sample reached its cap of {sizes[-1]:,} cases, which --sample can exceed"
+    failed, repeat = 0, None
+    for probe in probes:
+        for size in sizes:
+            if size > sizes[0]:
+                log.info("%s is unsettled, so its sample grows to %s cases.", probe, f"{size:,}")
+            rerun = reruns.rerun(probe, size, run_has_grown=size == sizes[0] and record.run_has_grown(probe))
+            with store.reading() as connection:
+                metrics, seen, agreed = measure(connection, run, probe, rerun, repeat)
+            finding = judge(seen, limit)
+            if finding.result != "inconclusive" or not seen.more_cases_can_help:
+                break
+        repeat = agreed if probe == "repeat" else repeat
+        failed += rerun.failed
+        record.finish(finding, metrics)
+    return failed
 
 
 def write_exclusions(db: Path, run: str, path: Path) -> int:

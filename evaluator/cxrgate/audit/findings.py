@@ -11,9 +11,11 @@ Result = Literal["clear", "flagged", "inconclusive"]
 FEWEST_PATIENTS = 10
 MATERIAL_FALL = 0.02
 LEAST_AGREEMENT = 0.95
-# A finding is clear only when its interval rules out a loss of this size.
-RULED_OUT = 0.10
+# A finding is clear only when its interval rules out a loss of this size. The view audit_checks has it too.
+RULED_OUT = 0.05
 
+_IMAGE_USE = ("blank", "other_patient")
+_UNSETTLED = f"which does not rule out a fall of {RULED_OUT}"
 _METRIC_NAMES = {"accuracy": "accuracy", "mauroc": "mean AUROC", "dice": "Dice"}
 _CONDITIONS = {
     "blank": "With a blank image",
@@ -48,19 +50,28 @@ class Observation:
     agreement: Interval | None
     beyond_repeat: Interval | None
     """Agreement under this probe minus agreement under `repeat`, case by case."""
+    unscored: int = 0
+    """Cases that lost a score which the run had given them."""
+    missing_classes: int = 0
+    """Classes that have a metric in the run, and none in the sample."""
+
+    @property
+    def more_cases_can_help(self) -> bool:
+        return self.agreement is not None and not self.failed and not self.unscored
 
 
-def judge(seen: Observation) -> Finding:
+def judge(seen: Observation, limit: str = "") -> Finding:
+    """`limit` says why the sample is no larger, and ends the sentence of a finding that a larger one might settle."""
     result: Result
     if seen.agreement is None or seen.beyond_repeat is None:
         return Finding(
             seen.probe, "inconclusive", f"The {seen.probe} probe found no answered question or score to compare.", 0
         )
     if seen.probe == "repeat":
-        result, sentence = _repeat(seen.agreement)
+        result, sentence = _repeat(seen, seen.agreement)
     elif seen.probe == "reordered":
         result, sentence = _position(seen, seen.agreement, seen.beyond_repeat)
-    elif seen.probe in ("blank", "other_patient"):
+    elif seen.probe in _IMAGE_USE:
         result, sentence = _image_use(seen, seen.agreement, seen.beyond_repeat)
     else:
         result, sentence = _robustness(seen)
@@ -68,6 +79,12 @@ def judge(seen: Observation) -> Finding:
         result, sentence = "inconclusive", f"{sentence}, but {seen.failed:,} cases failed and are left out"
     elif seen.patients < FEWEST_PATIENTS:
         result, sentence = "inconclusive", f"{sentence}, but {seen.patients} patients are too few to tell"
+    elif result == "clear" and seen.unscored and seen.probe not in _IMAGE_USE:
+        result, sentence = "inconclusive", f"{sentence}, but {seen.unscored:,} cases lost a score and are left out"
+    elif result == "clear" and seen.missing_classes:
+        result, sentence = "inconclusive", f"{sentence}, but the sample lacks {seen.missing_classes} of the classes"
+    if result == "inconclusive" and seen.more_cases_can_help and limit:
+        sentence = f"{sentence}; {limit}"
     return Finding(seen.probe, result, f"{sentence}.", seen.n)
 
 
@@ -88,26 +105,30 @@ def _falls(seen: Observation) -> bool:
     return seen.change is not None and seen.change.high < 0
 
 
+def _may_fall(seen: Observation) -> bool:
+    return seen.change is not None and seen.change.low <= -RULED_OUT
+
+
 def _as_on_repeat(beyond_repeat: Interval) -> bool:
     return beyond_repeat.value >= LEAST_AGREEMENT - 1
 
 
-def _repeat(agreement: Interval) -> tuple[Result, str]:
+def _repeat(seen: Observation, agreement: Interval) -> tuple[Result, str]:
     fact = f"Asked the same again, the model gives the same result {_share(agreement.value)} of the time"
-    if agreement.value >= LEAST_AGREEMENT and agreement.low > 1 - RULED_OUT:
-        return "clear", fact
+    if agreement.low > 1 - RULED_OUT:
+        return ("inconclusive", f"{fact}, but {_moves(seen)}, {_UNSETTLED}") if _may_fall(seen) else ("clear", fact)
     if agreement.high < LEAST_AGREEMENT:
         return "flagged", f"{fact}, so its figures will vary from run to run"
-    return "inconclusive", f"{fact}, which a larger --sample would pin down"
+    return "inconclusive", f"{fact}, which does not rule out less than {LEAST_AGREEMENT:.0%}"
 
 
 def _position(seen: Observation, agreement: Interval, beyond_repeat: Interval) -> tuple[Result, str]:
     fact = f"With the options shuffled, the model picks the same option {_share(agreement.value)} of the time"
-    if _as_on_repeat(beyond_repeat) and beyond_repeat.low > -RULED_OUT and not _falls(seen):
+    if beyond_repeat.low > -RULED_OUT and not _falls(seen) and not _may_fall(seen):
         return "clear", f"{fact}, about as often as when simply asked again"
     if (beyond_repeat.high < 0 and not _as_on_repeat(beyond_repeat)) or _falls(seen):
         return "flagged", f"{fact} and {_moves(seen)}, so its answers depend on position"
-    return "inconclusive", f"{fact}, and only a larger --sample can tell whether position matters"
+    return "inconclusive", f"{fact} and {_moves(seen)}, which leaves open whether position matters"
 
 
 def _image_use(seen: Observation, agreement: Interval, beyond_repeat: Interval) -> tuple[Result, str]:
@@ -131,8 +152,8 @@ def _robustness(seen: Observation) -> tuple[Result, str]:
     fact = f"{_CONDITIONS[kind].format(strength)}, {_moves(seen)}"
     if seen.change is None:
         return "inconclusive", fact
-    if seen.change.value > -MATERIAL_FALL and seen.change.low > -RULED_OUT:
+    if seen.change.value > -MATERIAL_FALL and not _may_fall(seen):
         return "clear", f"{fact}, which is no fall of note"
     if seen.change.value <= -MATERIAL_FALL and _falls(seen):
         return "flagged", f"{fact}, so another scanner may do the same"
-    return "inconclusive", f"{fact}, which a larger --sample would pin down"
+    return "inconclusive", f"{fact}, {_UNSETTLED if _may_fall(seen) else 'which may be a fall of note'}"

@@ -60,6 +60,21 @@ class Screen:
             for image in case.images:
                 self._owners[Path(image)].append(case)
 
+    def checks(self, training: Training | None) -> list[str]:
+        """Those that `findings` gives."""
+        images, patients, sites = bool(self._owners), any(case.patient for case in self._cases), self._sites > 1
+        training = training or Training()
+        applies = {
+            "copies_within": images,
+            "copies_between_sites": images and sites,
+            "copies_in_training": training.files and (images or not training.names),
+            "names_in_training": training.names,
+            "patients_within": patients,
+            "patients_between_sites": patients and sites,
+            "patients_in_training": training.patients,
+        }
+        return [check for check in CHECKS if applies[check]]
+
     def findings(self, training: Training | None) -> Iterator[Finding]:
         if self._owners:
             own = _fingerprints("test images", list(self._owners))
@@ -68,6 +83,9 @@ class Screen:
                 yield self._copies_in_training(own, _fingerprints("training images", training.files))
         else:
             log.warning("The run was imported without its images, so only names and patients are screened.")
+            if "copies_in_training" in self.checks(training):
+                sentence = "The run has no images to compare with the training images; import it with --images."
+                yield Finding("copies_in_training", "inconclusive", sentence, 0, [])
         if training and training.names:
             yield self._names_in_training(training)
         if any(case.patient for case in self._cases):

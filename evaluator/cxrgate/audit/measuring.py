@@ -1,18 +1,22 @@
 """A rerun's paired changes from the run that it audits."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 from duckdb import DuckDBPyConnection
+from numpy.typing import NDArray
 
 from cxrgate.audit.agreement import agreement
-from cxrgate.audit.findings import Observation
+from cxrgate.audit.findings import LEAST_AGREEMENT, Observation
 from cxrgate.runs import RunResult
 from cxrgate.stats.cases import Key
 from cxrgate.stats.differences import Pairing
 from cxrgate.stats.estimate import Interval
 from cxrgate.stats.means import Sample, mean_difference, mean_interval
-from cxrgate.store import Row
+from cxrgate.stats.resampling import Indices
+from cxrgate.store import Row, fetch
 
 # Findings go by the first. Mean AUROC, unlike mAP, is not moved by the sample's being rich in rare classes.
 METRICS = {
@@ -22,35 +26,93 @@ METRICS = {
     "segment": ("dice", "iou"),
 }
 
+_UNSCORED = """
+    SELECT count(DISTINCT case_id) AS cases
+    FROM (FROM scores WHERE run = $run) AS first
+    JOIN (FROM scores WHERE run = $rerun) AS again USING (case_id, class)
+    WHERE first.score IS NOT NULL AND again.score IS NULL"""
+_RANKED_CLASSES = """
+    SELECT class FROM scores WHERE run = $run AND score IS NOT NULL GROUP BY class HAVING count(DISTINCT label) = 2"""
+_WITH_STRUCTURE = """
+    SELECT case_id, first.dice AS dice, again.dice AS dice_again, first.iou AS iou, again.iou AS iou_again
+    FROM (FROM segmentation_images WHERE run = $run) AS first
+    JOIN (FROM segmentation_images WHERE run = $rerun) AS again USING (case_id)
+    WHERE NOT first.empty_truth AND again.dice IS NOT NULL
+    ORDER BY case_id"""
+
 
 def measure(
     connection: DuckDBPyConnection, run: Row, probe: str, rerun: RunResult, repeat: Mapping[str, float] | None
 ) -> tuple[list[Row], Observation, Mapping[str, float]]:
     """Gives rows for stored_audit_metrics, what to judge, and each case's agreement. `repeat` is that probe's."""
-    pairing = Pairing(connection, run["run"], rerun.name)
-    keys = [key for key in map(Key, METRICS[run["task"]]) if pairing.can_pair(key)]
-    changes, rows = {}, []
-    for each in pairing.differences(keys):
+    pairing, runs = Pairing(connection, run["run"], rerun.name), {"run": run["run"], "rerun": rerun.name}
+    patient_of = dict(zip(pairing.cases.ids(), pairing.cases.patients, strict=True))
+    agreed = agreement(connection, run["task"], run["run"], rerun.name, shuffled=probe == "reordered")
+    compared = [case_id for case_id in patient_of if case_id in agreed]
+    count = len({patient_of[case_id] for case_id in compared})
+
+    rows: list[Row] = []
+    lacking: set[str] = set()
+    for each in pairing.differences(key for key in map(Key, METRICS[run["task"]]) if pairing.can_pair(key)):
         figures = {"original": each.baseline_value, "probed": each.candidate_value, "change": each.difference}
         support = {"n": each.n, "coverage": each.coverage, "low": each.low, "high": each.high}
         rows.append({"metric": each.key.metric, **figures, **support})
-        if each.difference is not None and each.low is not None and each.high is not None:
-            changes[each.key.metric] = Interval(each.difference, each.low, each.high)
+        lacking |= set(each.missing_classes)
+    if run["task"] == "segment":
+        images = fetch(connection, _WITH_STRUCTURE, runs)
+        patients = np.array([patient_of[image["case_id"]] for image in images])
+        count = len(np.unique(patients))
+        rows = [_worse_with_structure(row, images, patients, reproduced=pairing.reproduced) for row in rows]
+    headline = METRICS[run["task"]][0]
+    measured = (row for row in rows if row["metric"] == headline and row["low"] is not None)
+    change = next((Interval(row["change"], row["low"], row["high"]) for row in measured), None)
+    if lacking:
+        lacking &= {row["class"] for row in fetch(connection, _RANKED_CLASSES, {"run": run["run"]})}
+    if lacking:
+        # A mean over some of the classes bounds nothing about the mean over all of them.
+        rows = [row | {"low": None, "high": None} for row in rows]
 
-    agreed = agreement(connection, run["task"], run["run"], rerun.name, shuffled=probe == "reordered")
-    repeat = agreed if repeat is None else repeat
-    ids = pairing.cases.ids()
-    places = [place for place, case_id in enumerate(ids) if case_id in agreed and case_id in repeat]
-    patients = pairing.cases.patients[places]
-    same = beyond_repeat = None
-    if places:
-        shares, repeated = (np.array([side[ids[place]] for place in places]) for side in (agreed, repeat))
-        same = mean_interval(Sample(shares, patients))
-        beyond_repeat = mean_difference(repeated, shares, patients).interval()
+    same = None
+    if compared:
+        same = mean_interval(Sample(_column(agreed, compared), _column(patient_of, compared)))
         figures = {"original": 1.0, "probed": same.value, "change": same.value - 1}
-        support = {"n": len(places), "coverage": rerun.completed / len(ids), "low": same.low - 1, "high": same.high - 1}
-        rows.append({"metric": "agreement", **figures, **support})
-
-    count, headline = len(np.unique(patients)), METRICS[run["task"]][0]
-    seen = Observation(probe, len(places), rerun.failed, count, headline, changes.get(headline), same, beyond_repeat)
+        support = {"n": len(compared), "low": same.low - 1, "high": same.high - 1}
+        rows.append({"metric": "agreement", "coverage": rerun.completed / len(patient_of), **figures, **support})
+    beyond_repeat = _beyond_repeat(agreed, agreed if repeat is None else repeat, patient_of)
+    unscored = fetch(connection, _UNSCORED, runs)[0]["cases"] if run["task"] == "classify" else 0
+    seen = Observation(
+        probe, len(compared), rerun.failed, count, headline, change, same, beyond_repeat, unscored, len(lacking)
+    )
     return [{"probe": probe, "probe_run": rerun.name, "patients": count} | row for row in rows], seen, agreed
+
+
+def _column(by_case: Mapping[str, Any], ids: Sequence[str]) -> NDArray[Any]:
+    return np.array([by_case[case_id] for case_id in ids])
+
+
+def _beyond_repeat(
+    agreed: Mapping[str, float], repeat: Mapping[str, float], patient_of: Mapping[str, int]
+) -> Interval | None:
+    if repeat and fmean(repeat.values()) >= LEAST_AGREEMENT:
+        # `repeat` may have settled on a smaller sample. Full agreement on the rest can only count against the probe.
+        repeat = {case_id: repeat.get(case_id, 1.0) for case_id in agreed}
+    ids = [case_id for case_id in patient_of if case_id in agreed and case_id in repeat]
+    if not ids:
+        return None
+    return mean_difference(_column(repeat, ids), _column(agreed, ids), _column(patient_of, ids)).interval()
+
+
+def _worse_with_structure(row: Row, images: Sequence[Row], patients: Indices, *, reproduced: bool) -> Row:
+    """The lower of two changes: on all images, and on those whose truth holds the structure.
+
+    Empty masks that stay empty would dilute lost structures, and leaving them out would hide new false alarms.
+    """
+    if not images or row["low"] is None:
+        return row | {"low": None, "high": None}
+    before, after = (np.array([image[row["metric"] + side] for image in images]) for side in ("", "_again"))
+    estimate = mean_difference(before, after, patients)
+    change = (estimate.as_resampled() if reproduced else estimate).interval()
+    if change.value < row["change"]:
+        figures = {"original": float(before.mean()), "probed": float(after.mean()), "change": change.value}
+        row = row | figures | {"n": len(images)}
+    return row | {"low": min(row["low"], change.low), "high": min(row["high"], change.high)}

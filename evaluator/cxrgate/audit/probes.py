@@ -1,9 +1,12 @@
 """Reruns a sample of a run's cases with one thing changed. Each rerun is a run of its own, so it resumes."""
 
 import dataclasses
+import functools
+import itertools
 import random
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +23,7 @@ from cxrgate.benchmarks.questions.benchmark import Questions
 from cxrgate.benchmarks.segment.benchmark import Segment
 from cxrgate.errors import InputError
 from cxrgate.files import combined_sha256, file_sha256
+from cxrgate.ledger import stored_run_row
 from cxrgate.options import Model, RunOptions
 from cxrgate.planning import data_sha256, labels_of, sample, stable_hash
 from cxrgate.runs import Probe, RunResult, connected, run_benchmark
@@ -29,6 +33,10 @@ from cxrgate_gateway.imaging import encode_png, render
 
 PROBES = ("repeat", "blank", "other_patient", "reordered", *(name for name in PERTURBATIONS if name != "blank"))
 _BENCHMARKS: Sequence[type[Benchmark[Any]]] = (CheXpercept, Classification, Questions, Segment)
+# Store format 1 has a rerun for each sample. The largest takes in the cases of the others.
+_EARLIER = """
+    SELECT run, data_sha256, (SELECT coalesce(list(case_id), []) FROM stored_cases WHERE run = rerun.run) AS cases
+    FROM stored_runs AS rerun WHERE parent = ? AND probe = ? ORDER BY total_cases DESC, started_at"""
 
 
 def choose_probes(asked: Sequence[str] | None) -> list[str]:
@@ -42,60 +50,108 @@ def choose_probes(asked: Sequence[str] | None) -> list[str]:
 
 
 class Reruns:
-    def __init__(self, db: Path, run: Row, model: Model | None, size: int, seed: int, concurrency: int) -> None:
-        with Store(db).reading() as connection:
+    """Each probe has one rerun, which only ever grows, so no later seed or sample can set its results aside."""
+
+    def __init__(self, db: Path, run: Row, model: Model | None, seed: int, concurrency: int) -> None:
+        self._store, self._run, self._seed = Store(db), run, seed
+        with self._store.reading() as connection:
             (stored,) = fetch(connection, "SELECT recipe FROM stored_runs WHERE run = ?", [run["run"]])
             query = "SELECT case_id, files_sha256 FROM stored_results WHERE run = ? AND completed"
-            hashes = dict(connection.execute(query, [run["run"]]).fetchall())
+            self._hashes = dict(connection.execute(query, [run["run"]]).fetchall())
+            query = "SELECT case_id FROM segmentation_images WHERE run = ? AND empty_truth"
+            self._empty = {row["case_id"] for row in fetch(connection, query, [run["run"]])}
         recipe = orjson.loads(stored["recipe"])
-        self._run, self._seed = run, seed
         self._options = RunOptions(db=db, concurrency=concurrency)
         self._model = model or Model(**recipe["model"])
         if not (self._model.endpoint or self._model.config or self._model.gateway):
             raise InputError(
                 f"The URL of run {run['run']} may hold a key, so it was not stored; give --endpoint and --model."
             )
+        if not self._hashes:
+            raise InputError(f"Run {run['run']} has no completed case to audit; finish it first.")
         self._benchmark = next(kind for kind in _BENCHMARKS if kind.task == run["task"]).reopen(recipe["benchmark"])
+        self._completed = self._completed_cases()
+        self._verified: set[str] = set()
+        self.order: Sequence[Case] = ()
+        """The completed cases, once connected. A sample of any size is the first of them."""
+
+    def applies(self, probe: str) -> bool:
+        """Whether the probe has anything to change, which `reordered` has not in a task with no options."""
+        if probe == "reordered":
+            return any(self._shuffled(self._completed, self._seed))
+        return probe != "other_patient" or len({_patient(case) for case in self._completed}) > 1
+
+    def connect(self, size: int) -> None:
+        """Reaches the model, and checks the files of the first `size` cases."""
         with connected(self._model) as connection:
             self._benchmark.fit(background.wait_for(client.describe(connection, self._model.name)))
-        self._completed = sorted(
-            (case for case in self._benchmark.cases if case.id in hashes), key=lambda case: case.id
-        )
-        if not self._completed:
-            raise InputError(f"Run {run['run']} has no completed case to audit; finish it first.")
-        self.cases = _balanced_sample(self._completed, size, seed)
-        if data_sha256(self._benchmark.cases) != run["data_sha256"] or not all(
-            _unchanged(case, hashes[case.id]) for case in self.cases
-        ):
-            raise InputError(f"The files of run {run['run']} have changed since it ran; run it again, then audit that.")
+        if data_sha256(self._benchmark.cases) != self._run["data_sha256"]:
+            raise self._changed()
+        self._completed = self._completed_cases()
+        self.order = _balanced_order(self._completed, self._empty, self._seed)
+        self._verify(self.order[:size])
 
-    def rerun(self, probe: str) -> RunResult | None:
-        """None when the probe has nothing to change, as `reordered` in a task with no options."""
-        cases: Sequence[Case] = self.cases
-        if probe == "reordered":
-            dice = (random.Random(stable_hash(probe, self._seed, case.id)) for case in cases)
-            cases = [case for case in map(self._benchmark.reordered, cases, dice) if case is not None]
-        if not cases or (probe == "other_patient" and len({_patient(case) for case in self._completed}) < 2):
-            return None
-        self._benchmark.cases = cases
-        # The sample's hash is in the name, since more of the run's cases may be completed by the next audit.
-        name = f"{self._run['run']}~{probe}~{data_sha256(self.cases)[:6]}-{self._seed}"
+    def rerun(self, probe: str, size: int, *, run_has_grown: bool) -> RunResult:
+        """Asks what has not been asked yet of the first `size` cases, and of any that an earlier audit chose."""
+        with self._store.reading() as connection:
+            earlier = fetch(connection, _EARLIER, [self._run["run"], probe])
+        name = earlier[0]["run"] if earlier else f"{self._run['run']}~{probe}~{self._seed}"
+        # The name ends in the seed that the rerun began with, which its noise and shuffles must keep.
+        seed = int(re.split(r"[~-]", name)[-1])
+        chosen = {case_id for row in earlier for case_id in row["cases"]}
+        if run_has_grown:
+            # Cases from a part of the run must not outnumber those from the whole.
+            size = max(size, len(chosen))
+        eligible = self._shuffled(self.order, seed) if probe == "reordered" else self.order
+        chosen |= {case.id for case in itertools.islice(eligible, size)}
+        cases = [case for case in self.order if case.id in chosen]
+        self._verify(cases)
+        self._benchmark.cases = list(self._shuffled(cases, seed)) if probe == "reordered" else cases
+        if earlier and earlier[0]["data_sha256"] != data_sha256(self._benchmark.cases):
+            self._enlarge(name, self._benchmark.cases)
         options = dataclasses.replace(self._options, name=name)
-        return run_benchmark(self._benchmark, self._model, options, Probe(probe, self._run, self._swap(probe)))
+        return run_benchmark(self._benchmark, self._model, options, Probe(probe, self._run, self._swap(probe, seed)))
 
-    def _swap(self, probe: str) -> ImageSwap | None:
+    def _completed_cases(self) -> list[Case]:
+        return sorted((case for case in self._benchmark.cases if case.id in self._hashes), key=lambda case: case.id)
+
+    def _shuffled(self, cases: Sequence[Case], seed: int) -> Iterator[Case]:
+        for case in cases:
+            if moved := self._benchmark.reordered(case, random.Random(stable_hash("reordered", seed, case.id))):
+                yield moved
+
+    def _verify(self, cases: Sequence[Case]) -> None:
+        if not all(case.id in self._verified or _unchanged(case, self._hashes[case.id]) for case in cases):
+            raise self._changed()
+        self._verified |= {case.id for case in cases}
+
+    def _changed(self) -> InputError:
+        name = self._run["run"]
+        return InputError(f"The files of run {name} have changed since it ran; run it again, then audit that.")
+
+    def _enlarge(self, name: str, cases: Sequence[Case]) -> None:
+        """Makes the larger sample the rerun's own, so that it resumes and asks only the new cases."""
+        with self._store.writing(name) as journal:
+            with self._store.reading() as connection:
+                row = stored_run_row(connection, name)
+            assert row is not None
+            listed = row["listed"] and row["listed"] + len(cases) - row["total_cases"]
+            larger = {"data_sha256": data_sha256(cases), "total_cases": len(cases), "listed": listed}
+            journal.write({"stored_runs": [row | larger | {"finished_at": None}]})
+
+    def _swap(self, probe: str, seed: int) -> ImageSwap | None:
         if probe == "other_patient":
-            return self._other_patients
+            return functools.partial(self._other_patients, seed)
         if probe not in PERTURBATIONS:
             return None
         # One seed a case: a conversation's images show the same radiograph, and must get the same noise.
         return lambda case, _, data: encode_png(
-            PERTURBATIONS[probe](render(data).pixels, stable_hash(probe, self._seed, case.id))
+            PERTURBATIONS[probe](render(data).pixels, stable_hash(probe, seed, case.id))
         )
 
-    def _other_patients(self, case: Case, path: str, data: bytes) -> bytes:
+    def _other_patients(self, seed: int, case: Case, path: str, data: bytes) -> bytes:
         """The other patient is drawn with no regard to the truth. The size stays, so that it gives nothing away."""
-        dice = random.Random(stable_hash("other_patient", self._seed, case.id))
+        dice = random.Random(stable_hash("other_patient", seed, case.id))
         while _patient(other := dice.choice(self._completed)) == _patient(case):
             pass
         source = other.images[min(case.images.index(path), len(other.images) - 1)]
@@ -118,8 +174,8 @@ def _unchanged(case: Case, sha256: str) -> bool:
         return False
 
 
-def _balanced_sample(cases: Sequence[Case], size: int, seed: int) -> Sequence[Case]:
-    """In classification a case goes by its rarest finding, or a small sample would hold none of the rare ones."""
+def _balanced_order(cases: Sequence[Case], empty_masks: Collection[str], seed: int) -> Sequence[Case]:
+    """Cases take turns by their rarest finding, or by an empty true mask, so that a small sample holds the rare."""
 
     def positives(case: Case) -> list[int]:
         return [place for place, label in enumerate(labels_of(case) or ()) if label == 1]
@@ -130,4 +186,6 @@ def _balanced_sample(cases: Sequence[Case], size: int, seed: int) -> Sequence[Ca
             dataclasses.replace(case, stratum=str(min(positives(case), key=counts.__getitem__, default="none")))
             for case in cases
         ]
-    return sample(cases, size, seed)
+    if empty_masks:
+        cases = [dataclasses.replace(case, stratum=f"{case.id in empty_masks}/{case.stratum}") for case in cases]
+    return list(sample(cases, len(cases), seed))

@@ -10,6 +10,7 @@ from cxrgate.cli.output import print_rows, printable
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.options import DEFAULT_DB, Model, RunOptions
 
+_SAMPLE = "How many cases each probe asks again. By default 100, and up to 1,600 while a probe is unsettled."
 _PROBES = "Any of repeat, blank, other_patient, reordered, noise, jpeg, resolution, gamma; or none. By default all."
 
 
@@ -18,7 +19,7 @@ _PROBES = "Any of repeat, blank, other_patient, reordered, noise, jpeg, resoluti
 def audit(
     run: RunName,
     *,
-    sample: Annotated[int, typer.Option(help="How many cases each probe asks again.", min=1, metavar="N")] = 100,
+    sample: Annotated[int | None, typer.Option(help=_SAMPLE, min=1, metavar="N")] = None,
     seed: Annotated[int, typer.Option(help="For the sample, the shuffles and the noise.", min=0)] = 0,
     probes: Annotated[str | None, typer.Option(help=_PROBES, metavar="A,B")] = None,
     leakage: Annotated[bool, typer.Option(help="Screen for copies and shared patients.")] = True,

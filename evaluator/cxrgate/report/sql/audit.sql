@@ -3,4 +3,4 @@ SELECT probe, result, finding, audit_findings.n, metric, change AS value, low, h
 FROM audit_findings
 LEFT JOIN (FROM audit_metrics WHERE metric IN ('accuracy', 'mauroc', 'dice')) AS changes USING (run, probe)
 WHERE run = $run
-ORDER BY position;
+ORDER BY position, probe;

@@ -3,7 +3,7 @@ CREATE TABLE IF NOT EXISTS stored_audit_metrics (
     run VARCHAR NOT NULL,
     probe VARCHAR NOT NULL,
     metric VARCHAR NOT NULL,
-    probe_run VARCHAR NOT NULL,     -- the rerun, whose responses are stored like any run's
+    probe_run VARCHAR NOT NULL,     -- the rerun, whose responses are stored like any run's; '' until it is measured
     n INTEGER NOT NULL,
     patients INTEGER NOT NULL,
     coverage DOUBLE,

@@ -2,4 +2,5 @@
 -- `agreement` is the share of answers or scores that stayed as they were, so its original is 1.
 CREATE OR REPLACE VIEW audit_metrics AS
 SELECT run, probe, metric, change, low, high, original, probed, n, patients, coverage, probe_run
-FROM stored_audit_metrics;
+FROM stored_audit_metrics
+WHERE probe_run <> '';

@@ -1,10 +1,18 @@
 -- An audit's figures, for policies. audit_flags counts flagged findings; an inconclusive one may be either, so it
--- widens the interval.
+-- widens the interval. Every probe has a row for every change, so that `every: probe` cannot pass over one that is
+-- unfinished, and a change that was measured on part of the run has no interval.
 CREATE OR REPLACE VIEW figures_audit AS
 SELECT
     run, metric || '_change' AS metric, 'probe' AS part_by, probe AS part, 'higher' AS better,
-    n, change AS value, low, high, coverage, patients
-FROM stored_audit_metrics
+    measured.n,
+    CASE WHEN NOT unfinished THEN change END AS value,
+    CASE WHEN NOT (unfinished OR partial) THEN low END AS low,
+    CASE WHEN NOT (unfinished OR partial) THEN high END AS high,
+    coverage, patients
+FROM audit_checks
+JOIN (SELECT DISTINCT run, metric FROM stored_audit_metrics) AS named USING (run)
+LEFT JOIN stored_audit_metrics AS measured USING (run, probe, metric)
+WHERE leaks IS NULL
 
 UNION ALL BY NAME
 SELECT
@@ -13,5 +21,5 @@ SELECT
     count(*) FILTER (result = 'flagged') AS value,
     count(*) FILTER (result = 'flagged') AS low,
     count(*) FILTER (result <> 'clear') AS high
-FROM stored_audit_findings
+FROM audit_findings
 GROUP BY GROUPING SETS ((run, probe), (run));
