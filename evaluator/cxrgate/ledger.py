@@ -160,7 +160,7 @@ class Ledger(Generic[CaseT]):
             first["stored_exclusions"] = [{"case_id": case, "reason": why} for case, why in plan.exclusions.items()]
         if shard:
             first["stored_shards"] = [{"shard": shard[0], "shards": shard[1]}]
-        if self.remaining or (stored and stored["subgroups"] != self.row["subgroups"]):
+        if self.remaining or (stored and _reporting(stored) != _reporting(self.row)):
             self.row["finished_at"] = None
         stale: Rows = {} if self.row["finished_at"] else {"stored_intervals": []}
         journal.write({"stored_runs": [self.row], **first}, replace=stale)
@@ -231,6 +231,11 @@ class Ledger(Generic[CaseT]):
         for row in fetch(connection, query, {"run": self.name}):
             earlier[row["case_id"]][row["step"]] = row
         return earlier
+
+
+def _reporting(row: Row) -> object:
+    """What a resume may change that changes the metrics, and so outdates a verdict."""
+    return row["subgroups"], row["recipe"]["benchmark"].get("home")
 
 
 def _left_out(kind: LeftOutKind, case: Case) -> Rows:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
 
+from cxrgate.benchmarks.classify.flags import flag_notes
+from cxrgate.decide.patients import patient_findings
 from cxrgate.plurals import counted
 from cxrgate.store import Row, fetch, find_run
 from cxrgate.store.schema import SQL
@@ -26,6 +28,7 @@ _REUSED = {
 class Summary:
     run: Row
     tables: dict[str, list[Row]]
+    caveats: list[str]
 
 
 def summarise(connection: DuckDBPyConnection, run: str) -> Summary:
@@ -33,7 +36,8 @@ def summarise(connection: DuckDBPyConnection, run: str) -> Summary:
     text = (SQL / "summaries" / f"{row['task']}.sql").read_text(encoding="utf-8")
     queries = re.findall(r"^-- ([^\n]+)\n(.*?);$", text, re.MULTILINE | re.DOTALL)
     with _computed_once(connection, run, _REUSED.get(row["task"], {})):
-        return Summary(row, {title: fetch(connection, query, {"run": run}) for title, query in queries})
+        tables = {title: fetch(connection, query, {"run": run}) for title, query in queries}
+    return Summary(row, tables, caveats(connection, row))
 
 
 @contextlib.contextmanager
@@ -46,7 +50,7 @@ def _computed_once(connection: DuckDBPyConnection, run: str, views: dict[str, st
         yield
 
 
-def caveats(run: Row) -> list[str]:
+def caveats(connection: DuckDBPyConnection, run: Row) -> list[str]:
     """What a reader of a run's figures must be told, from its row of `runs`."""
     sentences = list(run["notes"])
     if run["tags"].get("data") == "synthetic":
@@ -64,4 +68,4 @@ def caveats(run: Row) -> list[str]:
     if run["assumed"]:
         assumed = ", ".join(f"{name} = {run['model_settings'][name]}" for name in run["assumed"])
         sentences.append(f"Assumed about the model: {assumed}.")
-    return sentences
+    return [*sentences, *patient_findings(connection, run["run"]).notes, *flag_notes(connection, run["run"])]

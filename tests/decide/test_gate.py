@@ -20,7 +20,7 @@ def database():
     connection = empty_database()
     by_site = np.where(np.arange(600)[:, None] < 400, GOOD, POOR)
     add_classification(connection, "sites", LABELS, by_site, facts=lambda at: {"site": "north" if at < 400 else "NO"})
-    add_classification(connection, "good", LABELS, GOOD, unpredicted=7)
+    add_classification(connection, "good", LABELS, GOOD, unpredicted=700)
     add_classification(connection, "poor", LABELS, POOR)
     return connection
 
@@ -43,10 +43,10 @@ def test_a_rule_needs_its_whole_interval_on_one_side_of_the_bar(gate):
     verdict = gate("good", *(f"{{metric: AUROC, class: a, {bar}}}" for bar in bars))
     assert results(verdict) == ["pass", "inconclusive", "fail", "fail"]
     assert [bool(rule.more_cases) for rule in verdict.rules] == [False, True, False, False]
-    assert (verdict.result, verdict.exit_status, verdict.outside_predictions) == ("fail", 1, 7)
+    assert (verdict.result, verdict.exit_status, verdict.outside_predictions) == ("fail", 1, 700)
     suite = ElementTree.fromstring(junit_xml(verdict)).find("testsuite")
     assert [test[0].tag for test in suite.iter("testcase")] == ["system-out", "error", "failure", "failure"]
-    assert "7 labelled images" in suite.find("system-out").text
+    assert "700 labelled images" in suite.find("system-out").text
 
 
 def test_a_rule_is_judged_at_its_own_threshold(gate):
@@ -106,7 +106,7 @@ ABSENT = [{"class": "A"}, {"class": "B"}, {"class": "C", "not_evaluated": "the m
     ("changes", "rule", "allowance"),
     [
         ({"failed": [3]}, EASY, "coverage_at_least: 0.99"),
-        ({"scores": SKIPPED}, EASY, "coverage_at_least: 0.99"),
+        ({"scores": SKIPPED}, EASY, "coverage_at_least: 0.97"),
         ({"sample_limit": 600}, EASY, "limited_run: true"),
         ({"classes": ABSENT}, "{metric: map, at_least: 0.3}", "missing_classes: true"),
         ({"classes": ABSENT}, "{metric: auroc, every: class, at_least: 0.6}", "missing_classes: true"),

@@ -34,6 +34,7 @@ def add_run(connection, run, task, cases, tables, failed=(), sealed=True, **colu
     """`cases` are rows of stored_cases; `failed` holds the places of those that failed."""
     subgroups = {name for case in cases for name in case.get("attributes", {})}
     row = {
+        "listed": None if "unpredicted" in columns else len(cases) + len(tables.get("stored_left_out", ())),
         **{"family": run, "task": task, "model": run, "origin": "import", "data_sha256": "", "unpredicted": 0},
         **{"settings": {}, "model_settings": {}, "assumed": [], "notes": [], "tags": {}, "recipe": {}, "software": {}},
         "total_cases": len(cases),

@@ -10,7 +10,7 @@ from cxrgate.errors import IncompleteError
 from cxrgate.options import Model, RunOptions
 from cxrgate.runs import RunResult, count_work, run_benchmark
 from cxrgate.store import Budget, Store, fetch
-from cxrgate.summary import caveats, summarise
+from cxrgate.summary import summarise
 
 log = logging.getLogger(__name__)
 
@@ -42,12 +42,12 @@ def print_summary(db: Path, run: str, format: Format = Format.table) -> None:
     row = summary.run
     if format != Format.table:
         print_rows([{"run": run, **figures} for figures in next(iter(summary.tables.values()))], format)
-        for sentence in caveats(row):
+        for sentence in summary.caveats:
             log.info("Note: %s", sentence)
         return
     print(printable(f"Run {run}: {row['task']}, {row['model']}, {row['completed']:,} of {row['planned']:,} cases"))
     for title, rows in summary.tables.items():
         if rows:
             print_rows(rows, title=title)
-    if sentences := caveats(row):
+    if sentences := summary.caveats:
         print("", *(printable(f"Note: {sentence}") for sentence in sentences), sep="\n")

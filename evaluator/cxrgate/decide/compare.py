@@ -10,12 +10,11 @@ from duckdb import DuckDBPyConnection
 from cxrgate.decide.policy import resolve
 from cxrgate.errors import InputError
 from cxrgate.ledger import now
-from cxrgate.stats.differences import Difference, Pairing
+from cxrgate.stats.differences import Pairing
+from cxrgate.stats.paired import Difference
 from cxrgate.store import Budget, Row, Store, fetch, find_run
 from cxrgate.summary import caveats
 
-# The settings that decide what counts as right.
-_MUST_AGREE = ("parser", "oracle", "unit", "catastrophic_below")
 _SHOWN = (
     *("better", "n", "coverage", "baseline_value", "candidate_value", "difference", "low", "high"),
     *("test", "p_value", "p_holm", "p_wilcoxon", "improved", "worsened"),
@@ -63,12 +62,13 @@ def compare(db: Path, baseline: str, candidate: str, by: Sequence[str] = ()) -> 
         differences = pairing.differences(pairing.keys(chosen))
         flips = flipped_cases(pairing)
         notes = [*overlap_notes(connection, *runs), *_ranking_notes(differences)]
-    for run in runs:
-        notes += [f"{run['run']}: {sentence}" for sentence in (*unfinished_notes(run), *caveats(run))]
+        for run in runs:
+            notes += [f"{run['run']}: {note}" for note in (*unfinished_notes(run), *caveats(connection, run))]
+        read = revision(connection, candidate, baseline)
     complete = all(run["status"] == "complete" for run in runs)
     shared = len(pairing.cases.patients)
     result = Comparison(baseline, candidate, shared, complete, tuple(differences), tuple(flips), tuple(notes))
-    stamp = {"compared_at": now()}
+    stamp = {"compared_at": now(), "results_as_of": read["results_as_of"], "baseline_as_of": read["baseline_as_of"]}
     store.write(candidate, {"stored_comparisons": [row | stamp for row in result.rows()]})
     return result
 
@@ -81,10 +81,10 @@ def pair(connection: DuckDBPyConnection, baseline: Row, candidate: Row) -> Pairi
 
     if baseline["task"] != candidate["task"]:
         raise refusal(f"one is a {baseline['task']} run and the other a {candidate['task']} run")
-    for name in _MUST_AGREE + (("classes",) if candidate["task"] == "segment" else ()):
-        if (old := baseline["settings"].get(name)) != (new := candidate["settings"].get(name)):
-            fix = "`cxrgate rescore` changes a run's parser" if name == "parser" else "run both with the same"
-            raise refusal(f"their {name} differs ({old} and {new}); {fix}")
+    for each in _differing_conditions(connection, baseline, candidate):
+        if each["required"]:
+            fix = "`cxrgate rescore` changes a run's parser" if each["name"] == "parser" else "run both with the same"
+            raise refusal(f"their {each['name']} differs ({each['old']} and {each['new']}); {fix}")
     query = """
         SELECT count(*) AS shared, count(*) FILTER (old IS DISTINCT FROM new) AS changed
         FROM (SELECT case_id, truth_sha256 AS old FROM stored_cases WHERE run = ?)
@@ -102,6 +102,23 @@ def pair(connection: DuckDBPyConnection, baseline: Row, candidate: Row) -> Pairi
             f"the truth of {', '.join(pairing.relabelled)} differs; give both the same labels and --uncertain"
         )
     return pairing
+
+
+def revision(connection: DuckDBPyConnection, run: str, baseline: str | None) -> Row:
+    """When what is being read last changed. Stored with a verdict or comparison, it tells when that is outdated."""
+    query = """
+        SELECT results_as_of, audit_as_of, (SELECT results_as_of FROM run_revisions WHERE run = ?) AS baseline_as_of
+        FROM run_revisions WHERE run = ?"""
+    return fetch(connection, query, [baseline, run])[0]
+
+
+def _differing_conditions(connection: DuckDBPyConnection, baseline: Row, candidate: Row) -> list[Row]:
+    query = """
+        SELECT name, required, old, new
+        FROM (SELECT name, value AS old FROM run_conditions WHERE run = ?)
+        JOIN (SELECT name, position, required, value AS new FROM run_conditions WHERE run = ?) USING (name)
+        WHERE old IS DISTINCT FROM new ORDER BY position"""
+    return fetch(connection, query, [baseline["run"], candidate["run"]])
 
 
 def flipped_cases(pairing: Pairing) -> list[Flip]:
@@ -129,6 +146,11 @@ def overlap_notes(connection: DuckDBPyConnection, baseline: Row, candidate: Row)
     for run, other in names, names[::-1]:
         if count := cases_lacking(connection, run, of=other):
             notes.append(f"{run} lacks {count:,} of the cases of {other}; the differences leave them out.")
+    if differing := [each["name"] for each in _differing_conditions(connection, baseline, candidate)]:
+        notes.append(
+            f"The baseline {names[0]} differs from {names[1]} in its {' and '.join(differing)}, so they are not "
+            "like for like, and the leaderboard keeps them apart."
+        )
     query = """
         SELECT count(*) AS n
         FROM (SELECT case_id, files_sha256 AS old FROM stored_results WHERE run = ?)

@@ -1,127 +1,98 @@
 """Gathers what a rule is judged on: a figure or its difference from the baseline's, and what that rests on."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import NamedTuple
 
-from duckdb import DuckDBPyConnection
-
-from cxrgate.decide.policy import Rule
-from cxrgate.decide.selection import dimensions, select
-from cxrgate.errors import InputError
-from cxrgate.stats.cases import Cases, ClassColumn, Key
-from cxrgate.stats.class_figures import class_intervals, is_class_figure, members, sources, support
+from cxrgate.decide.figures import Figures
+from cxrgate.decide.subject import Subject
+from cxrgate.plurals import counted
+from cxrgate.stats.cases import Key
 from cxrgate.stats.differences import Pairing
 from cxrgate.stats.estimate import Interval, unpaired_difference
-from cxrgate.store import Row, fetch
+from cxrgate.stats.statistic import Statistic, Support
+
+
+class Tally(NamedTuple):
+    """What became of a group of cases that a rule rests on, such as a class's positives."""
+
+    name: str
+    held: int
+    scored: int
+    unpredicted: int
 
 
 @dataclass(frozen=True)
 class Evidence:
-    key: Key
-    dimensions: dict[str, str]
-    better: str
+    subject: Subject
     interval: Interval | None
     """None when the figure is undefined. An end that is not known is infinite."""
     n: int | None
+    cases: int | None
+    """All that were scored, of which a sensitivity's n is only the positives."""
     coverage: float | None
     patients: int | None
+    rests_on: str | None = None
     missing_classes: tuple[str, ...] = ()
-    threshold: float | None = None
+    tallies: tuple[Tally, ...] = ()
+    baseline_tallies: tuple[Tally, ...] = ()
+    thresholds: dict[str, float] | None = None
     paired: bool = False
+    earlier: Interval | None = None
+    """The baseline's figure, where the difference is not paired."""
+    counted_as_worst: bool = False
 
 
-class Figures:
-    """One run's figures. The costly parts are read when a rule first needs them."""
-
-    def __init__(self, connection: DuckDBPyConnection, run: Row) -> None:
-        self._connection, self._run = connection, run["run"]
-        self._classifies = run["task"] == "classify"
-        self._loaded: dict[bool, list[Row]] = {}
-
-    def selected_by(self, rule: Rule) -> list[Row]:
-        # Most rules are on the whole run, whose figures cost a fraction of all the subgroups'.
-        if not self._loaded.get(True):
-            try:
-                return select(rule, self._rows(subgroups=False))
-            except InputError:
-                pass
-        return select(rule, self._rows(subgroups=True))
-
-    def evidence(self, rule: Rule, figures: list[Row]) -> list[Evidence]:
-        found = [_as_stored(figure) for figure in figures]
-        if not (self._classifies and is_class_figure(found[0].key)):
-            return found
-        classes = [column.at(rule.fixed_threshold, rule.prevalence) for column in self._classes]
-        if rule.metric.startswith("deployment_"):
-            for column in (column for each in found for column in members(each.key, classes)):
-                if column.labelled.any() and not column.scores.deployment_prevalence:
-                    raise InputError(f"{column.name} has no deployment prevalence. Add `prevalence:` to the rule.")
-        if rule.threshold is not None:
-            intervals = class_intervals(self._cases, classes, [each.key for each in found])
-            found = [replace(each, interval=intervals.get(each.key)) for each in found]
-        return [self._with_support(each, members(each.key, classes), rule) for each in found]
-
-    def counterparts(self, rule: Rule, keys: list[Key]) -> dict[Key, Evidence]:
-        """This run's evidence for figures that a rule selected in another."""
-        rows = self._rows(subgroups=any(key.subgroup_by for key in keys))
-        figures = [figure for figure in rows if Key.of(figure) in keys]
-        return {each.key: each for each in self.evidence(rule, figures)} if figures else {}
-
-    def _rows(self, *, subgroups: bool) -> list[Row]:
-        if subgroups not in self._loaded:
-            query = "SELECT * FROM metrics WHERE run = ?" + ("" if subgroups else " AND subgroup_by IS NULL")
-            rows = fetch(self._connection, query, [self._run])
-            self._loaded[subgroups] = self._with_all_classes(rows) if self._classifies else rows
-        return self._loaded[subgroups]
-
-    def _with_all_classes(self, rows: list[Row]) -> list[Row]:
-        """A class that was asked for but not evaluated is no misspelling: its figures exist, and are undefined."""
-        parts = {column.name: column.parts for column in self._classes}
-        absent = parts.keys() - {row["class"] for row in rows}
-        shapes = {Key.of(row)._replace(class_name=None): row for row in rows if row["class"] in parts}
-        blank = dict.fromkeys(("n", "value", "low", "high", "coverage"))
-        rows = rows + [row | blank | {"class": name} for name in absent for row in shapes.values()]
-        return [row | parts.get(row["class"], {}) for row in rows]
-
-    @cached_property
-    def _cases(self) -> Cases:
-        return Cases(self._connection, self._run)
-
-    @cached_property
-    def _classes(self) -> list[ClassColumn]:
-        return self._cases.classes(self._run)
-
-    def _with_support(self, evidence: Evidence, columns: list[ClassColumn], rule: Rule) -> Evidence:
-        patients, missing = [], set[str]()
-        for source in sources(evidence.key, self._cases):
-            rows = self._cases.rows(source.cases)
-            counts = {c.name: support(c.take(rows), self._cases.patients[rows], source.metric) for c in columns}
-            defined = [count for count in counts.values() if count is not None]
-            patients += defined
-            if defined:
-                missing |= {name for name, count in counts.items() if count is None}
-            elif any(column.labelled[rows].any() for column in columns):
-                patients.append(0)  # a gap must not pass by leaving out a subgroup
-        thresholds = {column.scores.threshold for column in columns} if rule.threshold is not None else set()
-        threshold = thresholds.pop() if len(thresholds) == 1 else None
-        return replace(
-            evidence, patients=min(patients, default=0), missing_classes=tuple(sorted(missing)), threshold=threshold
-        )
-
-
-def against_baseline(rule: Rule, own: list[Evidence], pairing: Pairing, baseline: Figures) -> list[Evidence]:
-    """Paired where the cases' own values allow it; otherwise from the two intervals, which is more cautious."""
-    keys = [each.key for each in own]
-    if not pairing.can_pair(keys[0]):
-        earlier = baseline.counterparts(rule, keys)
-        return [_unpaired(earlier.get(each.key), each) for each in own]
+def gather(subjects: Sequence[Subject], figures: Figures) -> list[Evidence]:
+    """For subjects of one rule on the same positives, whose resamples are then drawn once."""
+    stored = [_as_stored(subject) for subject in subjects]
+    statistic = subjects[0].statistic(figures.held)
+    if statistic is None:
+        return stored
+    cases, listed = statistic.cases, subjects[0].statistic(figures.listed)
+    assert listed is not None
+    # A run of store format 1 may have stored an interval by a method that has since been corrected.
+    as_stored = subjects[0].rule.threshold is None and not subjects[0].among and figures.keeps_left_out
+    fresh = [each for each in subjects if not as_stored or each.figure["high"] is None]
+    intervals = statistic.intervals([source for subject in fresh for source in subject.sources(cases)])
     found = []
-    for each, change in zip(own, pairing.differences(keys, rule.fixed_threshold), strict=True):
-        interval = _interval(change.difference, change.low, change.high)
-        paired = replace(each, interval=interval, paired=True, n=change.n, patients=change.patients)
-        coverage = _least(each.coverage, change.coverage)
-        found.append(replace(paired, coverage=coverage, missing_classes=change.missing_classes))
+    for subject, evidence in zip(subjects, stored, strict=True):
+        if any(subject is each for each in fresh):
+            evidence = replace(evidence, interval=subject.combined(intervals, cases))
+        evidence = _supported(evidence, statistic)
+        found.append(
+            replace(evidence, tallies=_tallies(subject, listed), thresholds=statistic.classes_of(subject.base))
+        )
+    return found
+
+
+def against_baseline(own: Sequence[Evidence], pairing: Pairing, baseline: Figures) -> list[Evidence]:
+    """Paired where the cases' own values allow it; otherwise from the two intervals, which is more cautious."""
+    first, keys = own[0].subject, [each.subject.key for each in own]
+    if not pairing.can_pair(first.key):
+        subjects = [replace(first, figure=figure) for figure in baseline.named(keys)]
+        earlier = {each.subject.key: each for each in (gather(subjects, baseline) if subjects else ())}
+        return [_unpaired(earlier.get(each.subject.key), each) for each in own]
+    before, after, listed = (first.statistic(s) for s in (pairing.baseline, pairing.candidate, baseline.listed))
+    assert after is not None
+    shared, found = after.shared_with(before), []
+    changes = {change.key: change for change in after.differences(before, keys)}
+    for each in own:
+        change = changes[each.subject.key]
+        both = tuple(tally._replace(name=f"{tally.name} in both runs") for tally in _tallies(each.subject, shared))
+        found.append(
+            replace(
+                _supported(each, shared),
+                interval=change.interval,
+                paired=True,
+                patients=change.patients,
+                coverage=_least(each.coverage, change.coverage),
+                missing_classes=change.missing_classes,
+                tallies=each.tallies + both,
+                baseline_tallies=_tallies(each.subject, listed) if listed else (),
+            )
+        )
     return found
 
 
@@ -131,22 +102,57 @@ def _unpaired(earlier: Evidence | None, later: Evidence) -> Evidence:
     return replace(
         later,
         interval=unpaired_difference(earlier.interval, later.interval),
+        earlier=earlier.interval,
         coverage=_least(earlier.coverage, later.coverage),
         patients=min((count for count in (earlier.patients, later.patients) if count is not None), default=None),
         missing_classes=tuple(sorted({*earlier.missing_classes, *later.missing_classes})),
+        baseline_tallies=earlier.tallies,
     )
 
 
-def _as_stored(figure: Row) -> Evidence:
-    interval = _interval(figure["value"], figure["low"], figure["high"])
-    key, better = Key.of(figure), figure["better"]
-    return Evidence(key, dimensions(figure), better, interval, figure["n"], figure["coverage"], figure["patients"])
+def _supported(evidence: Evidence, statistic: Statistic) -> Evidence:
+    """A subgroup whose metric is undefined has 0 patients, so that a gap cannot pass by leaving it out."""
+    subject = evidence.subject
+    supports = [support for source in subject.sources(statistic.cases) if (support := statistic.support(source))]
+    if not supports:
+        return replace(evidence, patients=0)
+    n, smallest = sum(each.n for each in supports), min(supports, key=lambda each: each.patients)
+    return replace(
+        evidence,
+        n=n,
+        cases=sum(each.cases for each in supports),
+        patients=smallest.patients,
+        rests_on=_described(smallest, several=len(supports) > 1),
+        missing_classes=tuple(sorted({name for each in supports for name in each.missing_classes})),
+    )
 
 
-def _interval(value: float | None, low: float | None, high: float | None) -> Interval | None:
-    if value is None or not math.isfinite(value):
-        return None
-    return Interval(value, -math.inf if low is None else low, math.inf if high is None else high)
+def _described(support: Support, *, several: bool) -> str:
+    return f"{support.description} (smallest subgroup)" if several else support.description
+
+
+def _tallies(subject: Subject, statistic: Statistic) -> tuple[Tally, ...]:
+    cases, sources = statistic.cases, subject.sources(statistic.cases)
+    held, unpredicted, found = ~cases.left_out(), cases.left_out("unpredicted"), []
+    for source in sources:
+        rows = cases.rows(source.cases)
+        for name, members, scored in statistic.strata(source):
+            counts = (int((members & kind)[rows].sum()) for kind in (held, scored, unpredicted))
+            found.append(Tally(_placed(name, source) if len(sources) > 1 else name, *counts))
+    return tuple(found)
+
+
+def _placed(name: str, key: Key) -> str:
+    return f"{name} with {key.subgroup_by} {key.subgroup}"
+
+
+def _as_stored(subject: Subject) -> Evidence:
+    value, low, high, n = (subject.figure[name] for name in ("value", "low", "high", "n"))
+    interval = None
+    if value is not None and math.isfinite(value):
+        interval = Interval(value, -math.inf if low is None else low, math.inf if high is None else high)
+    rests_on = None if n is None else counted(n, "call" if subject.key.metric.startswith("latency") else "case")
+    return Evidence(subject, interval, n, n, subject.figure["coverage"], subject.figure["patients"], rests_on)
 
 
 def _least(*shares: float | None) -> float | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from cxrgate.decide.verdict import Verdict
+from cxrgate.decide.verdict import FATES, Verdict
 
 # Never `skipped`, which a CI system counts as success.
 _ELEMENTS = {"fail": "failure", "inconclusive": "error"}
@@ -32,6 +32,8 @@ def junit_xml(verdict: Verdict, case_lines: Sequence[str] = ()) -> str:
         "coverage": verdict.coverage,
         "excluded": verdict.excluded,
         "outside_predictions": verdict.outside_predictions,
+        **{name: verdict.counts[name] for name in ("listed", "patients")},
+        **{f"cases_{name}": verdict.counts[name] for name in FATES},
     }.items():
         if value is not None:
             ElementTree.SubElement(properties, "property", name=name, value=str(value))
@@ -40,7 +42,8 @@ def junit_xml(verdict: Verdict, case_lines: Sequence[str] = ()) -> str:
         test = ElementTree.SubElement(suite, "testcase", classname=f"cxrgate.{verdict.run}", name=name)
         if rule.result in _ELEMENTS:
             ElementTree.SubElement(test, _ELEMENTS[rule.result], type=rule.result, message=rule.reason)
-        ElementTree.SubElement(test, "system-out").text = rule.reason
+        rests_on = f" It rests on {rule.rests_on}." if rule.rests_on else ""
+        ElementTree.SubElement(test, "system-out").text = rule.reason + rests_on
     ElementTree.SubElement(suite, "system-out").text = "\n".join([*verdict.notes, *case_lines])
     ElementTree.indent(root)
     return _NOT_XML.sub("\ufffd", f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n')

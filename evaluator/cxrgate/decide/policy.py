@@ -22,6 +22,7 @@ AT_A_THRESHOLD = frozenset(
 )
 _SHARES = (AT_A_THRESHOLD - {"lr_positive", "lr_negative"}) | {
     *("ap", "auroc", "ece", "brier", "map", "mauroc", "mece", "coverage", "dice", "iou", "catastrophic", "agreement"),
+    *("missed", "false_alarm"),
     *("accuracy", "all_correct", "end_to_end", "oracle_passed", "detection_sensitivity", "detection_specificity"),
 }
 _BARS = ("at_least", "at_most", "no_worse_than_baseline_by")
@@ -43,6 +44,18 @@ class Allowances(_Strict):
     missing_classes: bool = False
     missing_baseline_cases: bool = False
     limited_run: bool = False
+    unpredicted: Annotated[Number, Field(ge=0, le=1)] = 0.0
+    """The share of labelled cases that may lack a prediction; `true` is 1."""
+    other_split: bool = True
+    excluded: bool = False
+    unknown_subgroups: bool = False
+    unused_patient_ids: bool = False
+    changed_thresholds: bool = False
+
+    @field_validator("unpredicted", mode="before")
+    @classmethod
+    def _all_or_none(cls, value: object) -> object:
+        return {"true": 1, "false": 0}.get(str(value).lower(), value)
 
 
 class Rule(_Strict):
@@ -101,7 +114,7 @@ class Rule(_Strict):
     def _is_whole(self) -> Self:
         if sum(getattr(self, bar) is not None for bar in _BARS) != 1:
             raise ValueError(f"needs exactly one of {', '.join(_BARS)}; write a rule for each bar")
-        if re.sub(r"_(gap|change|drop)$", "", self.metric) in _SHARES and abs(value := self.bar[1]) > 1:
+        if re.sub(r"_(gap|change|drop|present)$", "", self.metric) in _SHARES and abs(value := self.bar[1]) > 1:
             raise ValueError(
                 f"has a bar of {value:g}, but {self.metric} runs from 0 to 1; write {value:g}% as {value / 100:g}"
             )
@@ -126,6 +139,10 @@ class Rule(_Strict):
         return {name: value for name, value in given.items() if value is not None} | self.subgroup
 
     @property
+    def is_relative(self) -> bool:
+        return self.no_worse_than_baseline_by is not None
+
+    @property
     def fixed_threshold(self) -> float | None:
         return None if isinstance(self.threshold, str) else self.threshold
 
@@ -137,6 +154,7 @@ class Rule(_Strict):
 class _Document(_Strict):
     name: str | None = None
     allow: Allowances = Allowances()
+    missing: Literal["left_out", "worst"] = "left_out"
     require: Annotated[tuple[Rule, ...], Field(min_length=1)]
 
 
@@ -148,6 +166,7 @@ class Policy:
     """Of the file's bytes, as `sha256sum` gives it."""
     rules: tuple[Rule, ...]
     allow: Allowances
+    missing_as_worst: bool = False
 
 
 class _Loader(yaml.BaseLoader):
@@ -183,7 +202,9 @@ def load_policy(path: str | Path) -> Policy:
         first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
         raise InputError(f"{path}: {_explain(first)}") from error
     digest = hashlib.sha256(content).hexdigest()
-    return Policy(document.name or path.stem, text, digest, document.require, document.allow)
+    return Policy(
+        document.name or path.stem, text, digest, document.require, document.allow, document.missing == "worst"
+    )
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

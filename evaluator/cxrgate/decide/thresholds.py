@@ -49,13 +49,13 @@ def set_thresholds(
             named = {resolve(name, names, "class") for name in thresholds or {} if name is not None}
             targets = {n: v for n, v in _by_class(sensitivity or {}, names, "sensitivity").items() if n not in named}
             for name, value in given.items():
-                specs[name] |= {"threshold": value, "threshold_source": "given"}
+                _set_threshold(specs[name], value, "given")
             if chosen_on is not None:
                 for name, value in _choose(connection, run, chosen_on, targets).items():
-                    source = f"sensitivity {targets[name]:g} on {chosen_on}"
-                    specs[name] |= {"threshold": value, "threshold_source": source}
+                    _set_threshold(specs[name], value, f"sensitivity {targets[name]:g} on {chosen_on}")
             for name, value in _by_class(prevalence or {}, names, "prevalence").items():
-                specs[name]["deployment_prevalence"] = value
+                if value != specs[name]["deployment_prevalence"]:
+                    specs[name] |= {"deployment_prevalence": value, "prevalence_set_at": now()}
             cases = Cases(connection, run)
             columns = [
                 c.at(specs[c.name]["threshold"], specs[c.name]["deployment_prevalence"]) for c in cases.classes(run)
@@ -73,14 +73,21 @@ def set_thresholds(
         )
 
 
+def _set_threshold(spec: Row, value: float, source: str) -> None:
+    """Setting the same value again changes nothing, so that a pipeline can be repeated."""
+    if value != spec["threshold"]:
+        spec |= {"threshold": value, "threshold_source": source, "threshold_set_at": now()}
+
+
 def operating_points(db: Path, run: str) -> list[Row]:
     query = """
         SELECT
             class, threshold, source, positives, coverage, sensitivity, sensitivity_low, sensitivity_high,
             specificity, specificity_low, specificity_high, ppv, npv,
-            deployment_prevalence, deployment_ppv, deployment_npv
+            deployment_prevalence, deployment_ppv, deployment_npv, set_at
         FROM class_metrics
-        JOIN (SELECT class, threshold_source AS source FROM stored_classes WHERE run = $run) USING (class)
+        JOIN (SELECT class, threshold_source AS source, threshold_set_at AS set_at FROM classes WHERE run = $run)
+            USING (class)
         WHERE run = $run ORDER BY position"""
     with Store(db).reading() as connection:
         _classification_run(connection, run)

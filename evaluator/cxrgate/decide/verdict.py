@@ -7,6 +7,8 @@ from typing import Any, Literal
 from cxrgate.decide.policy import Policy
 
 Result = Literal["pass", "fail", "inconclusive"]
+FATES = ("excluded", "unlabelled", "unpredicted", "failed", "declined", "unscored", "scored")
+"""The columns of `case_flow` that add up to `listed`."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class RuleResult:
     high: float | None
     more_cases: int | None
     """About how many more cases would settle an interval that straddles the bar, if the figure stayed as it is."""
+    rests_on: str | None
+    """`n` in words, such as "134 positives"."""
+    fewest_patients: int | None
+    """In the smallest group that it rests on."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,10 @@ class Verdict:
     registered: bool
     """Whether the run named this very policy before it started."""
     decided_at: datetime
+    read: dict[str, datetime | None]
+    """When the results that it read had last changed."""
+    flow: tuple[dict[str, Any], ...]
+    """The rows of `case_flow` for the classes that the policy is about."""
     coverage: float | None
     excluded: int
     outside_predictions: int
@@ -56,6 +66,11 @@ class Verdict:
     def result(self) -> Result:
         results = {rule.result for rule in self.rules}
         return "fail" if "fail" in results else "pass" if results == {"pass"} else "inconclusive"
+
+    @property
+    def counts(self) -> dict[str, Any]:
+        """The row of `case_flow` with the fewest scored cases."""
+        return min(self.flow, key=lambda row: row["scored"])
 
     @property
     def exit_status(self) -> int:
@@ -76,6 +91,9 @@ class Verdict:
             "excluded": self.excluded,
             "outside_predictions": self.outside_predictions,
             "notes": list(self.notes),
+            "listed": self.counts["listed"],
+            "cases": self.counts["scored"],
+            "patients": self.counts["patients"],
         }
 
 

@@ -48,7 +48,7 @@ def _reportable(connection: DuckDBPyConnection, run: str) -> Row:
 
 def _render(connection: DuckDBPyConnection, runs: list[Row], *, with_images: bool, with_case_ids: bool) -> str:
     redactor = None if with_case_ids else read_redactor(connection, [run["run"] for run in runs])
-    shown = [run | {"notes": caveats(run)} for run in runs]
+    shown = [run | {"notes": caveats(connection, run)} for run in runs]
     style = "".join(path.read_text(encoding="utf-8") for path in sorted(_TEMPLATES.glob("*.css")))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),

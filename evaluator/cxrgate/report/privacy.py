@@ -14,6 +14,8 @@ _Span = tuple[int, int]
 
 _NAMES = """
     SELECT unnest([case_id, patient]), true FROM stored_cases WHERE list_contains($runs, run)
+    UNION SELECT unnest([case_id, patient]), true FROM stored_left_out
+    WHERE list_contains($runs, run) AND kind <> 'other_split'
     UNION SELECT case_id, true FROM exclusions WHERE list_contains($runs, run)
     UNION SELECT unnest([case_id, other]), true FROM audit_leaks WHERE list_contains($runs, run)
     UNION SELECT parse_filename(unnest(images), 'both_slash'), false

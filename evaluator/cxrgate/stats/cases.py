@@ -1,5 +1,6 @@
 """A run's cases, read from the store in an order that does not depend on how they were written."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
@@ -14,6 +15,8 @@ from cxrgate.store import Row, fetch, with_enough_memory
 
 Subgroup = tuple[str | None, str | None]
 WHOLE_RUN: Subgroup = (None, None)
+UNKNOWN = "unknown"
+"""The subgroup of the cases that have no value in its column."""
 _SCORES_AT_ONCE = 1_400_000
 
 # The cases of $run that $other has too. A patient whom either run knows is known.
@@ -22,8 +25,10 @@ _NUMBERED = """
         case_id,
         row_number() OVER (ORDER BY case_id) - 1 AS row,
         dense_rank() OVER (ORDER BY coalesce('patient ' || coalesce(ours, theirs), 'case ' || case_id)) - 1 AS patient
-    FROM (SELECT case_id, patient AS ours FROM stored_cases WHERE run = $run)
-    JOIN (SELECT case_id, patient AS theirs FROM stored_cases WHERE run = $other) USING (case_id)"""
+    FROM (SELECT case_id, patient AS ours FROM {cases} WHERE run = $run)
+    JOIN (SELECT case_id, patient AS theirs FROM {cases} WHERE run = $other) USING (case_id)"""
+# Another split, and views that the product is not meant for, were never the model's to score.
+_WITH_LEFT_OUT = "(FROM listed_cases WHERE status NOT IN ('other_split', 'other_view'))"
 
 
 class Key(NamedTuple):
@@ -43,6 +48,15 @@ class Key(NamedTuple):
     @property
     def cases(self) -> Subgroup:
         return self.subgroup_by, self.subgroup
+
+    @property
+    def whole(self) -> "Key":
+        """The same metric on the whole run."""
+        return self._replace(subgroup_by=None, subgroup=None)
+
+    @property
+    def is_gap(self) -> bool:
+        return self.subgroup_by is not None and self.subgroup is None
 
     @property
     def group_by(self) -> str | None:
@@ -104,24 +118,56 @@ class CaseValues:
     ceilings: Floats
     is_share: bool
     better: str
+    is_measured: bool = False
+    """Continuous, as Dice is, and not a count of right answers."""
+    must_hold_on_positives: bool = False
 
 
 class Cases:
     """The cases of a run, or those that it shares with another, in the order of their ids."""
 
-    def __init__(self, connection: DuckDBPyConnection, run: str, shared_with: str | None = None) -> None:
+    def __init__(
+        self, connection: DuckDBPyConnection, run: str, shared_with: str | None = None, *, with_left_out: bool = False
+    ) -> None:
+        """`with_left_out` adds the excluded and unpredicted cases, which have no results."""
         self._connection = connection
+        self._source = _WITH_LEFT_OUT if with_left_out else "stored_cases"
+        self._numbered = _NUMBERED.format(cases=self._source)
         self._runs = {"run": run, "other": shared_with or run}
-        self.patients: Indices = self._columns(f"SELECT patient FROM ({_NUMBERED}) ORDER BY row")["patient"]
+        self.patients: Indices = self._columns(f"SELECT patient FROM ({self._numbered}) ORDER BY row")["patient"]
         self.subgroups: dict[Subgroup, Indices] = {WHOLE_RUN: np.arange(len(self.patients))}
         query = f"""
-            SELECT subgroup_by, subgroup, list(row) AS rows FROM case_groups JOIN ({_NUMBERED}) USING (case_id)
-            WHERE run = $run AND subgroup_by IS NOT NULL GROUP BY ALL ORDER BY subgroup_by, subgroup"""
+            SELECT subgroup_by, subgroup_of(subgroup_by, site, attributes) AS subgroup, list(row) AS rows
+            FROM {self._source} JOIN ({self._numbered}) USING (case_id)
+            JOIN (SELECT run, unnest(subgroups) AS subgroup_by FROM stored_runs) USING (run)
+            WHERE run = $run GROUP BY ALL ORDER BY subgroup_by, subgroup"""
         for subgroup_by, subgroup, rows in zip(*self._columns(query).values(), strict=True):
             self.subgroups[subgroup_by, subgroup] = np.sort(np.asarray(rows, np.intp))
+        self._left_out: dict[str, Indices] = {}
+        if with_left_out:
+            query = f"""
+                SELECT kind, list(row) AS rows FROM stored_left_out JOIN ({self._numbered}) USING (case_id)
+                WHERE run = $run GROUP BY kind"""
+            self._left_out = dict(zip(*self._columns(query).values(), strict=True))
+
+    def __len__(self) -> int:
+        return len(self.patients)
+
+    def left_out(self, *kinds: str) -> Mask:
+        """The cases left out for any of these reasons; with none given, for any reason."""
+        found = np.zeros(len(self), np.bool_)
+        for kind, rows in self._left_out.items():
+            found[rows] = not kinds or kind in kinds
+        return found
+
+    def with_rows(self, subgroup: Subgroup, rows: Indices) -> "Cases":
+        """The same cases, but for who belongs to one subgroup."""
+        changed = copy.copy(self)
+        changed.subgroups = {**self.subgroups, subgroup: np.sort(rows)}
+        return changed
 
     def ids(self) -> list[str]:
-        return list(self._columns(f"SELECT case_id FROM ({_NUMBERED}) ORDER BY row")["case_id"])
+        return list(self._columns(f"SELECT case_id FROM ({self._numbered}) ORDER BY row")["case_id"])
 
     def rows(self, subgroup: Subgroup) -> Indices:
         return self.subgroups.get(subgroup, np.arange(0))
@@ -135,7 +181,7 @@ class Cases:
         step = max(1, _SCORES_AT_ONCE // max(len(self.patients), 1))
         for some in (specs[start : start + step] for start in range(0, len(specs), step)):
             positions = [spec["position"] for spec in some]
-            all_labels = self._list_items(run, "stored_cases", "labels", positions, np.int8(-1))
+            all_labels = self._list_items(run, self._source, "labels", positions, np.int8(-1))
             all_scores = self._list_items(run, "stored_predictions", "scores", positions, np.float64(np.nan))
             for spec, labels, scores in zip(some, all_labels, all_scores, strict=True):
                 scores[labels < 0] = np.nan
@@ -145,9 +191,9 @@ class Cases:
     def values(self, run: str, *, shares: bool = True) -> dict[Key, CaseValues]:
         query = f"""
             SELECT
-                metric, class, part_by, part, is_share, better,
+                metric, class, part_by, part, is_share, better, is_measured, must_hold_on_positives,
                 list(row) AS rows, list(value) AS values, list(coalesce(ceiling, 1)) AS ceilings
-            FROM case_values JOIN ({_NUMBERED}) USING (case_id) WHERE run = $of AND ($shares OR NOT is_share)
+            FROM case_values JOIN ({self._numbered}) USING (case_id) WHERE run = $of AND ($shares OR NOT is_share)
             GROUP BY ALL ORDER BY metric, class NULLS FIRST, part_by NULLS FIRST, part"""
         found = {}
         for row in fetch(self._connection, query, self._runs | {"of": run, "shares": shares}):
@@ -156,7 +202,20 @@ class Cases:
             values[row["rows"]] = np.array(row["values"], np.float64)
             ceilings = np.ones_like(values)
             ceilings[row["rows"]] = row["ceilings"]
-            found[Key.of(row)] = CaseValues(applies, values, ceilings, row["is_share"], row["better"])
+            traits = bool(row["is_measured"]), bool(row["must_hold_on_positives"])
+            found[Key.of(row)] = CaseValues(applies, values, ceilings, row["is_share"], row["better"], *traits)
+        return found
+
+    def labels(self, run: str) -> dict[str | None, NDArray[np.int8]]:
+        """For each class, which cases are its positives (1) and its negatives (0); -1 where that is not known."""
+        query = f"""
+            SELECT class, list(row) AS rows, list(label) AS labels
+            FROM case_labels JOIN ({self._numbered}) USING (case_id)
+            WHERE run = $of AND label IS NOT NULL GROUP BY class ORDER BY class"""
+        found = {}
+        for row in fetch(self._connection, query, self._runs | {"of": run}):
+            found[row["class"]] = np.full(len(self), -1, np.int8)
+            found[row["class"]][row["rows"]] = row["labels"]
         return found
 
     def _columns(self, query: str, **more: str) -> dict[str, Any]:
@@ -168,7 +227,7 @@ class Cases:
     ) -> Iterator[NDArray[Any]]:
         """For each position, that item of every case's list."""
         items = "".join(f", {column}[{at}] AS at_{at}" for at in positions if at is not None)
-        query = f"SELECT row {items} FROM {table} JOIN ({_NUMBERED}) USING (case_id) WHERE run = $of"
+        query = f"SELECT row {items} FROM {table} JOIN ({self._numbered}) USING (case_id) WHERE run = $of"
         found = self._columns(query, of=run)
         for at in positions:
             cells = np.full(len(self.patients), missing)

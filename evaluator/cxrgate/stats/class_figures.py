@@ -6,10 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from cxrgate.stats.cases import Cases, ClassColumn, ClassSource, Key, Subgroup
+from cxrgate.stats.cases import UNKNOWN, Cases, ClassColumn, ClassSource, Key, Subgroup
 from cxrgate.stats.classification import MEANS, PROPORTIONS, bootstrap, denominators, threshold_intervals
 from cxrgate.stats.estimate import Estimate, Interval, gap, mean_of
 from cxrgate.stats.resampling import Indices
+from cxrgate_gateway.labels import label_key
 
 Source = TypeVar("Source", bound=ClassSource)
 
@@ -43,7 +44,7 @@ def all_keys(cases: Cases, classes: Sequence[ClassSource]) -> Iterator[Key]:
 def members(key: Key, classes: Sequence[Source]) -> list[Source]:
     """The classes that a figure is asked to cover."""
     if key.class_name is not None:
-        return [column for column in classes if column.name == key.class_name]
+        return [column for column in classes if label_key(column.name) == label_key(key.class_name)]
     # A class with no labels may belong to any band, so each band's mean lacks it.
     unknown = key.part if key.part_by == "band" else None
     return [column for column in classes if key.part_by is None or column.parts.get(key.part_by, unknown) == key.part]
@@ -53,7 +54,7 @@ def sources(key: Key, cases: Cases) -> list[Key]:
     """The subgroups' figures that a gap lies between; for any other figure, itself."""
     if not key.metric.endswith("_gap"):
         return [key]
-    values = [value for by, value in cases.subgroups if by == key.subgroup_by and value != "unknown"]
+    values = [value for by, value in cases.subgroups if by == key.subgroup_by and value != UNKNOWN]
     return [key._replace(metric=key.metric.removesuffix("_gap"), subgroup=value) for value in values]
 
 

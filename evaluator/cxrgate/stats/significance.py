@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
 
 from cxrgate.stats.resampling import Floats, Indices, renumber
 
 
 def mcnemar(gained: int, lost: int) -> float:
     """The exact two-sided p-value, from the cases that only the candidate or only the baseline got right."""
+    from scipy import special  # here, so that a gate with no baseline is spared SciPy
+
     return min(1.0, 2 * float(special.bdtr(min(gained, lost), gained + lost, 0.5))) if gained + lost else 1.0
 
 

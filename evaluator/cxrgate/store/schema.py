@@ -18,7 +18,12 @@ MIGRATIONS = [path.read_text(encoding="utf-8") for path in sorted((SQL / "migrat
 """MIGRATIONS[n - 1] is the SQL that turns format n into format n + 1. Entries are only ever added."""
 
 # A benchmark joins the shared views by adding a file with one of these prefixes.
-_UNIONS = {"all_figures": "figures_", "case_values": "values_"}
+_UNIONS = {
+    "all_figures": "figures_",
+    "case_values": "values_",
+    "case_labels": "labels_",
+    "run_conditions": "conditions_",
+}
 
 _empty_files: dict[int, bytes] = {}
 

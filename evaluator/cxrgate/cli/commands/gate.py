@@ -9,6 +9,7 @@ from cxrgate.cli.options import Db, Format, FormatOption, RunName
 from cxrgate.cli.output import print_rows, printable
 from cxrgate.errors import InputError
 from cxrgate.options import DEFAULT_DB
+from cxrgate.plurals import counted
 
 if TYPE_CHECKING:
     from cxrgate.decide.verdict import Verdict
@@ -48,18 +49,30 @@ def gate(
 
 
 def print_verdict(verdict: "Verdict") -> None:
-    coverage = "undefined" if verdict.coverage is None else f"{int(verdict.coverage * 10_000) / 10_000:.2%}"
+    from cxrgate.decide.shortcomings import percent
+    from cxrgate.decide.verdict import FATES
+
+    coverage = "undefined" if verdict.coverage is None else percent(verdict.coverage)
+    coverage += " of the predicted cases" if verdict.outside_predictions else ""
     registered = "registered before the run" if verdict.registered else "not registered before the run"
     lines = [_headline(verdict), f"Coverage {coverage}. Policy sha256 {verdict.policy.sha256[:12]}, {registered}."]
     lines += [f"Note: {note}" for note in verdict.notes]
     print(*map(printable, lines), "", sep="\n")
-    columns = ("rule", "result", "description", "value", "low", "high", "n", "coverage")
+    columns = ("rule", "result", "description", "value", "low", "high", "rests_on", "coverage")
     print_rows(verdict.rows(), columns=columns)
+    if any(row["scored"] < row["listed"] for row in verdict.flow):
+        names = ("class", "listed", *FATES, "patients", "positives")
+        shown = [name for name in names if any(row[name] for row in verdict.flow)]
+        print_rows(verdict.flow, title="What became of the listed cases", columns=shown)
     for rule in verdict.rules:
         if rule.result != "pass":
             print(printable(f"\nRule {rule.rule}, {rule.description}: {rule.result}.\n  {rule.reason}"))
 
 
 def _headline(verdict: "Verdict") -> str:
+    from cxrgate.decide.shortcomings import percent
+
+    scored, listed, patients = (verdict.counts[name] for name in ("scored", "listed", "patients"))
+    cases = f"{scored:,} of {listed:,} cases ({percent(scored / listed, 1)}) from {counted(patients, 'patient')}"
     against = f", with baseline {verdict.baseline}" if verdict.baseline else ""
-    return f"{verdict.result.upper()}: {verdict.run} on the policy {verdict.policy.name}{against}"
+    return f"{verdict.result.upper()}: {verdict.run} on the policy {verdict.policy.name}{against}; evaluated {cases}"

@@ -7,11 +7,9 @@ FROM (
         run, task, tags, metric, value, low, high, n,
         least(runs.coverage, headline.coverage) AS coverage,
         value IS NOT NULL AND least(runs.coverage, headline.coverage) = 1 AS ranked,
-        concat_ws(
-            '|', data_sha256, sample_limit, settings['exclusions'], settings['oracle'], settings['parser'],
-            settings['wording'], classes
-        ) AS conditions
+        board AS conditions
     FROM runs
+    JOIN run_boards USING (run)
     JOIN (
         VALUES ('chexpercept', 'depth'), ('classify', 'map'), ('segment', 'dice'), ('questions', 'accuracy')
     ) AS headlines (task, metric) USING (task)
@@ -20,9 +18,6 @@ FROM (
         FROM metrics
         WHERE run IN ($run) AND class IS NULL AND subgroup_by IS NULL AND part_by IS NULL
     ) AS headline USING (run, metric)
-    LEFT JOIN (
-        SELECT run, string_agg(class, ',' ORDER BY class) AS classes FROM stored_classes WHERE position IS NOT NULL GROUP BY run
-    ) AS evaluated USING (run)
     WHERE run IN ($run)
 ) AS entries
 ORDER BY board, place, value DESC, run;

@@ -1,7 +1,7 @@
 -- Each rule of the latest verdicts, the failed ones first. Against a baseline, value is the run's figure minus the
 -- baseline's, so the bar is the margin on the side that is worse.
 SELECT
-    decided_at, rule, result, description, reason AS explanation, value, low, high, n, verdict_rules.coverage,
+    decided_at, rule, result, description, reason AS explanation, value, low, high, n, rests_on, verdict_rules.coverage,
     bar = 'no_worse_than_baseline_by' AS is_difference,
     from_below,
     CASE WHEN is_difference AND from_below THEN -bar_value ELSE bar_value END AS bar_at

@@ -11,5 +11,7 @@ CREATE TABLE IF NOT EXISTS stored_classes (
     training_prevalence DOUBLE,
     threshold DOUBLE NOT NULL,
     threshold_source VARCHAR,
-    deployment_prevalence DOUBLE
+    deployment_prevalence DOUBLE,
+    threshold_set_at TIMESTAMP,     -- NULL while it is the one that the run began with
+    prevalence_set_at TIMESTAMP
 );

@@ -21,5 +21,7 @@ CREATE TABLE IF NOT EXISTS stored_comparisons (
     p_holm DOUBLE,
     p_wilcoxon DOUBLE,
     improved BIGINT,                -- cases that flipped, where each is right or wrong
-    worsened BIGINT
+    worsened BIGINT,
+    results_as_of TIMESTAMP,        -- what run_revisions said of the two runs when they were read
+    baseline_as_of TIMESTAMP
 );

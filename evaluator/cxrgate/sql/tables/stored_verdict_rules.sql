@@ -19,5 +19,7 @@ CREATE TABLE IF NOT EXISTS stored_verdict_rules (
     value DOUBLE,                   -- against a baseline, the run's figure minus the baseline's
     low DOUBLE,
     high DOUBLE,
-    more_cases BIGINT
+    more_cases BIGINT,
+    rests_on VARCHAR,               -- n in words, such as "134 positives"
+    fewest_patients BIGINT          -- in the smallest group that it rests on
 );

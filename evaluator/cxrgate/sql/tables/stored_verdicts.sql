@@ -11,5 +11,11 @@ CREATE TABLE IF NOT EXISTS stored_verdicts (
     coverage DOUBLE,
     excluded INTEGER NOT NULL,
     outside_predictions INTEGER NOT NULL,
-    notes VARCHAR[] NOT NULL
+    notes VARCHAR[] NOT NULL,
+    results_as_of TIMESTAMP,        -- what run_revisions said when the results were read
+    baseline_as_of TIMESTAMP,
+    audit_as_of TIMESTAMP,
+    listed BIGINT,                  -- from case_flow, for the least covered class of the policy
+    cases BIGINT,
+    patients BIGINT
 );

@@ -9,8 +9,11 @@ SELECT
         WHEN coalesce(training_prevalence, labelled_prevalence) < 0.01 THEN 'tail'
     END AS band,
     seen, training_positives, training_prevalence, threshold, threshold_source, deployment_prevalence,
-    prompt_name, model_label
+    prompt_name, model_label,
+    -- Store format 1 did not keep the time.
+    coalesce(threshold_set_at, CASE WHEN listed IS NOT NULL THEN started_at END) AS threshold_set_at
 FROM stored_classes
+JOIN stored_runs USING (run)
 LEFT JOIN (
     SELECT run, position, sum(label) / nullif(count(label), 0) AS labelled_prevalence
     FROM (SELECT run, unnest(labels) AS label, unnest(range(1, len(labels) + 1)) AS position FROM stored_cases) AS labels

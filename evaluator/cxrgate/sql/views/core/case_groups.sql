@@ -5,9 +5,6 @@ SELECT
     run, case_id,
     coalesce('patient ' || patient, 'case ' || case_id) AS cluster,
     subgroup_by,
-    CASE
-        WHEN subgroup_by = 'site' THEN coalesce(site, 'unknown')
-        WHEN subgroup_by IS NOT NULL THEN coalesce(attributes[subgroup_by], 'unknown')
-    END AS subgroup
+    subgroup_of(subgroup_by, site, attributes) AS subgroup
 FROM stored_cases
 JOIN (SELECT run, unnest(list_concat([NULL::VARCHAR], subgroups)) AS subgroup_by FROM stored_runs) AS groupings USING (run);

@@ -7,14 +7,11 @@ SELECT
     * EXCLUDE (board, ranked)
 FROM (
     SELECT
-        task || '-' || left(md5(concat_ws(
-            '|', data_sha256, sample_limit, settings['exclusions'], settings['oracle'], settings['parser'],
-            settings['wording'], classes
-        )), 8) AS board,
-        run, task, model, tags, metric, score, low, high, coarse, fine, semantic,
+        board, run, task, model, tags, metric, score, low, high, coarse, fine, semantic,
         least(runs.coverage, headline.coverage) AS coverage,
         score IS NOT NULL AND least(runs.coverage, headline.coverage) = 1 AS ranked
     FROM runs
+    JOIN run_boards USING (run)
     JOIN (
         VALUES ('chexpercept', 'depth'), ('classify', 'map'), ('segment', 'dice'), ('questions', 'accuracy')
     ) AS headlines (task, metric) USING (task)
@@ -33,8 +30,5 @@ FROM (
         WHERE metric = 'oracle_passed' AND part_by = 'level' AND subgroup_by IS NULL
         GROUP BY run
     ) AS levels USING (run)
-    LEFT JOIN (
-        SELECT run, string_agg(class, ',' ORDER BY class) AS classes FROM stored_classes WHERE position IS NOT NULL GROUP BY run
-    ) AS evaluated USING (run)
     WHERE probe IS NULL
 ) AS entries;

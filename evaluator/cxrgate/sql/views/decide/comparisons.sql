@@ -2,8 +2,12 @@
 -- It is outdated once the results or thresholds of either have changed.
 CREATE OR REPLACE VIEW comparisons AS
 SELECT
-    comparison.*,
-    coalesce(greatest(candidate.finished_at, other.finished_at) > compared_at, false) AS outdated
+    comparison.* EXCLUDE (results_as_of, baseline_as_of),
+    coalesce(
+        comparison.results_as_of <> candidate.results_as_of OR baseline_as_of <> other.results_as_of,
+        -- Store format 1 kept only the time of the comparison.
+        greatest(candidate.results_as_of, other.results_as_of) > compared_at
+    ) AS outdated
 FROM stored_comparisons AS comparison
-JOIN stored_runs AS candidate ON candidate.run = comparison.run
-LEFT JOIN stored_runs AS other ON other.run = comparison.baseline;
+JOIN run_revisions AS candidate ON candidate.run = comparison.run
+LEFT JOIN run_revisions AS other ON other.run = comparison.baseline;

@@ -1,0 +1,205 @@
+"""Gives each rule its results: gathers the evidence, finds its shortcomings, and asks what unknowns could change."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from duckdb import DuckDBPyConnection
+
+from cxrgate.decide import shortcomings
+from cxrgate.decide.compare import cases_lacking, pair
+from cxrgate.decide.evidence import Evidence, against_baseline, gather
+from cxrgate.decide.figures import Figures
+from cxrgate.decide.judging import by_interval, in_words, judge
+from cxrgate.decide.policy import Policy, Rule
+from cxrgate.decide.subject import Positives, Subject
+from cxrgate.decide.threshold_history import ThresholdHistory
+from cxrgate.decide.verdict import RuleResult
+from cxrgate.decide.worst_case import unknown_subgroup, worst_case
+from cxrgate.plurals import counted
+from cxrgate.stats.cases import UNKNOWN, Cases
+from cxrgate.stats.resampling import Mask
+from cxrgate.stats.statistic import Statistic
+from cxrgate.store import Row
+from cxrgate_gateway.labels import label_key
+
+_SEVERITY = ("pass", "inconclusive", "fail")
+# Nobody declared these views, so their studies are treated as cases that were excluded by hand.
+_EXCLUDED = ("excluded", "unpredicted_view")
+
+
+class Baseline:
+    def __init__(self, connection: DuckDBPyConnection, row: Row, candidate: Row) -> None:
+        self.pairing = pair(connection, row, candidate)
+        self.figures = Figures(connection, row)
+        self.thresholds = ThresholdHistory(connection, row, gated=candidate)
+        self.lacking = cases_lacking(connection, candidate["run"], of=row["run"])
+
+
+class Assessment:
+    def __init__(
+        self,
+        connection: DuckDBPyConnection,
+        policy: Policy,
+        own: Figures,
+        baseline: Baseline | None,
+        general: list[str],
+    ) -> None:
+        """`general` are shortcomings of every estimate."""
+        self._policy, self._allow, self._own, self._baseline = policy, policy.allow, own, baseline
+        self._general = general
+        self._thresholds = ThresholdHistory(connection, own.run, gated=own.run)
+        self.classes: set[str | None] = set()
+        """Those that the rules so far were about. None stands for all."""
+        self.notes: list[str] = []
+
+    def results(self, number: int, rule: Rule) -> list[RuleResult]:
+        found = self._evidence([Subject(rule, figure) for figure in self._own.selected_by(rule)])
+        self.classes |= {each.subject.key.class_name for each in found}
+        return [self._result(number, each) for each in [each for each in found if self._is_judged(each)] or found]
+
+    def _is_judged(self, evidence: Evidence) -> bool:
+        """`every` passes over a class that was never evaluated, or the unknown subgroup, if the policy allows it."""
+        key, rule = evidence.subject.key, evidence.subject.rule
+        if key.subgroup == UNKNOWN and self._allow.unknown_subgroups and _is_on_every_subgroup(evidence.subject):
+            return False
+        never_evaluated = rule.class_name is None and key.class_name is not None and evidence.coverage is None
+        return not (never_evaluated and self._allow.missing_classes)
+
+    def _evidence(self, subjects: Sequence[Subject]) -> list[Evidence]:
+        found = gather(subjects, self._own)
+        if self._baseline and subjects[0].rule.is_relative:
+            found = against_baseline(found, self._baseline.pairing, self._baseline.figures)
+        return [self._missing_as_worst(each) for each in found] if self._policy.missing_as_worst else found
+
+    def _result(self, number: int, evidence: Evidence) -> RuleResult:
+        """The figure's own result, unless it does worse on the images that hold a structure."""
+        subject, overall = evidence.subject, self._judged(number, evidence)
+        statistic = subject.statistic(self._own.held)
+        sources = subject.sources(statistic.cases) if statistic else []
+        structures = dict.fromkeys(name for key in sources for name in statistic.structures(key)) if statistic else {}
+        restricted = [self._evidence([replace(subject, among=Positives(name))])[0] for name in structures]
+        if self._allow.missing_classes and subject.key.class_name is None:
+            restricted = [each for each in restricted if each.n] or restricted
+        results = [self._judged(number, each) for each in restricted]
+        worst = max([overall, *results], key=lambda result: _SEVERITY.index(result.result))
+        if worst.result != "pass" or not results:
+            return worst
+        fewest = min(result.fewest_patients or 0 for result in results)
+        reason = " ".join(result.reason for result in (overall, *results))
+        return replace(overall, reason=reason, fewest_patients=fewest)
+
+    def _judged(self, number: int, evidence: Evidence) -> RuleResult:
+        found = self._shortcomings(evidence)
+        if not found and evidence.interval and by_interval(evidence.interval, evidence.subject) == "pass":
+            found = self._could_change(evidence)
+        return judge(number, evidence, self._allow, found, self._unknown_remarks(evidence))
+
+    def _shortcomings(self, evidence: Evidence) -> list[str]:
+        subject, allow, worst = evidence.subject, self._allow, evidence.counted_as_worst
+        exact = subject.key.metric == "coverage"
+        found = shortcomings.of_run(self._own, "The run", allow, failures_count=not (exact or worst))
+        # A paired difference covers only the cases that both runs hold.
+        lifted = worst and not evidence.paired
+        found += shortcomings.of_unpredicted(self._own, "The run", allow, evidence.tallies, counted_as_worst=lifted)
+        histories = [self._thresholds]
+        if (baseline := self._baseline) and subject.rule.is_relative:
+            histories.append(baseline.thresholds)
+            found += shortcomings.of_run(baseline.figures, "The baseline", allow)
+            found += shortcomings.of_unpredicted(baseline.figures, "The baseline", allow, evidence.baseline_tallies)
+            if baseline.lacking and not allow.missing_baseline_cases:
+                found.append(
+                    f"The run lacks {baseline.lacking:,} of the baseline's cases (allow: missing_baseline_cases)."
+                )
+        for history in histories:
+            notes, changes = history.of(subject.rule, evidence.thresholds or ())
+            self.notes += notes
+            found += [] if allow.changed_thresholds else changes
+        if evidence.interval:
+            found += shortcomings.of_evidence(evidence, allow)
+        return found + self._vanished_subgroups(subject) + ([] if exact else self._general)
+
+    def _statistics(self, evidence: Evidence) -> tuple[Statistic | None, Statistic | None]:
+        """The run's, and the baseline's where they are paired."""
+        if evidence.paired and self._baseline:
+            pairing = self._baseline.pairing
+            return evidence.subject.statistic(pairing.candidate), evidence.subject.statistic(pairing.baseline)
+        return evidence.subject.statistic(self._own.listed), None
+
+    def _taken_as_worst(self, cases: Cases) -> Mask:
+        return ~cases.left_out(*_EXCLUDED) & self._policy.missing_as_worst
+
+    def _missing_as_worst(self, evidence: Evidence) -> Evidence:
+        statistic, baseline = self._statistics(evidence)
+        if statistic is None or not evidence.interval:
+            return evidence
+        if any(each.scored < each.held + each.unpredicted for each in evidence.tallies):
+            worst = worst_case(evidence, statistic, baseline, self._taken_as_worst(statistic.cases), np.arange(0))
+            return replace(evidence, interval=worst, counted_as_worst=True) if worst else evidence
+        return replace(evidence, counted_as_worst=any(row["failed"] or row["unpredicted"] for row in self._own.flow))
+
+    def _could_change(self, evidence: Evidence) -> list[str]:
+        """A pass must stand whatever the excluded cases' results were, and whichever subgroup the unknown are in."""
+        statistic, baseline = self._statistics(evidence)
+        if statistic is None:
+            return []
+        subject, cases = evidence.subject, statistic.cases
+        missing, causes, keys = self._taken_as_worst(cases), [], []
+        if not self._allow.excluded and (excluded := cases.left_out(*_EXCLUDED)).any():
+            missing |= excluded
+            causes.append(f"the {counted(int(excluded.sum()), 'excluded case')}")
+            keys.append("excluded")
+        unknown = unknown_subgroup(evidence, cases)
+        if self._allow.unknown_subgroups or _is_on_every_subgroup(subject):
+            unknown = unknown[:0]
+        if len(unknown):
+            missing[unknown] |= ~self._lifted(cases)[unknown]
+            causes.append(f"the {counted(len(unknown), 'case')} of unknown {subject.key.subgroup_by}")
+            keys.append("unknown_subgroups")
+        if not causes:
+            return []
+        worst = worst_case(evidence, statistic, baseline, missing, unknown)
+        if worst and by_interval(worst, subject) == "pass":
+            return []
+        at_worst = f", to {in_words(worst, subject)} at worst" if worst else ""
+        return [f"But {' and '.join(causes)} could change it{at_worst} (allow: {', '.join(keys)})."]
+
+    def _lifted(self, cases: Cases) -> Mask:
+        """The left-out cases that the policy lets a rule ignore altogether."""
+        excluded = cases.left_out(*_EXCLUDED) & self._allow.excluded
+        return excluded | (cases.left_out("unpredicted") & (self._allow.unpredicted == 1))
+
+    def _vanished_subgroups(self, subject: Subject) -> list[str]:
+        """`every: site` must not pass for want of a site."""
+        if not _is_on_every_subgroup(subject):
+            return []
+        cases, held = self._own.listed.cases, self._own.held.cases.subgroups
+        every = {label_key(name) for name in subject.rule.every}
+        lifted = self._lifted(cases)
+        gone = [
+            f"{by} {value}"
+            for (by, value), rows in cases.subgroups.items()
+            if by and (by, value) not in held and every & {label_key(by), "subgroup"} and not lifted[rows].all()
+        ]
+        return [f"No case of {', '.join(gone)} is in the run (allow: excluded, unpredicted)."] if gone else []
+
+    def _unknown_remarks(self, evidence: Evidence) -> list[str]:
+        subject, statistic = evidence.subject, evidence.subject.statistic(self._own.held)
+        if (
+            not statistic
+            or _is_on_every_subgroup(subject)
+            or not len(rows := unknown_subgroup(evidence, statistic.cases))
+        ):
+            return []
+        key = subject.base._replace(subgroup=UNKNOWN)
+        interval = statistic.intervals([key]).get(key)
+        own = f", and their {key.metric} is {interval.value:.3f}" if interval else ""
+        remark = f"{counted(len(rows), 'case has', 'cases have')} no recorded {key.subgroup_by}"
+        self.notes.append(f"{remark}.")
+        return [f"{remark}{own}."]
+
+
+def _is_on_every_subgroup(subject: Subject) -> bool:
+    """Then the unknown subgroup has a result of its own."""
+    by, every = subject.key.subgroup_by, {label_key(name) for name in subject.rule.every}
+    return by is not None and not subject.key.is_gap and bool(every & {label_key(by), "subgroup"})

@@ -1,0 +1,148 @@
+"""The metrics that are means over cases, from the view `case_values`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cxrgate.plurals import counted
+from cxrgate.stats.cases import Cases, CaseValues, Key, Subgroup
+from cxrgate.stats.estimate import Interval
+from cxrgate.stats.means import Sample, mean_difference, mean_interval
+from cxrgate.stats.paired import FEWEST_EQUAL_RESULTS, Difference, are_continuous, are_equal, share
+from cxrgate.stats.resampling import Indices, Mask
+from cxrgate.stats.significance import wilcoxon
+from cxrgate.stats.statistic import Scenario, Statistic, Stratum, Support
+
+
+@dataclass(frozen=True)
+class MeanStatistic(Statistic):
+    run: str
+    cases: Cases
+    values: dict[Key, CaseValues]
+    labels: dict[str | None, NDArray[np.int8]]
+
+    @classmethod
+    def read(cls, cases: Cases, run: str) -> Self | None:
+        # A case that was left out may have counted in any metric.
+        left_out = cases.left_out()
+        values = {key: replace(each, applies=each.applies | left_out) for key, each in cases.values(run).items()}
+        return cls(run, cases, values, cases.labels(run)) if values else None
+
+    def covers(self, key: Key) -> bool:
+        return key.whole in self.values
+
+    def intervals(self, keys: Sequence[Key]) -> dict[Key, Interval]:
+        found = {}
+        for key in keys:
+            if len(rows := self._scored(key)):
+                figure = self.values[key.whole]
+                sample = Sample(figure.values[rows], self.cases.patients[rows], float(figure.ceilings[rows].max()))
+                found[key] = mean_interval(sample)
+        return found
+
+    def support(self, key: Key) -> Support:
+        rows = self._scored(key)
+        return Support(len(rows), counted(len(rows), "case"), len(rows), len(np.unique(self.cases.patients[rows])))
+
+    def strata(self, key: Key) -> Iterator[Stratum]:
+        figure = self.values[key.whole]
+        scored = ~np.isnan(figure.values)
+        yield Stratum("cases", figure.applies, scored)
+        for class_name, labels in self.labels.items():
+            for name, label in ("positives", 1), ("negatives", 0):
+                # A case whose truth was never read may be of either kind, if the run has any of that kind.
+                if key.class_name in (None, class_name) and (figure.applies & (labels == label)).any():
+                    members = figure.applies & (labels != 1 - label)
+                    yield Stratum(f"{name} of {class_name}" if class_name else name, members, scored)
+
+    def structures(self, key: Key) -> list[str | None]:
+        if not self.values[key.whole].must_hold_on_positives:
+            return []
+        rows = self.cases.rows(key.cases)
+        return [name for name, labels in self.labels.items() if key.class_name in (None, name) and 0 in labels[rows]]
+
+    def on_positives(self, class_name: str | None) -> Self:
+        return self._only(
+            {key: self.labels.get(class_name, np.ones(len(self.cases))) != 0 for key in self.values}, True
+        )
+
+    def paired_keys(self, subgroup: Subgroup) -> list[Key]:
+        rows = self.cases.rows(subgroup)
+        return [Key(*key[:4], *subgroup) for key, figure in self.values.items() if figure.applies[rows].any()]
+
+    def shared_with(self, baseline: Self | None) -> Self:
+        earlier = baseline.values if baseline else {}
+        nothing = np.zeros(len(self.cases), np.bool_)
+        return self._only({key: ~np.isnan(earlier[key].values) if key in earlier else nothing for key in self.values})
+
+    def flips(self, baseline: Self) -> Iterator[tuple[Key, Mask, Mask]]:
+        # A stage or level flips only because one of its steps does.
+        by_step = any(key.part_by == "step" for key in self.values)
+        for key, figure in self.values.items():
+            if (earlier := baseline.values.get(key)) and (key.part_by == "step" if by_step else figure.is_share):
+                gain = (figure.values - earlier.values) * (1 if figure.better == "higher" else -1)
+                yield key, gain > 0, gain < 0
+
+    def differences(self, baseline: Self | None, keys: Sequence[Key]) -> Iterator[Difference]:
+        shared, reproduced = self.shared_with(baseline), bool(baseline and self._reproduces(baseline))
+        for key in keys:
+            figure, rows = self.values[key.whole], shared._scored(key)
+            planned, patients = int(figure.applies[self.cases.rows(key.cases)].sum()), self.cases.patients[rows]
+            result = Difference(key, figure.better, len(rows), share(len(rows), planned), len(np.unique(patients)))
+            if baseline and len(rows):
+                earlier = baseline.values[key.whole]
+                before, after = earlier.values[rows], figure.values[rows]
+                change = mean_difference(before, after, patients, float(figure.ceilings[rows].max()))
+                change = change.as_resampled() if reproduced else change
+                result = result.measured(change, float(before.mean()), float(after.mean()))
+                if figure.is_share and earlier.is_share:
+                    gain = after - before if figure.better == "higher" else before - after
+                    result = result.with_flips(gain > 0, gain < 0, patients)
+                else:
+                    result = replace(result, p_wilcoxon=wilcoxon(after - before, patients))
+            yield result
+
+    def extreme(self, key: Key, scenario: Scenario, baseline: Self | None = None) -> Interval | None:
+        own, possible = scenario.rows(self.cases, key.cases)
+        figure, sign = self.values[key.whole], 1 if self.values[key.whole].better == "higher" else -1
+        ceilings = np.where(self.cases.left_out(), figure.ceilings.max(), figure.ceilings)
+        filled = scenario.missing & figure.applies & np.isnan(figure.values)
+        if filled.any() and ((figure.values < 0) | (figure.values > ceilings)).any():
+            return None  # its scale has no known end
+        values = np.where(filled, ceilings if scenario.favourable == (sign > 0) else 0, figure.values)
+        earlier = baseline.values.get(key.whole) if baseline else None
+        merits = sign * (values - (earlier.values if earlier else 0))
+        own, possible = (rows[~np.isnan(merits[rows])] for rows in (own, possible))
+        rows = np.concatenate([own, possible[scenario.joining(merits[own], merits[possible])]])
+        changed = self.values | {key.whole: replace(figure, values=values, ceilings=ceilings)}
+        supposed = replace(self, cases=self.cases.with_rows(key.cases, rows), values=changed)
+        return next(supposed.differences(baseline, [key])).interval if baseline else supposed.intervals([key]).get(key)
+
+    def _scored(self, key: Key) -> Indices:
+        rows = self.cases.rows(key.cases)
+        return rows[~np.isnan(self.values[key.whole].values[rows])]
+
+    def _only(self, kept: dict[Key, Mask], applying: bool = False) -> Self:
+        """With `applying`, the other cases do not count as missing either."""
+        values = {
+            key: replace(
+                figure,
+                values=np.where(kept[key], figure.values, np.nan),
+                applies=figure.applies & kept[key] if applying else figure.applies,
+            )
+            for key, figure in self.values.items()
+        }
+        return replace(self, values=values)
+
+    def _reproduces(self, baseline: Self) -> bool:
+        """Whether both runs are shown to be one model."""
+        steps = sum(int(figure.applies.sum()) for key, figure in self.values.items() if key.part_by == "step")
+        pairs = [(baseline.values[key], figure) for key, figure in self.values.items() if key in baseline.values]
+        return (
+            max(len(self.cases), steps) >= FEWEST_EQUAL_RESULTS
+            and all(are_equal(before.values, after.values) for before, after in pairs)
+            and (baseline.run == self.run or any(new.is_measured and are_continuous(new.values) for _, new in pairs))
+        )

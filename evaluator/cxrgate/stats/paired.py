@@ -1,0 +1,78 @@
+"""One paired difference, with its tests, and when two runs count as one model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cxrgate.stats.cases import Key
+from cxrgate.stats.estimate import Estimate, Interval
+from cxrgate.stats.resampling import Floats, Indices, Mask
+from cxrgate.stats.significance import mcnemar
+
+FEWEST_EQUAL_RESULTS = 100
+_FEWEST_LEVELS = 20
+_TOLERANCE = 1e-3
+_FEW_PATIENTS = 10
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Candidate minus baseline. The figures are None where either run leaves them undefined."""
+
+    key: Key
+    better: str
+    n: int
+    coverage: float | None
+    patients: int
+    """In classification, the fewest positive or negative patients of any class that it covers."""
+    missing_classes: tuple[str, ...] = ()
+    baseline_value: float | None = None
+    candidate_value: float | None = None
+    difference: float | None = None
+    low: float | None = None
+    high: float | None = None
+    test: str | None = None
+    p_value: float | None = None
+    p_holm: float | None = None
+    p_wilcoxon: float | None = None
+    improved: int | None = None
+    worsened: int | None = None
+
+    @property
+    def interval(self) -> Interval | None:
+        if self.difference is None or self.low is None or self.high is None:
+            return None
+        return Interval(self.difference, self.low, self.high)
+
+    def measured(self, change: Estimate, before: float, after: float) -> "Difference":
+        value, low, high = change.interval()
+        # On a few patients, or with no spread at all, the resamples' own standard error is far too small.
+        sound = self.patients >= _FEW_PATIENTS and np.nanstd(change.errors) > 1e-12
+        p_value = (change.as_resampled() if sound else change).p_value()
+        values = replace(self, baseline_value=before, candidate_value=after)
+        return replace(values, difference=value, low=low, high=high, test="bootstrap", p_value=p_value)
+
+    def with_flips(self, improved: Mask, worsened: Mask, patients: Indices) -> "Difference":
+        gained, lost = int(improved.sum()), int(worsened.sum())
+        counted = replace(self, improved=gained, worsened=lost)
+        if len(np.unique(patients)) < len(patients):
+            return counted
+        return replace(counted, test="mcnemar", p_value=mcnemar(gained, lost))
+
+
+def are_equal(before: Floats, after: Floats) -> bool:
+    """But for rounding."""
+    return bool(np.allclose(before, after, rtol=_TOLERANCE, atol=1e-9, equal_nan=True))
+
+
+def are_continuous(scores: Floats) -> bool:
+    """Two models may make the same decisions by chance, but not give the same scores on many levels.
+
+    Levels are counted further apart than the tolerance, so that jitter cannot make flags look like scores.
+    """
+    known = np.abs(scores[~np.isnan(scores)])
+    return len(np.unique(np.floor(np.log(np.maximum(known, 1e-7)) / (2 * _TOLERANCE)))) >= _FEWEST_LEVELS
+
+
+def share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None

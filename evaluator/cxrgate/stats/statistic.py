@@ -1,0 +1,133 @@
+"""What compare, gate and audit need of a family of metrics, and the values that they get back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cxrgate.stats.cases import Cases, Key, Subgroup
+from cxrgate.stats.estimate import Interval
+from cxrgate.stats.paired import Difference
+from cxrgate.stats.resampling import Floats, Indices, Mask
+
+
+class Support(NamedTuple):
+    """What a metric really rests on."""
+
+    n: int
+    """Its denominator: for sensitivity, the positives."""
+    description: str
+    cases: int
+    patients: int
+    """In its smallest group, such as a class's positives."""
+    missing_classes: tuple[str, ...] = ()
+
+
+class Stratum(NamedTuple):
+    """Cases whose share without a result is limited on its own, such as a class's positives."""
+
+    name: str
+    members: Mask
+    scored: Mask
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Takes what is not known to be as bad for the model as it can be, or as good."""
+
+    missing: Mask
+    """These cases, where they have no result, get the extreme one."""
+    unknown: Indices
+    """These may belong to the metric's subgroup, and do wherever that moves it the scenario's way."""
+    favourable: bool
+
+    def rows(self, cases: Cases, subgroup: Subgroup) -> tuple[Indices, Indices]:
+        """The subgroup's own cases and its possible ones, without those that stay left out."""
+        present = ~cases.left_out() | self.missing
+        own = cases.rows(subgroup)
+        return own[present[own]], self.unknown[present[self.unknown]]
+
+    def joining(self, own: Floats, possible: Floats) -> Mask:
+        """Which of the possible cases move the mean of the own ones furthest. Higher values are the better."""
+        order = np.argsort(-possible if self.favourable else possible, kind="stable")
+        with np.errstate(invalid="ignore"):
+            means = (own.sum() + np.cumsum([0, *possible[order]])) / (len(own) + np.arange(len(order) + 1))
+        harm = np.nan_to_num(means if self.favourable else -means, nan=-np.inf)
+        joined = np.zeros(len(possible), np.bool_)
+        joined[order[: len(order) - int(np.argmax(harm[::-1]))]] = True
+        return joined
+
+
+class Statistic(ABC):
+    """One run's results on some cases, and the metrics that follow from them. A key never names a gap here."""
+
+    run: str
+    cases: Cases
+
+    @classmethod
+    @abstractmethod
+    def read(cls, cases: Cases, run: str) -> Self | None:
+        """None for a run that has no such results."""
+
+    @abstractmethod
+    def covers(self, key: Key) -> bool: ...
+
+    @abstractmethod
+    def intervals(self, keys: Sequence[Key]) -> dict[Key, Interval]:
+        """The metrics that are defined, each with its confidence interval."""
+
+    @abstractmethod
+    def support(self, key: Key) -> Support | None:
+        """None where the metric's cases have no truth for it."""
+
+    @abstractmethod
+    def strata(self, key: Key) -> Iterable[Stratum]: ...
+
+    @abstractmethod
+    def paired_keys(self, subgroup: Subgroup) -> list[Key]:
+        """The metrics that a comparison lists."""
+
+    @abstractmethod
+    def differences(self, baseline: Self | None, keys: Sequence[Key]) -> Iterator[Difference]:
+        """This run minus the baseline, on the cases that both scored."""
+
+    @abstractmethod
+    def shared_with(self, baseline: Self | None) -> Self:
+        """With only the results that the baseline has too."""
+
+    def can_pair(self, key: Key) -> bool:
+        return self.covers(key)
+
+    def relabelled(self, baseline: Self) -> list[str]:
+        """The classes whose truth differs between the runs."""
+        return []
+
+    def flips(self, baseline: Self) -> Iterable[tuple[Key, Mask, Mask]]:
+        """For each right-or-wrong result, the cases that got better and those that got worse."""
+        return ()
+
+    def at(self, threshold: float | None, prevalence: float | None = None) -> Self:
+        """At another operating point. What is None stays as it is."""
+        return self
+
+    def classes_of(self, key: Key) -> dict[str, float]:
+        """The classes that a metric calls at a threshold, each with that threshold."""
+        return {}
+
+    def class_parts(self) -> dict[str, dict[str, str]]:
+        """Every class that was asked for, evaluated or not, with the parts that it is in, such as its band."""
+        return {}
+
+    def structures(self, key: Key) -> list[str | None]:
+        """The classes on whose positives a rule on this metric must hold as well."""
+        return []
+
+    def on_positives(self, class_name: str | None) -> Self:
+        """With only the positives of one of `structures`."""
+        return self
+
+    def extreme(self, key: Key, scenario: Scenario, baseline: Self | None = None) -> Interval | None:
+        """The metric, or its paired difference, under the scenario. None where it has no bound."""
+        return None
