@@ -72,6 +72,8 @@ class Verdict:
     result: Literal["pass", "fail", "inconclusive"]
     notes: tuple[str, ...]
     rules: DuckDBPyRelation = dataclasses.field(repr=False)
+    cases: int = 0
+    patients: int = 0
 
     def __bool__(self) -> bool:
         return self.result == "pass"
@@ -247,7 +249,7 @@ class Results:
     def gate(self, policy: File, run: Run | str, *, baseline: Run | str | None = None) -> Verdict:
         verdict = gate(self._db, load_policy(Path(policy)), _name(run), _name(baseline) if baseline else None)
         rules = self.sql("FROM verdict_rules WHERE run = ? AND decided_at = ?", [verdict.run, verdict.decided_at])
-        return Verdict(verdict.result, verdict.notes, rules)
+        return Verdict(verdict.result, verdict.notes, rules, verdict.counts["scored"], verdict.counts["patients"])
 
     def audit(
         self,

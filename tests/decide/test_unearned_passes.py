@@ -107,6 +107,12 @@ def test_exclusions_cannot_turn_a_failure_into_a_pass(study):
     assert study.result("good", SENSITIVITY, "{metric: ece, class: Mass, at_most: 0.2}") == "pass"
 
 
+def test_withholding_a_hard_class_does_not_raise_the_mean(study):
+    labels, scores = misses(missed=0)
+    study.import_("run", labels, scores, Hernia=labels)
+    assert "The mean lacks Hernia" in study.gate("run", "{metric: mauroc, at_least: 0.8}")[0]["reason"]
+
+
 def test_a_site_that_was_withheld_whole_does_not_vanish_from_every_site(study):
     labels, scores = misses(missed=0)
     sites = ["west" if at % 100 == 0 else ["north", "south"][at % 2] for at in range(400)]

@@ -65,7 +65,7 @@ def _ungrouped(connection: DuckDBPyConnection, run: str, column: str) -> int:
 def _shortcoming(what: str, cases: int, fix: str) -> str:
     return (
         f"{what}, and its values repeat among {counted(cases, 'case')} that count as different patients, "
-        f"so the confidence intervals are too narrow. {fix} {_ALLOW}"
+        f"so the confidence intervals are too narrow. {fix} {_ALLOW}."
     )
 
 
