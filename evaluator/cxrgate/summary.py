@@ -16,6 +16,7 @@ from cxrgate.store.schema import SQL
 # The costly views that a task's queries would compute again and again, with the rows of each that they need.
 _REUSED = {
     "classify": {"class_cells": "subgroup_by IS NULL OR subgroup_by = 'site'"},
+    "segment": {"segmentation_cells": "true"},
     "chexpercept": {
         "perception_parts": "part_by = 'stage'",
         "figures_means": "subgroup_by = 'path' AND (part_by = 'stage' OR metric = 'depth')",

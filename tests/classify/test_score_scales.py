@@ -44,6 +44,8 @@ def test_a_run_records_its_range_and_has_thresholds_from_0_to_1(work):
     assert work.sql("SELECT sensitivity, specificity FROM class_metrics") == [(1, 1)]
     assert work.sql("SELECT settings['scores_are'] FROM runs") == [("0 to 100",)]
     assert Predictions(files[1], score_range=(0.0, 1.0)).kind == "probabilities"
+    with pytest.raises(InputError, match=r"--threshold 50 is not a number from 0 to 1.*50 of 100 is 0\.5"):
+        import_predictions(*files, ClassifyOptions(thresholds=["50"]), RunOptions(db=work.db), score_range=(0, 100))
 
 
 @pytest.mark.parametrize("score_range", [(5, 5), (100, 0), (0, math.inf), (math.nan, 1), (-1e308, 1e308)])

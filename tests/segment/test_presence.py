@@ -181,3 +181,4 @@ def test_the_bound_of_hd95_that_store_format_1_holds_is_not_shown():
     (row,) = fetch(connection, "FROM segmentation_metrics")
     assert (row["hd95"], row["hd95_high"]) == (2, None)
     assert row["hd95_relative_high"] > 0.2
+    assert figures(connection)["hd95"]["high"] is None

@@ -123,7 +123,7 @@ def test_a_column_called_mrn_makes_753_patients_of_2821_images_and_an_unused_one
     (note,), (shortcoming,) = findings(work, work.import_("image,hashed mrn,Mass\n" + rows, scores))
     assert note.startswith("Patients are unknown for all 2,821 cases")
     assert "repeat among 2,821 cases" in shortcoming
-    assert shortcoming.endswith("--patient-column 'hashed mrn' --fresh (allow: unused_patient_ids)")
+    assert shortcoming.endswith("--patient-column 'hashed mrn' --fresh (allow: unused_patient_ids).")
     assert work.import_("image,hashed mrn,Mass\n" + rows, scores, patient_column="hashed mrn").name == known.name
 
 

@@ -1,5 +1,6 @@
 """A rerun's paired changes from the run that it audits."""
 
+import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
@@ -15,7 +16,7 @@ from cxrgate.stats.cases import Key
 from cxrgate.stats.differences import Pairing
 from cxrgate.stats.estimate import Interval
 from cxrgate.stats.means import Sample, mean_difference, mean_interval
-from cxrgate.stats.resampling import Indices
+from cxrgate.stats.paired import Difference
 from cxrgate.store import Row, fetch
 
 # Findings go by the first. Mean AUROC, unlike mAP, is not moved by the sample's being rich in rare classes.
@@ -33,12 +34,6 @@ _UNSCORED = """
     WHERE first.score IS NOT NULL AND again.score IS NULL"""
 _RANKED_CLASSES = """
     SELECT class FROM scores WHERE run = $run AND score IS NOT NULL GROUP BY class HAVING count(DISTINCT label) = 2"""
-_WITH_STRUCTURE = """
-    SELECT case_id, first.dice AS dice, again.dice AS dice_again, first.iou AS iou, again.iou AS iou_again
-    FROM (FROM segmentation_images WHERE run = $run) AS first
-    JOIN (FROM segmentation_images WHERE run = $rerun) AS again USING (case_id)
-    WHERE NOT first.empty_truth AND again.dice IS NOT NULL
-    ORDER BY case_id"""
 
 
 def measure(
@@ -54,15 +49,10 @@ def measure(
     rows: list[Row] = []
     lacking: set[str] = set()
     for each in pairing.differences(key for key in map(Key, METRICS[run["task"]]) if pairing.can_pair(key)):
-        figures = {"original": each.baseline_value, "probed": each.candidate_value, "change": each.difference}
-        support = {"n": each.n, "coverage": each.coverage, "low": each.low, "high": each.high}
-        rows.append({"metric": each.key.metric, **figures, **support})
+        restricted = _on_structures(pairing, each.key)
+        rows.append(_lowest([each, *restricted]))
+        count = min([count, *(change.patients for change in restricted)])
         lacking |= set(each.missing_classes)
-    if run["task"] == "segment":
-        images = fetch(connection, _WITH_STRUCTURE, runs)
-        patients = np.array([patient_of[image["case_id"]] for image in images])
-        count = len(np.unique(patients))
-        rows = [_worse_with_structure(row, images, patients, reproduced=pairing.reproduced) for row in rows]
     headline = METRICS[run["task"]][0]
     measured = (row for row in rows if row["metric"] == headline and row["low"] is not None)
     change = next((Interval(row["change"], row["low"], row["high"]) for row in measured), None)
@@ -102,17 +92,22 @@ def _beyond_repeat(
     return mean_difference(_column(repeat, ids), _column(agreed, ids), _column(patient_of, ids)).interval()
 
 
-def _worse_with_structure(row: Row, images: Sequence[Row], patients: Indices, *, reproduced: bool) -> Row:
-    """The lower of two changes: on all images, and on those whose truth holds the structure.
+def _on_structures(pairing: Pairing, key: Key) -> list[Difference]:
+    """The change on the images that hold each structure, where the task asks for that."""
+    before, after = pairing.baseline.covering(key), pairing.candidate.covering(key)
+    if not (before and after):
+        return []
+    return [
+        next(after.on_positives(name).differences(before.on_positives(name), [key])) for name in after.structures(key)
+    ]
 
-    Empty masks that stay empty would dilute lost structures, and leaving them out would hide new false alarms.
-    """
-    if not images or row["low"] is None:
-        return row | {"low": None, "high": None}
-    before, after = (np.array([image[row["metric"] + side] for image in images]) for side in ("", "_again"))
-    estimate = mean_difference(before, after, patients)
-    change = (estimate.as_resampled() if reproduced else estimate).interval()
-    if change.value < row["change"]:
-        figures = {"original": float(before.mean()), "probed": float(after.mean()), "change": change.value}
-        row = row | figures | {"n": len(images)}
-    return row | {"low": min(row["low"], change.low), "high": min(row["high"], change.high)}
+
+def _lowest(changes: Sequence[Difference]) -> Row:
+    """Empty masks that stay empty would dilute lost structures, and leaving them out would hide new false alarms."""
+    each = min(changes, key=lambda change: math.inf if change.difference is None else change.difference)
+    row: Row = {"metric": each.key.metric, "original": each.baseline_value, "probed": each.candidate_value}
+    row |= {"change": each.difference, "n": each.n, "coverage": changes[0].coverage, "low": None, "high": None}
+    intervals = [interval for change in changes if (interval := change.interval)]
+    if len(intervals) == len(changes):
+        row |= {"low": min(low for _, low, _ in intervals), "high": min(high for _, _, high in intervals)}
+    return row

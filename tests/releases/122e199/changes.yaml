@@ -10,3 +10,5 @@
 - {of: segmentation_metrics, columns: [hd95_high], why: The stored bound did not allow for empty predictions.}
 - {of: cxrgate audit --sample, default: null, why: "An audit starts at 100 cases as before, and goes on while unsettled."}
 - {of: Results.audit sample, default: null, why: As for --sample.}
+- {of: metrics, where: {metric: hd95}, columns: [high], why: The stored bound did not allow for empty predictions.}
+- {of: leaderboard, columns: [board], why: A board also depends on the unit and on a segmentation's classes.}

@@ -135,7 +135,9 @@ def _with_values(specs: Sequence[ClassSpec], field: str, settings: Sequence[str]
 def _out_of_range(field: str, value: float) -> str:
     if field == "prevalence":
         return "" if 0 < value < 1 else "is not a share above 0 and below 1"
-    return "" if 0 <= value <= 1 else "is not a number from 0 to 1"
+    if 0 <= value <= 1:
+        return ""
+    return "is not a number from 0 to 1, the scale of thresholds whatever the scores' range: 50 of 100 is 0.5"
 
 
 def _read_classes_file(path: Path, earlier: dict[str, ClassSpec]) -> dict[str, ClassSpec]:

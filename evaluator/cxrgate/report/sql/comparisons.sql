@@ -2,5 +2,5 @@
 SELECT baseline, metric, better, baseline_value, candidate_value, difference AS value, low, high, n, coverage, outdated
 FROM comparisons
 WHERE run = $run AND class IS NULL AND group_by IS NULL
-    AND metric IN ('map', 'mauroc', 'mf1', 'mece', 'accuracy', 'detection_sensitivity', 'detection_specificity', 'dice', 'iou', 'catastrophic')
+    AND metric IN ('map', 'mauroc', 'mf1', 'mece', 'accuracy', 'detection_sensitivity', 'detection_specificity', 'dice', 'dice_present', 'iou', 'catastrophic')
 ORDER BY baseline, metric;

@@ -8,9 +8,14 @@ SELECT
     nullif(concat_ws('/', figure.subgroup, figure.part), '') AS group_value,
     figure.n, figure.value,
     CASE WHEN figure.value IS NOT NULL THEN coalesce(figure.low, stored.low) END AS low,
-    CASE WHEN figure.value IS NOT NULL THEN coalesce(figure.high, stored.high) END AS high,
+    CASE
+        -- A run begun in store format 1 has a stored bound that does not allow for empty predictions, and is too low.
+        WHEN figure.metric = 'hd95' AND stored_runs.listed IS NULL THEN NULL
+        WHEN figure.value IS NOT NULL THEN coalesce(figure.high, stored.high)
+    END AS high,
     figure.* EXCLUDE (run, metric, class, n, value, low, high)
 FROM all_figures AS figure
+JOIN stored_runs ON stored_runs.run = figure.run
 LEFT JOIN stored_intervals AS stored
     ON stored.run = figure.run
     AND stored.metric = figure.metric

@@ -15,8 +15,7 @@ SELECT
     max(high) FILTER (metric = 'catastrophic') AS catastrophic_high,
     max(value) FILTER (metric = 'hd95') AS hd95,
     max(low) FILTER (metric = 'hd95') AS hd95_low,
-    -- A run begun in store format 1 has a stored bound that does not allow for empty predictions, and is too low.
-    max(high) FILTER (metric = 'hd95' AND listed IS NOT NULL) AS hd95_high,
+    max(high) FILTER (metric = 'hd95') AS hd95_high,
     max(value) FILTER (metric = 'hd95_relative') AS hd95_relative,
     max(low) FILTER (metric = 'hd95_relative') AS hd95_relative_low,
     max(high) FILTER (metric = 'hd95_relative') AS hd95_relative_high,
@@ -52,7 +51,6 @@ SELECT
     max(high) FILTER (metric = 'false_alarm') AS false_alarm_high,
     max(coverage) FILTER (metric = 'false_alarm') AS coverage_absent
 FROM metrics
-JOIN stored_runs USING (run)
 WHERE metric IN (
         'dice', 'iou', 'catastrophic', 'hd95', 'hd95_relative', 'dice_drop', 'dice_present', 'iou_present',
         'catastrophic_present', 'hd95_present', 'hd95_relative_present', 'missed', 'false_alarm'
