@@ -12,6 +12,7 @@ RUN python3 -m venv /opt/pip \
     && python3 -m venv --without-pip /opt/cxrgate \
     && /opt/pip/bin/pip --python /opt/cxrgate/bin/python install --no-deps --only-binary :all: -r requirements.txt
 COPY pyproject.toml README.md ./
+COPY common common
 COPY gateway gateway
 COPY evaluator evaluator
 RUN /opt/pip/bin/pip wheel --no-deps --wheel-dir /wheel . \

@@ -12,7 +12,7 @@ from pydicom.pixels import apply_modality_lut, apply_voi_lut
 
 from benchmarks.figures import Figure, require
 from benchmarks.workbench import Workbench
-from cxrgate_gateway.imaging import encode_for_chat, render
+from cxrgate_common.imaging import encode_for_chat, render
 
 _SIDE = 1024
 

@@ -18,7 +18,7 @@ from benchmarks.figures import Figure, require
 from benchmarks.processes import CXRGATE, Cost
 from benchmarks.rows.memory import peak_and_growth
 from benchmarks.workbench import MODELS, Workbench, query
-from cxrgate_gateway.imaging import encode_png
+from cxrgate_common.imaging import encode_png
 
 _IMAGES = 145_000
 _MODEL = MODELS / "projection"

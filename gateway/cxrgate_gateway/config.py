@@ -26,7 +26,7 @@ from cxrgate_gateway.backends.triton.options import TritonOptions
 from cxrgate_gateway.config_file import explain, read_yaml
 from cxrgate_gateway.errors import ConfigError
 from cxrgate_gateway.generation import reserved_field
-from cxrgate_gateway.imaging.preprocess import Preprocess
+from cxrgate_gateway.tensors.preprocess import Preprocess
 
 _TRITON_SCHEMES = ("triton", "tritons")
 _HEADER_VALUE = re.compile(r"[ -~]+")

@@ -1,25 +1,18 @@
-"""Every error of the gateway. A message is one sentence with the cause and, where known, the fix."""
+"""The gateway's own errors. A message is one sentence with the cause and, where known, the fix."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from cxrgate_common.errors import GatewayError
+from cxrgate_common.v1 import gateway_pb2 as pb
+
 if TYPE_CHECKING:
     import grpc
-
-    from cxrgate_gateway.v1 import gateway_pb2 as pb
-
-
-class GatewayError(Exception):
-    """The root of the tree."""
 
 
 class ConfigError(GatewayError):
     """The gateway cannot start with this configuration."""
-
-
-class ImageError(GatewayError):
-    """The bytes hold no picture that can be rendered. The message reads well after "<file name>: "."""
 
 
 class RequestError(GatewayError):
@@ -31,7 +24,10 @@ class RequestError(GatewayError):
 
 
 class BackendError(GatewayError):
-    """One attempt on a model server failed. `kind` is what the client is told if no retry succeeds."""
+    """One attempt on a model server failed. `kind` is what the client is told if no retry succeeds.
+
+    `retry` asks for another attempt, no sooner than `wait_seconds`, and `overloaded` for fewer calls at once.
+    """
 
     def __init__(
         self,
@@ -47,3 +43,8 @@ class BackendError(GatewayError):
         self.retry = retry
         self.overloaded = overloaded
         self.wait_seconds = wait_seconds
+
+
+def misconfigured(message: str) -> BackendError:
+    """The error for a fault that every other call would meet too, and that the model's config can correct."""
+    return BackendError(pb.FAILURE_KIND_MISCONFIGURED, message)

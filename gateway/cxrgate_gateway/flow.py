@@ -7,11 +7,11 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.config import ModelConfig
 from cxrgate_gateway.errors import BackendError
 from cxrgate_gateway.limits import AdaptiveConcurrency, RateLimit
 from cxrgate_gateway.telemetry import ModelMetrics, log
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 Result = TypeVar("Result")
 

@@ -7,13 +7,14 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import grpc
 
+from cxrgate_common.errors import ImageError
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import ChatImage, Turn
 from cxrgate_gateway.config import GatewayConfig
-from cxrgate_gateway.errors import BackendError, ImageError, RequestError
+from cxrgate_gateway.errors import BackendError, RequestError
 from cxrgate_gateway.generation import check_generation
 from cxrgate_gateway.served_model import CallFailedError, Response, ServedModel
 from cxrgate_gateway.telemetry import Metrics, ModelMetrics, request_id
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 MAX_FINDINGS = 1000
 MAX_CONVERSATION_IMAGES = 64

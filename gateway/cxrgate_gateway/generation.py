@@ -7,8 +7,8 @@ from collections.abc import Iterable
 import grpc
 import orjson
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.errors import RequestError
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 MAX_TOP_LOGPROBS = 20
 

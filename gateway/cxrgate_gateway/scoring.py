@@ -4,11 +4,11 @@ import math
 import re
 from collections.abc import Awaitable, Callable, Sequence
 
+from cxrgate_common.labels import label_key
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import ChatImage, Turn
 from cxrgate_gateway.errors import BackendError
 from cxrgate_gateway.generation import MAX_TOP_LOGPROBS
-from cxrgate_gateway.labels import label_key
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 YES_OR_NO = "{question} Answer with one word: yes or no."
 HOW_LIKELY = "{question} Answer with only the probability that it is so, as a number between 0 and 1."

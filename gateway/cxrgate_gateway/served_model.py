@@ -5,14 +5,15 @@ import importlib
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from cxrgate_gateway import imaging, scoring
+from cxrgate_common import imaging
+from cxrgate_common.v1 import gateway_pb2 as pb
+from cxrgate_gateway import scoring
 from cxrgate_gateway.backends.base import Backend, ChatImage, Turn
 from cxrgate_gateway.config import ModelConfig
 from cxrgate_gateway.errors import BackendError, ConfigError
 from cxrgate_gateway.flow import Flow
 from cxrgate_gateway.scrub import scrub_reply
 from cxrgate_gateway.telemetry import ModelMetrics, request_id
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 Response = TypeVar("Response", pb.ChatResponse, pb.ClassifyResponse, pb.SegmentResponse)
 

@@ -12,6 +12,8 @@ import prometheus_client
 from grpc_health.v1 import health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from cxrgate_common.v1.gateway_pb2_grpc import add_GatewayServiceServicer_to_server
+from cxrgate_common.wire import SERVER_OPTIONS, SERVICE_NAME
 from cxrgate_gateway.access import TokenCheck, check_exposure, server_credentials
 from cxrgate_gateway.addresses import split_address, with_port
 from cxrgate_gateway.config import GatewayConfig
@@ -19,8 +21,6 @@ from cxrgate_gateway.errors import ConfigError
 from cxrgate_gateway.gateway import Gateway
 from cxrgate_gateway.service import GatewayService, HealthService
 from cxrgate_gateway.telemetry import log
-from cxrgate_gateway.v1.gateway_pb2_grpc import add_GatewayServiceServicer_to_server
-from cxrgate_gateway.wire import SERVER_OPTIONS, SERVICE_NAME
 
 _FOREVER = 2**31 - 1
 

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 import grpc
 from grpc_health.v1 import health_pb2
 
+from cxrgate_common.v1 import gateway_pb2 as pb
+from cxrgate_common.v1.gateway_pb2_grpc import GatewayServiceServicer
+from cxrgate_common.wire import REQUEST_ID_KEY, SERVICE_NAME
 from cxrgate_gateway.errors import RequestError
 from cxrgate_gateway.gateway import Gateway
 from cxrgate_gateway.telemetry import log, request_id, where
-from cxrgate_gateway.v1 import gateway_pb2 as pb
-from cxrgate_gateway.v1.gateway_pb2_grpc import GatewayServiceServicer
-from cxrgate_gateway.wire import REQUEST_ID_KEY, SERVICE_NAME
 
 Response = TypeVar("Response")
 Context = grpc.aio.ServicerContext[Any, Any]

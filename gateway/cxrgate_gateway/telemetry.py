@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import orjson
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.v1 import gateway_pb2 as pb
 
 request_id: ContextVar[str] = ContextVar("request_id", default="")
 

@@ -12,7 +12,7 @@ from cxrgate.builder.build import build_benchmark
 from cxrgate.demo.models import MODELS, Conversation
 from cxrgate.demo.phantoms import HOME_SITE, OTHER_SITE, PREVALENCE, SIZE, write_phantoms
 from cxrgate.demo.server import serving
-from cxrgate_gateway.imaging import encode_png
+from cxrgate_common.imaging import encode_png
 from cxrgate_gateway.scoring import SHOWS, YES_OR_NO
 from support.built import digests, entries, requests_of
 

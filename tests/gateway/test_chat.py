@@ -7,9 +7,9 @@ import pytest
 from aiohttp import web
 from PIL import Image, PngImagePlugin
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway import gateway as gateway_module
 from cxrgate_gateway.errors import RequestError
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 from support.endpoint import ScriptedEndpoint, completion, error
 from support.gateway import QUESTION, ask, chat_request, describe, gateway_for, noise_png
 

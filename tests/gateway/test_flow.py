@@ -7,10 +7,10 @@ from email.utils import formatdate
 
 import pytest
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway import flow
 from cxrgate_gateway.backends.completions.faults import HttpError
 from cxrgate_gateway.limits import AdaptiveConcurrency
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 from support.endpoint import CutConnection, ScriptedEndpoint, error, last_text
 from support.gateway import ask, gateway_for
 from support.servers import free_port

@@ -1,6 +1,6 @@
 import pytest
 
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.v1 import gateway_pb2 as pb
 from support.endpoint import ScriptedEndpoint, completion, error, last_text
 from support.gateway import classify, describe, gateway_for, noise_png
 

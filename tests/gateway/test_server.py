@@ -13,13 +13,13 @@ import trustme
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
+from cxrgate_common.v1 import gateway_pb2 as pb
+from cxrgate_common.v1.gateway_pb2_grpc import GatewayServiceStub
+from cxrgate_common.wire import CLIENT_OPTIONS, SERVICE_NAME
 from cxrgate_gateway.access import check_exposure
 from cxrgate_gateway.errors import ConfigError
 from cxrgate_gateway.gateway import Gateway
 from cxrgate_gateway.server import running_server
-from cxrgate_gateway.v1 import gateway_pb2 as pb
-from cxrgate_gateway.v1.gateway_pb2_grpc import GatewayServiceStub
-from cxrgate_gateway.wire import CLIENT_OPTIONS, SERVICE_NAME
 from support.endpoint import ScriptedEndpoint, error
 from support.gateway import QUESTION, chat_request, config_for, noise_png
 from support.servers import free_port

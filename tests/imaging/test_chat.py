@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image, PngImagePlugin
 
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging import encode_for_chat, encode_png, render
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging import encode_for_chat, encode_png, render
 from support.pictures import decoded, dicom_bytes, image_bytes, picture, png_bytes
 
 GREY = picture()

@@ -4,8 +4,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from pydicom import Dataset, uid
 
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging import dicom_tags, limits, render
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging import dicom_tags, limits, render
 from support.pictures import dicom_bytes, image_bytes, picture, png_bytes
 
 RAMP = np.array([[0, 1000, 2000, 4000]], np.uint16)

@@ -12,8 +12,8 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 from pydicom import uid
 
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging import encode_for_chat, read_mask, render
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging import encode_for_chat, read_mask, render
 from support.pictures import dicom_bytes, image_bytes, picture, png_bytes
 
 GREY = picture(0, 16, 24)

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging import read_mask
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging import read_mask
 from support.pictures import dicom_bytes, image_bytes, png_bytes
 
 LABELS = np.zeros((64, 80), np.uint8)

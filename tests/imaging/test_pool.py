@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from cxrgate_gateway.cores import usable_cores
-from cxrgate_gateway.imaging import off_loop
+from cxrgate_common.cores import usable_cores
+from cxrgate_common.imaging import off_loop
 
 
 async def test_work_leaves_the_event_loops_thread():
@@ -31,5 +31,5 @@ def test_a_containers_quota_limits_the_threads(tmp_path, monkeypatch, files, lim
 
 
 def test_importing_loads_no_decoder():
-    code = "import sys, cxrgate_gateway.imaging.preprocess; print({'pydicom', 'PIL', 'imagecodecs'} & set(sys.modules))"
+    code = "import sys, cxrgate_common.imaging; print({'pydicom', 'PIL', 'imagecodecs'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

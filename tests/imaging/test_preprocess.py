@@ -5,7 +5,7 @@ from PIL import Image
 from pydantic import ValidationError
 
 from cxrgate_gateway.errors import ConfigError
-from cxrgate_gateway.imaging.preprocess import Preprocess, prepare, restore_mask
+from cxrgate_gateway.tensors.preprocess import Preprocess, prepare, restore_mask
 from support.pictures import picture
 
 GREY = picture(0, 300, 401)

@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging import MAX_IMAGE_BYTES, render
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging import MAX_IMAGE_BYTES, render
 from support.pictures import decoded, image_bytes, picture, png_bytes, png_chunk
 
 GREY = picture()

@@ -4,7 +4,7 @@ import sys
 import pytest
 from numpy.testing import assert_array_equal
 
-from cxrgate_gateway.imaging import encode_for_chat, render
+from cxrgate_common.imaging import encode_for_chat, render
 from support.pictures import decoded, dicom_bytes, png_bytes
 
 DICOM = dicom_bytes(BurnedInAnnotation="YES")

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging import encode_for_chat, render
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging import encode_for_chat, render
 from support.pictures import decoded
 
 

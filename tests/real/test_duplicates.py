@@ -12,8 +12,8 @@ from scipy.ndimage import uniform_filter
 from cxrgate.audit import duplicates
 from cxrgate.audit.duplicates import LEAST_SIMILARITY, candidate_pairs, find_duplicates, similarity
 from cxrgate.audit.fingerprints import FINGERPRINT, Fingerprints, detail, fingerprint, fingerprint_files, summarise
-from cxrgate_gateway.cores import usable_cores
-from cxrgate_gateway.imaging import render
+from cxrgate_common.cores import usable_cores
+from cxrgate_common.imaging import render
 from support.pictures import COPIES
 
 FULL = bool(os.environ.get("CXRGATE_FULL_TRIAL"))

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.v1 import gateway_pb2 as pb
 from support.endpoint import CutConnection, ScriptedEndpoint, completion, error
 from support.gateway import ask, classify, describe, gateway_for, noise_png
 from support.servers import free_port

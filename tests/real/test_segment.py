@@ -15,7 +15,7 @@ from sklearn.metrics import f1_score
 from cxrgate import background
 from cxrgate.options import Model
 from cxrgate.runs import connected
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.v1 import gateway_pb2 as pb
 
 
 def cxrgate(*arguments):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.v1 import gateway_pb2 as pb
 from support.servers import serve_triton
 from support.triton_models import Backends, failure, grey, mask, png, scores, settings, tensor, write_model
 

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import trustme
 
+from cxrgate_common.errors import ImageError
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.triton.connection import Connection
 from cxrgate_gateway.config import GatewayConfig, ModelConfig
-from cxrgate_gateway.errors import BackendError, ImageError
+from cxrgate_gateway.errors import BackendError
 from cxrgate_gateway.gateway import Gateway
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 from support.servers import serve_triton
 from support.triton_models import Backends, failure, grey, scores, tensor, write_model
 

@@ -8,10 +8,10 @@ import math
 import numpy as np
 import pytest
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import ChatImage, Turn
 from cxrgate_gateway.backends.triton.connection import Connection
 from cxrgate_gateway.config import ModelConfig
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 from support.servers import ROOT, TRITON_MODELS, serve_triton
 from support.triton_models import Backends, failure, png, settings
 

@@ -12,11 +12,11 @@ from cxrgate.benchmarks.classify.options import ClassifyOptions
 from cxrgate.options import Model, RunOptions
 from cxrgate.runs import run_benchmark
 from cxrgate.store import Store
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging import render
-from cxrgate_gateway.labels import label_key
-from cxrgate_gateway.v1 import gateway_pb2 as pb
-from cxrgate_gateway.v1 import gateway_pb2_grpc
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging import render
+from cxrgate_common.labels import label_key
+from cxrgate_common.v1 import gateway_pb2 as pb
+from cxrgate_common.v1 import gateway_pb2_grpc
 from support.commands import cxrgate
 from support.pictures import png_bytes
 

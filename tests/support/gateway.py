@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 import numpy as np
 from PIL import Image
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.config import GatewayConfig
 from cxrgate_gateway.gateway import Gateway
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 QUESTION = "Is there a pleural effusion on this radiograph?"
 

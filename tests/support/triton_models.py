@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.triton.backend import TritonBackend
 from cxrgate_gateway.config import ModelConfig
 from cxrgate_gateway.errors import BackendError
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 from support.servers import SERVERS_PYTHON
 
 MODEL = """

@@ -3,10 +3,10 @@ import asyncio
 import numpy as np
 import pytest
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.triton.batching import MAX_BATCH_BYTES, Batcher
 from cxrgate_gateway.backends.triton.connection import Result
 from cxrgate_gateway.errors import BackendError
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 
 class Server:

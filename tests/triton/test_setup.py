@@ -4,12 +4,12 @@ import socket
 
 import pytest
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.triton.options import TritonOptions
 from cxrgate_gateway.backends.triton.served import Settings
 from cxrgate_gateway.config import load_config
 from cxrgate_gateway.errors import BackendError, ConfigError
-from cxrgate_gateway.imaging.preprocess import Preprocess
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_gateway.tensors.preprocess import Preprocess
 from support.servers import ROOT
 from support.triton_models import Backends, failure
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Backend, Turn
 from cxrgate_gateway.backends.completions.connection import Connection
 from cxrgate_gateway.backends.completions.faults import HttpError
@@ -14,7 +15,6 @@ from cxrgate_gateway.backends.completions.reply import NotACompletionError, read
 from cxrgate_gateway.config import ModelConfig
 from cxrgate_gateway.errors import BackendError
 from cxrgate_gateway.generation import MAX_TOP_LOGPROBS
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 # Several hosted APIs stop here.
 _FEW_LOGPROBS = 5

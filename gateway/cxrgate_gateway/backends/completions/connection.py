@@ -15,11 +15,11 @@ import httpx
 import orjson
 from httpx_aiohttp import AiohttpTransport
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.addresses import is_loopback
 from cxrgate_gateway.backends.completions.faults import HttpError
 from cxrgate_gateway.errors import BackendError, ConfigError
 from cxrgate_gateway.scrub import scrub
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 # Under uvicorn's five seconds, so that we never write to a connection that the server is closing.
 _IDLE_SECONDS = 4

@@ -6,6 +6,7 @@ from typing import Any
 
 import httpx
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Turn
 from cxrgate_gateway.backends.completions.base import CompletionsBackend
 from cxrgate_gateway.backends.completions.body import RequestBody
@@ -13,7 +14,6 @@ from cxrgate_gateway.backends.completions.faults import HttpError
 from cxrgate_gateway.config import ModelConfig
 from cxrgate_gateway.errors import BackendError, ConfigError
 from cxrgate_gateway.scrub import scrub
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 _CONNECT_SECONDS = 10
 _QUICK_CONNECT_SECONDS = 2.5

@@ -9,9 +9,9 @@ from typing import Any
 
 import orjson
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.errors import BackendError
 from cxrgate_gateway.scrub import scrub
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 _FILTER_CODES = ("content_filter", "content_policy_violation")
 _NO_CREDIT = re.compile(r"credit balance is too low", re.IGNORECASE)

@@ -8,6 +8,7 @@ from typing import Any
 
 import httpx
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Turn
 from cxrgate_gateway.backends.completions.base import CompletionsBackend
 from cxrgate_gateway.backends.completions.body import messages_of
@@ -18,7 +19,6 @@ from cxrgate_gateway.backends.completions.reply import NotACompletionError
 from cxrgate_gateway.config import ModelConfig, Secret
 from cxrgate_gateway.errors import BackendError
 from cxrgate_gateway.scrub import scrub
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 _USUAL_KEYS = {"azure": "AZURE_API_KEY", "gemini": "GEMINI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 _AWS_SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Turn
 from cxrgate_gateway.replies import strip_echo
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 _NOT_IN_THE_LIST = -9999.0
 _TRUNCATED = ("length", "max_tokens", "model_length")

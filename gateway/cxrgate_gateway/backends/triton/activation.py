@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.triton.connection import Array, misconfigured
 from cxrgate_gateway.backends.triton.options import Activation
 from cxrgate_gateway.errors import BackendError
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 # Rounding, as in FP16, can carry a probability this far out of [0, 1].
 SLACK = 1e-3

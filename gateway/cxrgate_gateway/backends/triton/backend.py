@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Backend, Turn
 from cxrgate_gateway.backends.triton.chat_template import read_template_fields
 from cxrgate_gateway.backends.triton.classifiers import FixedLabelClassifier, ZeroShotClassifier
@@ -18,7 +19,6 @@ from cxrgate_gateway.backends.triton.segmenter import Segmenter
 from cxrgate_gateway.backends.triton.served import ServedModel, Settings
 from cxrgate_gateway.backends.triton.vlm import Vlm
 from cxrgate_gateway.errors import BackendError
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 if TYPE_CHECKING:
     from cxrgate_gateway.config import ModelConfig

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.triton.connection import Array, Result, misconfigured
 from cxrgate_gateway.errors import BackendError
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 MAX_BATCH_BYTES = 32 << 20
 

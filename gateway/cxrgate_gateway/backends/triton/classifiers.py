@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cxrgate_common.labels import label_key
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.triton.activation import probabilities
 from cxrgate_gateway.backends.triton.batching import Inputs
 from cxrgate_gateway.backends.triton.connection import Array, Connection, misconfigured
 from cxrgate_gateway.backends.triton.image_model import ImageModel
 from cxrgate_gateway.backends.triton.served import ServedModel, Settings
-from cxrgate_gateway.labels import label_key
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 PROBE_FINDINGS = ("pneumonia", "cardiomegaly")
 

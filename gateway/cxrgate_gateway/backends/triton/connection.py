@@ -15,9 +15,9 @@ from tritonclient.grpc import InferInput, InferRequestedOutput
 from tritonclient.grpc.aio import InferenceServerClient
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.errors import BackendError, ConfigError
 from cxrgate_gateway.scrub import scrub
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 if TYPE_CHECKING:
     from cxrgate_gateway.config import ModelConfig

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
+from cxrgate_common.imaging import encode_png
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.triton.connection import Array, misconfigured
 from cxrgate_gateway.backends.triton.options import Layout
 from cxrgate_gateway.backends.triton.served import OPEN_SIDE, ServedModel, Settings, Tensor
 from cxrgate_gateway.errors import ConfigError
-from cxrgate_gateway.imaging import encode_png
-from cxrgate_gateway.imaging.preprocess import Preprocess, prepare
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_gateway.tensors.preprocess import Preprocess, prepare
 
 IMAGE_NAME = re.compile("image|img|pixel", re.IGNORECASE)
 

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cxrgate_common.imaging import off_loop, render
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.triton.activation import TWICE_WARNING, guess_activation, in_unit_range
 from cxrgate_gateway.backends.triton.batching import Batcher, Inputs
 from cxrgate_gateway.backends.triton.connection import Array, Connection, Result, misconfigured
@@ -15,8 +17,6 @@ from cxrgate_gateway.backends.triton.image_input import ImageInput, probe_pictur
 from cxrgate_gateway.backends.triton.options import Activation
 from cxrgate_gateway.backends.triton.served import ServedModel, Settings, Tensor
 from cxrgate_gateway.errors import BackendError
-from cxrgate_gateway.imaging import off_loop, render
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 OUTPUT_NAMES = [re.compile(name, re.IGNORECASE) for name in ("prob|score|mask|seg", "logit|pred")]
 

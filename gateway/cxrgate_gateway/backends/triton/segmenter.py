@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
+from cxrgate_common.imaging import encode_png, off_loop
+from cxrgate_common.labels import label_key
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.triton.activation import in_unit_range, probabilities, require_finite, sum_to_one
 from cxrgate_gateway.backends.triton.connection import Array, Connection, misconfigured
 from cxrgate_gateway.backends.triton.image_model import Answer, ImageModel
 from cxrgate_gateway.backends.triton.served import ServedModel, Settings
-from cxrgate_gateway.imaging import encode_png, off_loop
-from cxrgate_gateway.imaging.preprocess import restore_mask
-from cxrgate_gateway.labels import label_key
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_gateway.tensors.preprocess import restore_mask
 
 
 class Segmenter(ImageModel):

@@ -12,10 +12,10 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from tritonclient.utils import triton_to_np_dtype
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.triton.connection import Connection, misconfigured
 from cxrgate_gateway.backends.triton.options import TritonOptions
-from cxrgate_gateway.imaging.preprocess import Preprocess
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_gateway.tensors.preprocess import Preprocess
 
 PARAMETER_PREFIX = "cxrgate."
 DESCRIPTION = "description"

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pybase64
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Turn
 from cxrgate_gateway.backends.triton.chat_template import ChatTemplate
 from cxrgate_gateway.backends.triton.connection import Array, Connection, Result, misconfigured
 from cxrgate_gateway.backends.triton.served import ServedModel, Settings
 from cxrgate_gateway.errors import BackendError
 from cxrgate_gateway.replies import strip_echo
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 # The backend's own default of 16 would cut most replies short.
 DEFAULT_MAX_TOKENS = 2048

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from pydicom.pixels.processing import apply_color_lut, convert_color_space
 
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging.dicom.frames import Frame
-from cxrgate_gateway.imaging.dicom.header import Header
-from cxrgate_gateway.imaging.raster import Pixels, Samples, look_up, scale_to_8_bits
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging.dicom.frames import Frame
+from cxrgate_common.imaging.dicom.header import Header
+from cxrgate_common.imaging.raster import Pixels, Samples, look_up, scale_to_8_bits
 
 Transform = Callable[[Samples], Samples]
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cxrgate_gateway.imaging import jpeg, png
-from cxrgate_gateway.imaging.formats import SNIFF_BYTES, Format, decoding, identify, sniff
-from cxrgate_gateway.imaging.raster import Pixels, Raster, display, grey_if_colourless
+from cxrgate_common.imaging import jpeg, png
+from cxrgate_common.imaging.formats import SNIFF_BYTES, Format, decoding, identify, sniff
+from cxrgate_common.imaging.raster import Pixels, Raster, display, grey_if_colourless
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def render(data: bytes) -> Rendered:
     notes: list[str] = []
     with decoding(name):
         if name == "DICOM":
-            from cxrgate_gateway.imaging import dicom
+            from cxrgate_common.imaging import dicom
 
             pixels = dicom.render(data, notes)
         else:
@@ -40,7 +40,7 @@ def render(data: bytes) -> Rendered:
 
 def read_raster(data: bytes, name: Format) -> Raster:
     if name == "TIFF":
-        from cxrgate_gateway.imaging import tiff
+        from cxrgate_common.imaging import tiff
 
         return tiff.decode(data)
     return _parse(data, name).decode()
@@ -76,7 +76,7 @@ def dicom_tags(path: Path | str, keywords: Iterable[str]) -> dict[str, str] | No
     with Path(path).open("rb") as file:
         if sniff(file.read(SNIFF_BYTES)) != "DICOM":
             return None
-        from cxrgate_gateway.imaging.dicom.header import read_header
+        from cxrgate_common.imaging.dicom.header import read_header
 
         file.seek(0)
         with decoding("DICOM"):

@@ -4,7 +4,7 @@ isort:skip_file
 """
 
 from collections import abc as _abc
-from cxrgate_gateway.v1 import gateway_pb2 as _gateway_pb2
+from cxrgate_common.v1 import gateway_pb2 as _gateway_pb2
 from grpc import aio as _aio
 import abc as _abc_1
 import grpc as _grpc

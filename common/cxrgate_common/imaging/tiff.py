@@ -7,10 +7,10 @@ import imagecodecs
 import numpy as np
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging.formats import damaged, truncated
-from cxrgate_gateway.imaging.limits import check_pixels
-from cxrgate_gateway.imaging.raster import ORIENTATION_TAG, Raster, split_alpha, valid_orientation
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging.formats import damaged, truncated
+from cxrgate_common.imaging.limits import check_pixels
+from cxrgate_common.imaging.raster import ORIENTATION_TAG, Raster, split_alpha, valid_orientation
 
 _WIDTH, _HEIGHT, _BITS, _COMPRESSION, _PHOTOMETRIC, _SAMPLES, _PLANAR = 256, 257, 258, 259, 262, 277, 284
 _COLOUR_MAP, _TILE_WIDTH, _TILE_HEIGHT, _DEPTH = 320, 322, 323, 32997

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
-from cxrgate_gateway.cores import usable_cores
+from cxrgate_common.cores import usable_cores
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")

@@ -9,12 +9,12 @@ from pydicom import uid
 from pydicom.encaps import encapsulate, generate_frames
 from pydicom.pixels.decoders.base import get_decoder
 
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging import jpeg
-from cxrgate_gateway.imaging.dicom.header import Header
-from cxrgate_gateway.imaging.formats import damaged, truncated
-from cxrgate_gateway.imaging.limits import check_pixels
-from cxrgate_gateway.imaging.raster import Samples
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging import jpeg
+from cxrgate_common.imaging.dicom.header import Header
+from cxrgate_common.imaging.formats import damaged, truncated
+from cxrgate_common.imaging.limits import check_pixels
+from cxrgate_common.imaging.raster import Samples
 
 _CHANNELS = {"MONOCHROME1": 1, "MONOCHROME2": 1, "PALETTE COLOR": 1} | dict.fromkeys(
     ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT"), 3

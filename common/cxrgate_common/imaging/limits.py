@@ -1,6 +1,6 @@
 """What is refused before any decoding. A large radiograph has 20 million pixels in 40 MB."""
 
-from cxrgate_gateway.errors import ImageError
+from cxrgate_common.errors import ImageError
 
 MAX_IMAGE_BYTES = 128 * 2**20
 MAX_PIXELS = 64_000_000

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging.formats import damaged, truncated
-from cxrgate_gateway.imaging.limits import check_pixels
-from cxrgate_gateway.imaging.raster import Raster, Samples, exif_orientation
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging.formats import damaged, truncated
+from cxrgate_common.imaging.limits import check_pixels
+from cxrgate_common.imaging.raster import Raster, Samples, exif_orientation
 
 _START, _END = b"\xff\xd8", b"\xff\xd9"
 _SCAN, _JFIF, _EXIF, _ADOBE, _COMMENT, _JPEG_LS = 0xDA, 0xE0, 0xE1, 0xEE, 0xFE, 0xF7

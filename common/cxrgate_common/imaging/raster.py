@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cxrgate_gateway.errors import ImageError
+from cxrgate_common.errors import ImageError
 
 Pixels = NDArray[np.uint8]
 Samples = NDArray[Any]

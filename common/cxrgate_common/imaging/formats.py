@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging.limits import check_bytes
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging.limits import check_bytes
 
 Format = Literal["DICOM", "PNG", "JPEG", "TIFF"]
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging.formats import decoding, identify
-from cxrgate_gateway.imaging.raster import Samples, grey_if_colourless, upright
-from cxrgate_gateway.imaging.rendering import read_raster
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging.formats import decoding, identify
+from cxrgate_common.imaging.raster import Samples, grey_if_colourless, upright
+from cxrgate_common.imaging.rendering import read_raster
 
 # Compression leaves a black and white drawing within this distance of its two levels, but for a few edge pixels.
 _JPEG_RINGING = 64

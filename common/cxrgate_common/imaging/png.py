@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cxrgate_gateway.imaging.formats import PNG_SIGNATURE, damaged, truncated
-from cxrgate_gateway.imaging.limits import check_pixels
-from cxrgate_gateway.imaging.raster import Pixels, Raster, Samples, exif_orientation, look_up, split_alpha
+from cxrgate_common.imaging.formats import PNG_SIGNATURE, damaged, truncated
+from cxrgate_common.imaging.limits import check_pixels
+from cxrgate_common.imaging.raster import Pixels, Raster, Samples, exif_orientation, look_up, split_alpha
 
 _GREY, _RGB, _PALETTE, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
 _DEPTHS = {_GREY: (1, 2, 4, 8, 16), _RGB: (8, 16), _PALETTE: (1, 2, 4, 8), _GREY_ALPHA: (8, 16), _RGBA: (8, 16)}

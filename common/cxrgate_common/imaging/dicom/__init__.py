@@ -2,10 +2,10 @@
 
 import io
 
-from cxrgate_gateway.imaging.dicom.display import display
-from cxrgate_gateway.imaging.dicom.frames import first_frame
-from cxrgate_gateway.imaging.dicom.header import read_header
-from cxrgate_gateway.imaging.raster import Pixels
+from cxrgate_common.imaging.dicom.display import display
+from cxrgate_common.imaging.dicom.frames import first_frame
+from cxrgate_common.imaging.dicom.header import read_header
+from cxrgate_common.imaging.raster import Pixels
 
 
 def render(data: bytes, notes: list[str]) -> Pixels:

@@ -12,8 +12,8 @@ from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag
 
-from cxrgate_gateway.imaging.formats import truncated
-from cxrgate_gateway.imaging.limits import MAX_IMAGE_BYTES, check_bytes
+from cxrgate_common.imaging.formats import truncated
+from cxrgate_common.imaging.limits import MAX_IMAGE_BYTES, check_bytes
 
 _PIXEL_KEYWORDS = {0x7FE00008: "FloatPixelData", 0x7FE00009: "DoubleFloatPixelData", 0x7FE00010: "PixelData"}
 

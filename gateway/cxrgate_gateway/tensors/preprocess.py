@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from cxrgate_common.imaging.limits import check_pixels
 from cxrgate_gateway.errors import ConfigError
-from cxrgate_gateway.imaging.limits import check_pixels
 
 if TYPE_CHECKING:
     from PIL import Image

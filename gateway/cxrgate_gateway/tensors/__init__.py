@@ -1,0 +1,1 @@
+"""What all backends that take tensors share: preprocessing, batching, activation, and reading scores and masks."""
