@@ -1,4 +1,4 @@
-"""How many threads are worth starting."""
+"""Counts the CPU cores that this process may use."""
 
 import math
 import os
@@ -9,7 +9,7 @@ _QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """A pod sees all the cores of its node, but is throttled beyond its quota."""
+    """Obeys a cgroup's CPU quota: a pod sees all the cores of its node, but is throttled beyond that quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for names in _QUOTA_FILES:
         try:

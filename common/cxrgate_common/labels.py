@@ -1,4 +1,4 @@
-"""When two spellings name the same finding."""
+"""Matches the names of findings, whatever their case, spaces, underscores and hyphens."""
 
 
 def label_key(label: str) -> str:

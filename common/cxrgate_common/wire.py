@@ -1,4 +1,4 @@
-"""gRPC options for both ends of our own hop, kept together because they must agree."""
+"""gRPC options for the gateway and for its client, kept together because they must agree."""
 
 MAX_MESSAGE_BYTES = 320 << 20
 SERVICE_NAME = "cxrgate_gateway.v1.GatewayService"

@@ -1,4 +1,4 @@
-"""Hosts and ports."""
+"""Parses HOST:PORT addresses."""
 
 import ipaddress
 import re

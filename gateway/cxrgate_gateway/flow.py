@@ -8,92 +8,92 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from cxrgate_common.v1 import gateway_pb2 as pb
-from cxrgate_gateway.config import ModelConfig
+from cxrgate_gateway.backends.config import ModelConfig
 from cxrgate_gateway.errors import BackendError
 from cxrgate_gateway.limits import AdaptiveConcurrency, RateLimit
 from cxrgate_gateway.telemetry import ModelMetrics, log
 
 Result = TypeVar("Result")
 
-# A server that has answered nobody for this long, and fails a probe, is taken for dead.
+# A server that has answered nobody for this long, and fails a health check, is taken for dead.
 RESTART_SECONDS = 10.0
-# A server that passes the probe but has answered nobody gets this long.
-PATIENCE_SECONDS = 120.0
-LONGEST_ASKED_WAIT_SECONDS = 300.0
+# A server that passes the health check but has answered nobody gets this long.
+MAX_SILENCE_SECONDS = 120.0
+MAX_RETRY_AFTER_SECONDS = 300.0
 # The first wait, which then doubles, and the longest. Ten attempts outlast a restart, or a quota's minute.
 FAULT_WAITS = (0.1, 2.5)
 OVERLOAD_WAITS = (0.25, 25.0)
-MOST_TIMEOUTS = 3
-MOST_LOST_IN_A_ROW = 20
+MAX_TIMEOUTS = 3
+MAX_CONSECUTIVE_FAILURES = 20
 
 
 class _TimedOutError(BackendError):
     pass
 
 
-class Flow:
-    """One for each model, so that a slow model holds up no other."""
+class FlowControl:
+    """The queue, limits and retries of one model. Each model has its own, so that a slow one holds up no other."""
 
     def __init__(
-        self, config: ModelConfig, replicas: int, metrics: ModelMetrics, probe: Callable[[], Awaitable[object]]
+        self, config: ModelConfig, replicas: int, metrics: ModelMetrics, health_check: Callable[[], Awaitable[object]]
     ) -> None:
         self._config = config
         self._metrics = metrics
-        self._probe = probe
-        self._places = AdaptiveConcurrency(config.max_concurrency)
+        self._health_check = health_check
+        self._concurrency = AdaptiveConcurrency(config.max_concurrency)
         self._rate = RateLimit(config.requests_per_minute / replicas) if config.requests_per_minute else None
         self._in_flight = 0
         self._queued = 0
         self._last_success = 0.0
-        self._lost_in_a_row = 0
+        self._consecutive_failures = 0
         metrics.in_flight.set_function(lambda: self._in_flight)
         metrics.queued.set_function(lambda: self._queued)
-        metrics.concurrency_limit.set_function(lambda: int(self._places.limit))
+        metrics.concurrency_limit.set_function(lambda: int(self._concurrency.limit))
 
     async def run(self, attempt: Callable[[], Awaitable[Result]], call: pb.Call) -> Result:
-        """Notes the attempts and the latency in `call`, whether or not one succeeds."""
+        """Retries `attempt` within the limits. `call` gets the attempts and latency, even after a failure."""
         first_failure, timeouts = 0.0, 0
         while True:
             queued_at = time.monotonic()
             self._queued += 1
             try:
-                await self._take_place()
+                await self._wait_for_limits()
             finally:
                 self._queued -= 1
             self._metrics.queue_seconds.observe(time.monotonic() - queued_at)
-            held = self._places.held
+            in_use = self._concurrency.in_use
             try:
                 return await self._attempt(attempt, call)
             except BackendError as error:
                 if not error.retry:
                     raise
                 if error.overloaded:
-                    self._places.overloaded(max(held, self._places.held))
+                    self._concurrency.overloaded(max(in_use, self._concurrency.in_use))
                 first_failure = first_failure or time.monotonic()
                 timeouts += isinstance(error, _TimedOutError)
-                spent = call.attempts >= self._config.max_attempts or timeouts >= MOST_TIMEOUTS
-                await self._raise_if_hopeless(error, call.attempts, first_failure, spent)
+                exhausted = call.attempts >= self._config.max_attempts or timeouts >= MAX_TIMEOUTS
+                await self._raise_unless_worth_retrying(error, call.attempts, first_failure, exhausted)
                 asked, wait = error.wait_seconds or 0.0, _backoff(error, call.attempts)
                 self._metrics.retried("overloaded" if error.overloaded else "fault")
                 log(logging.INFO, "retry", model=self._metrics.model, attempt=call.attempts, error=str(error))
-                # The place is kept for as long as the server asked, or the next call in the queue would go at once.
+                # The slot is kept for as long as the server asked, or the next call in the queue would go at once.
                 await asyncio.sleep(asked)
             finally:
-                self._places.release()
+                self._concurrency.release()
             await asyncio.sleep(wait - asked)
 
-    async def _take_place(self) -> None:
-        await self._places.acquire()
+    async def _wait_for_limits(self) -> None:
+        await self._concurrency.acquire()
         if self._rate:
             try:
                 await self._rate.wait()
             except asyncio.CancelledError:
-                self._places.release()
+                self._concurrency.release()
                 raise
 
     async def _attempt(self, attempt: Callable[[], Awaitable[Result]], call: pb.Call) -> Result:
         call.attempts += 1
-        self._places.sending()
+        self._concurrency.sending()
         self._in_flight += 1
         started = time.monotonic()
         try:
@@ -111,29 +111,31 @@ class Flow:
             call.latency_ms = (time.monotonic() - started) * 1000
         self._metrics.latency_seconds.observe(call.latency_ms / 1000)
         self._last_success = time.monotonic()
-        self._lost_in_a_row = 0
-        self._places.succeeded()
+        self._consecutive_failures = 0
+        self._concurrency.succeeded()
         return result
 
-    async def _raise_if_hopeless(self, error: BackendError, attempts: int, first_failure: float, spent: bool) -> None:
-        if (error.wait_seconds or 0) > LONGEST_ASKED_WAIT_SECONDS:
+    async def _raise_unless_worth_retrying(
+        self, error: BackendError, attempts: int, first_failure: float, exhausted: bool
+    ) -> None:
+        if (error.wait_seconds or 0) > MAX_RETRY_AFTER_SECONDS:
             reason = f"it asks for a wait of {error.wait_seconds:.0f} s, so try again then"
             raise BackendError(pb.FAILURE_KIND_QUOTA_SPENT, f"{str(error).rstrip('.')}; {reason}.")
         silence = time.monotonic() - max(first_failure, self._last_success)
-        if silence > RESTART_SECONDS or (spent and self._last_success < first_failure):
+        if silence > RESTART_SECONDS or (exhausted and self._last_success < first_failure):
             if error.kind == pb.FAILURE_KIND_UNREACHABLE:
                 raise error
-            # A full server may turn the probe away too, while it works on our other calls.
+            # A full server may turn the health check away too, while it works on our other calls.
             if not (error.overloaded and self._in_flight):
                 await self._raise_if_down()
-        if not spent and (silence <= PATIENCE_SECONDS or self._in_flight):
+        if not exhausted and (silence <= MAX_SILENCE_SECONDS or self._in_flight):
             return
-        self._lost_in_a_row += 1
+        self._consecutive_failures += 1
         message = str(error).rstrip(".")
-        if self._lost_in_a_row >= MOST_LOST_IN_A_ROW:
+        if self._consecutive_failures >= MAX_CONSECUTIVE_FAILURES:
             kind = pb.FAILURE_KIND_UNREACHABLE
             raise BackendError(
-                kind, f"{message}; the last {self._lost_in_a_row} calls all failed, so check the server."
+                kind, f"{message}; the last {self._consecutive_failures} calls all failed, so check the server."
             )
         kind = pb.FAILURE_KIND_RETRIES_EXHAUSTED if error.kind == pb.FAILURE_KIND_UNREACHABLE else error.kind
         raise BackendError(kind, f"{message} (attempt {attempts}, the last).")
@@ -141,7 +143,7 @@ class Flow:
     async def _raise_if_down(self) -> None:
         """Tells a dead server from a request that a live one cannot serve."""
         try:
-            await self._probe()
+            await self._health_check()
         except BackendError as error:
             if error.kind in (pb.FAILURE_KIND_UNREACHABLE, pb.FAILURE_KIND_UNAUTHORIZED):
                 raise

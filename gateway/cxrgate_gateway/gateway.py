@@ -1,4 +1,4 @@
-"""The gateway itself. The gRPC server wraps this object, and an evaluator with no `--gateway` calls it directly."""
+"""Checks each request and routes it to its model. The gRPC server wraps this, and an evaluator can embed it."""
 
 import asyncio
 import secrets
@@ -24,7 +24,7 @@ _ROLES = {pb.ROLE_SYSTEM: "system", pb.ROLE_USER: "user", pb.ROLE_ASSISTANT: "as
 
 
 class Gateway:
-    """A wrong request raises `RequestError`. What goes wrong behind the gateway is a `Failure` in the response."""
+    """A wrong request raises `RequestError`. A fault of the model or its server is a `Failure` in the response."""
 
     def __init__(self, config: GatewayConfig) -> None:
         self.metrics = Metrics()
@@ -97,7 +97,7 @@ class Conversation:
     async def _ask(self, model: ServedModel, files: deque[bytes], request: pb.ChatRequest) -> pb.ChatResponse:
         warnings: list[str] = []
         while files:
-            warnings += await self._keep(model, files.popleft())
+            warnings += await self._add_image(model, files.popleft())
         turns = []
         for message in request.messages:
             images = []
@@ -113,7 +113,7 @@ class Conversation:
         response.call.warnings.extend(dict.fromkeys(warnings))
         return response
 
-    async def _keep(self, model: ServedModel, file: bytes) -> Sequence[str]:
+    async def _add_image(self, model: ServedModel, file: bytes) -> Sequence[str]:
         try:
             image, warnings = await model.encode(file)
             if self._bytes + len(image.data) > MAX_CONVERSATION_BYTES:

@@ -1,4 +1,4 @@
-"""What a client may ask of a generation."""
+"""Checks a client's generation settings: temperature, token limit, logprobs and extra body."""
 
 import math
 import re

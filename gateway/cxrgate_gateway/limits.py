@@ -1,4 +1,4 @@
-"""How many calls a model is sent: at once, and in a minute."""
+"""Limits on the calls to a model: how many at once, and how many in a minute."""
 
 import asyncio
 from collections import deque
@@ -13,18 +13,18 @@ _GROWTH = 0.25
 
 
 class AdaptiveConcurrency:
-    """A first-come, first-served semaphore whose size follows what the server takes."""
+    """A first-come, first-served semaphore that shrinks when the server is overloaded and grows when calls succeed."""
 
     def __init__(self, ceiling: int) -> None:
         self.limit = float(ceiling)
-        self.held = 0
+        self.in_use = 0
         self._ceiling = ceiling
         self._tolerance = _LEAST_TOLERANCE / 2
         self._waiters: deque[asyncio.Future[None]] = deque()
 
     async def acquire(self) -> None:
-        if not self._waiters and self.held < int(self.limit):
-            self.held += 1
+        if not self._waiters and self.in_use < int(self.limit):
+            self.in_use += 1
             return
         waiter = asyncio.get_running_loop().create_future()
         self._waiters.append(waiter)
@@ -32,34 +32,34 @@ class AdaptiveConcurrency:
             await waiter
         except asyncio.CancelledError:
             if not waiter.cancelled():
-                self.held -= 1
+                self.in_use -= 1
             self._admit()
             raise
 
     def release(self) -> None:
-        self.held -= 1
+        self.in_use -= 1
         self._admit()
 
     def sending(self) -> None:
-        most = max(_LEAST_TOLERANCE, self.held * _TOLERATED_SHARE)
+        most = max(_LEAST_TOLERANCE, self.in_use * _TOLERATED_SHARE)
         self._tolerance = min(self._tolerance + _TOLERATED_SHARE, most)
 
     def succeeded(self) -> None:
         if self._tolerance >= _LEAST_TOLERANCE / 2:
             self.limit = min(self.limit + _GROWTH, self._ceiling)
 
-    def overloaded(self, held: int) -> None:
-        """`held` is how many places were taken around the time of the attempt."""
+    def overloaded(self, in_use: int) -> None:
+        """`in_use` is how many slots were taken around the time of the attempt."""
         if self._tolerance >= 1:
             self._tolerance -= 1
         else:
-            self.limit = max(min(self.limit, held) - 1, 1)
+            self.limit = max(min(self.limit, in_use) - 1, 1)
 
     def _admit(self) -> None:
-        while self._waiters and (self._waiters[0].done() or self.held < int(self.limit)):
+        while self._waiters and (self._waiters[0].done() or self.in_use < int(self.limit)):
             waiter = self._waiters.popleft()
             if not waiter.done():
-                self.held += 1
+                self.in_use += 1
                 waiter.set_result(None)
 
 

@@ -1,4 +1,4 @@
-"""Tells a model's reply from a server's echo of the prompt."""
+"""Removes the copy of the prompt that some servers put before a model's reply."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from cxrgate_gateway.backends.base import Turn
 _SHORTEST_PROMPT = 16
 _TAG = r"<(?!/?think|unused)[^<>\s]{1,40}>|\[/?INST\]"
 _TEMPLATE = re.compile(rf"{_TAG}|\b(?:system|user|human|assistant|model|question|prompt)\b|\W", re.IGNORECASE)
-_HAND_OVER = re.compile(
+_ASSISTANT_HEADER = re.compile(
     rf"(?:\s|{_TAG})*+(?P<role>(?:assistant|model)(?::|(?=\n|<|$)))?(?:\s|{_TAG})*+",
     re.IGNORECASE,
 )
@@ -23,15 +23,15 @@ def strip_echo(text: str, turns: Sequence[Turn]) -> tuple[str, bool]:
     # Compiling a pattern for every prompt would cost more than the rest of the call.
     if "".join(prompts[-1].split()) not in "".join(text.split()):
         return text, False
-    for copy in reversed(list(_loosely(prompts[-1]).finditer(text))):
-        hand_over = _HAND_OVER.match(text, copy.end())
-        if hand_over and (hand_over["role"] or _only_history(text[: copy.start()], turns)):
-            return text[hand_over.end() :], True
+    for copy in reversed(list(_ignoring_white_space(prompts[-1]).finditer(text))):
+        header = _ASSISTANT_HEADER.match(text, copy.end())
+        if header and (header["role"] or _only_history(text[: copy.start()], turns)):
+            return text[header.end() :], True
     return text, False
 
 
-def _loosely(prompt: str) -> re.Pattern[str]:
-    """Decoding tokens changes white space."""
+def _ignoring_white_space(prompt: str) -> re.Pattern[str]:
+    """A pattern that finds the prompt with any spacing, since decoding tokens changes white space."""
     return re.compile(r"\s*".join(map(re.escape, prompt.split())))
 
 
@@ -40,7 +40,7 @@ def _only_history(head: str, turns: Sequence[Turn]) -> bool:
     for turn in turns[:-1]:
         if not _TEMPLATE.sub("", head):
             return True
-        found = _loosely(turn.text).search(head)
+        found = _ignoring_white_space(turn.text).search(head)
         if found and not _TEMPLATE.sub("", head[: found.start()]):
             head = head[found.end() :]
         elif turn.role != "system":

@@ -16,9 +16,9 @@ SHOWS = "Does this chest X-ray show {finding}?"
 # "Does it show no finding?" is answered "No" by a model that sees none.
 IS_NORMAL = "Is this chest X-ray normal?"
 # Below this, yes and no are not what the model was choosing between.
-LEAST_MASS = 0.5
+MIN_YES_NO_PROBABILITY = 0.5
 # A word that is not listed counts as impossible only when the list shows it to be this unlikely.
-MOST_UNLISTED_MASS = 0.1
+MAX_UNLISTED_PROBABILITY = 0.1
 
 _NORMAL = re.compile(r"a?normal(chest.*|study|findings?)?|no(acute|abnormal)?(findings?|abnormalit(y|ies))|healthy")
 _THINKING_ENDS = re.compile(r"</think(?:ing)?>|<unused95>|\[/THINK\]")
@@ -36,7 +36,10 @@ Ask = Callable[[Sequence[Turn], pb.Generation], Awaitable[pb.ChatResponse]]
 
 
 class ChatScorer:
-    """Under `auto` the first real answer settles the method, since scores by the two cannot be ranked together."""
+    """Scores by the probability of the token "yes", or by the probability that the model states.
+
+    Under `auto` the first real answer settles which, since scores by the two cannot be ranked together.
+    """
 
     def __init__(self, method: str, ask: Ask) -> None:
         self._ask = ask
@@ -63,7 +66,7 @@ class ChatScorer:
     def _learn_from(self, reply: pb.ChatResponse) -> None:
         if any(position.likely for position in reply.logprobs):
             self._seen_logprobs = True
-        elif not self._seen_logprobs and reply.text.strip() and _spoke(reply):
+        elif not self._seen_logprobs and reply.text.strip() and _generated_text(reply):
             if not self._may_switch:
                 raise BackendError(
                     pb.FAILURE_KIND_MISCONFIGURED,
@@ -73,7 +76,7 @@ class ChatScorer:
             self._stated = True
 
 
-def _spoke(reply: pb.ChatResponse) -> bool:
+def _generated_text(reply: pb.ChatResponse) -> bool:
     return reply.outcome in (pb.OUTCOME_ANSWERED, pb.OUTCOME_TRUNCATED)
 
 
@@ -98,7 +101,7 @@ def _token_probability(reply: pb.ChatResponse, normal: bool) -> float | None:
     """P(yes) / (P(yes) + P(no)) at the first word of the answer. What follows that word may be cut off."""
     answer = _from_first_word(reply.text)
     # "No abnormality is seen" means yes.
-    if not answer or not _spoke(reply) or (normal and re.match(r"no +\w", answer, re.IGNORECASE)):
+    if not answer or not _generated_text(reply) or (normal and re.match(r"no +\w", answer, re.IGNORECASE)):
         return None
     position = _position_of(answer, reply.logprobs)
     if position is None:
@@ -108,10 +111,10 @@ def _token_probability(reply: pb.ChatResponse, normal: bool) -> float | None:
         return None
     masses = [(_word(each.token), math.exp(min(each.logprob, 0))) for each in position.likely]
     yes, no = (sum(mass for word, mass in masses if word == wanted) for wanted in ("yes", "no"))
-    if yes + no < LEAST_MASS:
+    if yes + no < MIN_YES_NO_PROBABILITY:
         return None
     unlisted = min(1 - sum(mass for _, mass in masses), *(mass for _, mass in masses))
-    return yes / (yes + no) if (yes and no) or unlisted <= MOST_UNLISTED_MASS else None
+    return yes / (yes + no) if (yes and no) or unlisted <= MAX_UNLISTED_PROBABILITY else None
 
 
 def _position_of(answer: str, positions: Sequence[pb.TokenPosition]) -> pb.TokenPosition | None:

@@ -17,7 +17,7 @@ _MARKUP = re.compile(r"<(script|style)\b.*?</\1>|<[^<>]*>", re.DOTALL | re.IGNOR
 
 
 def scrub(text: str, secrets: Iterable[str] = ()) -> str:
-    """One short line, fit for a log or a database."""
+    """A server's message as one short line with no secret or image data, for a log or a database."""
     text = _IMAGE.sub("[image]", _without(text, secrets, shortest=4))[:_MAX_READ]
     if text.lstrip().startswith("<"):
         text = _without(html.unescape(_MARKUP.sub(" ", text)), secrets, shortest=4)
@@ -27,7 +27,7 @@ def scrub(text: str, secrets: Iterable[str] = ()) -> str:
 
 
 def scrub_reply(text: str, secrets: Iterable[str] = ()) -> str:
-    """Leaves a model's words alone. A stand-in key such as `none` could be one of them, so short secrets stay."""
+    """Removes images and secrets from a reply. Short secrets stay, since a stand-in key such as `none` is a word."""
     return _IMAGE.sub("[image]", _without(text, secrets, shortest=12))
 
 

@@ -1,18 +1,17 @@
 """One configured model: its backend, opened on first use, behind its flow control."""
 
 import asyncio
-import importlib
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from cxrgate_common import imaging
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway import scoring
 from cxrgate_gateway.backends.base import Backend, ChatImage, Turn
-from cxrgate_gateway.config import ModelConfig
-from cxrgate_gateway.errors import BackendError, ConfigError
-from cxrgate_gateway.flow import Flow
-from cxrgate_gateway.scrub import scrub_reply
+from cxrgate_gateway.backends.config import ModelConfig
+from cxrgate_gateway.errors import BackendError, ConfigError, misconfigured
+from cxrgate_gateway.flow import FlowControl
+from cxrgate_gateway.scrub import scrub, scrub_reply
 from cxrgate_gateway.telemetry import ModelMetrics, request_id
 
 Response = TypeVar("Response", pb.ChatResponse, pb.ClassifyResponse, pb.SegmentResponse)
@@ -34,19 +33,22 @@ class ServedModel:
         self.name = name
         self.metrics = metrics
         self._config = config
-        self._flow = Flow(config, replicas, metrics, self._describe_once)
+        self._flow = FlowControl(config, replicas, metrics, self._describe_once)
         self._scorer = scoring.ChatScorer(config.score_method, self.chat)
-        self._opened: Backend | None = None
+        self._opened: Backend[Any] | None = None
         self._secrets: tuple[str, ...] = ()
-        self._scores_by_chat: bool | None = None if config.is_triton else True
+        self._scores_by_chat: bool | None = None
 
-    async def open(self) -> Backend:
-        """Raises `ConfigError` for a secret or a file that is missing."""
+    async def open(self) -> Backend[Any]:
+        """Raises `ConfigError` for a secret, a file or a library that is missing."""
         if self._opened is None:
             self._secrets = self._config.secrets()
-            module, name = _backend_class(self._config)
             # An import can take seconds, during which other models must go on.
-            backend_class = getattr(await asyncio.to_thread(importlib.import_module, module), name)
+            try:
+                backend_class = await asyncio.to_thread(self._config.backend_class)
+            except Exception as error:
+                cause = scrub(f"{type(error).__name__}: {error}", self._secrets)
+                raise ConfigError(f"The backend of {self.name} cannot be loaded ({cause}); reinstall it.") from None
             self._opened = self._opened or backend_class(self._config)
         return self._opened
 
@@ -69,6 +71,10 @@ class ServedModel:
                 kind = pb.FAILURE_KIND_UNREACHABLE if error.retry else error.kind
                 return pb.Model(name=self.name, failure=pb.Failure(kind=kind, message=str(error)))
         model.name = self.name
+        # Without these, two models behind one backend could be taken for the same, and one's run resumed by the other.
+        for name, value in (("endpoint", self._config.public_endpoint), ("model", self._config.model)):
+            if value and all(setting.name != name for setting in model.settings):
+                model.settings.add(name=name, value=value, source=pb.SETTING_SOURCE_CONFIG)
         if pb.CAPABILITY_CHAT in model.capabilities:
             settings = {"image_max_side": str(self._config.image_max_side or "full size")}
             if pb.CAPABILITY_CLASSIFY not in model.capabilities:
@@ -104,11 +110,11 @@ class ServedModel:
         data = request.image.data
         return await self._call(lambda backend: backend.segment(data))
 
-    async def _backend(self) -> Backend:
+    async def _backend(self) -> Backend[Any]:
         try:
             return await self.open()
         except ConfigError as error:
-            raise BackendError(pb.FAILURE_KIND_MISCONFIGURED, str(error)) from None
+            raise misconfigured(str(error)) from None
 
     async def _describe_once(self) -> pb.Model:
         backend = await self._backend()
@@ -119,14 +125,18 @@ class ServedModel:
         except TimeoutError:
             message = f"{self._config.public_endpoint} did not answer in {_DESCRIBE_SECONDS} s; check the server."
             raise BackendError(pb.FAILURE_KIND_UNREACHABLE, message) from None
-        offered = model.capabilities
-        self._scores_by_chat = pb.CAPABILITY_CHAT in offered and pb.CAPABILITY_CLASSIFY not in offered
+        if not model.capabilities:
+            model.capabilities.extend(backend.capabilities)
+        self._scores_by_chat = _needs_chat_scoring(model.capabilities)
         return model
 
     async def _learn_capabilities(self) -> None:
-        await self._flow.run(self._describe_once, pb.Call())
+        if fixed := (await self._backend()).capabilities:
+            self._scores_by_chat = _needs_chat_scoring(fixed)
+        else:
+            await self._flow.run(self._describe_once, pb.Call())
 
-    async def _call(self, attempt: Callable[[Backend], Awaitable[Response]]) -> Response:
+    async def _call(self, attempt: Callable[[Backend[Any]], Awaitable[Response]]) -> Response:
         backend = await self._backend()
         call = pb.Call(request_id=request_id.get())
         try:
@@ -140,12 +150,8 @@ class ServedModel:
         return response
 
 
-def _backend_class(config: ModelConfig) -> tuple[str, str]:
-    if config.is_triton:
-        return "cxrgate_gateway.backends.triton.backend", "TritonBackend"
-    if config.provider:
-        return "cxrgate_gateway.backends.completions.hosted", "HostedBackend"
-    return "cxrgate_gateway.backends.completions.direct", "DirectBackend"
+def _needs_chat_scoring(capabilities: Sequence[pb.Capability.ValueType]) -> bool:
+    return pb.CAPABILITY_CHAT in capabilities and pb.CAPABILITY_CLASSIFY not in capabilities
 
 
 def _summed(calls: Sequence[pb.Call], warnings: Sequence[str]) -> pb.Call:

@@ -15,7 +15,7 @@ from cxrgate_common.v1.gateway_pb2_grpc import GatewayServiceServicer
 from cxrgate_common.wire import REQUEST_ID_KEY, SERVICE_NAME
 from cxrgate_gateway.errors import RequestError
 from cxrgate_gateway.gateway import Gateway
-from cxrgate_gateway.telemetry import log, request_id, where
+from cxrgate_gateway.telemetry import log, request_id, stack_of
 
 Response = TypeVar("Response")
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -66,7 +66,7 @@ async def _handle(work: Awaitable[Response], context: Context, identifier: str) 
     except Exception as error:
         # gRPC would send the error's text to the client, whatever it holds.
         code, message = grpc.StatusCode.INTERNAL, f"A fault in the gateway; its log has the trace, under {identifier}."
-        log(logging.ERROR, "fault", stack=where(error))
+        log(logging.ERROR, "fault", stack=stack_of(error))
     return await context.abort(code, message)
 
 

@@ -27,7 +27,7 @@ def log(level: int, event: str, **fields: object) -> None:
         _logger.handle(_logger.makeRecord(_logger.name, level, "", 0, event, (), None, extra=extra))
 
 
-def where(error: BaseException) -> list[str]:
+def stack_of(error: BaseException) -> list[str]:
     """An error's type and stack. Its text is left out, as it could quote a request."""
     frames = traceback.extract_tb(error.__traceback__)
     return [type(error).__name__, *(f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames)]
@@ -42,7 +42,7 @@ class _JsonLines(logging.Formatter):
             # A library's message could quote a request, so only its place is told.
             line |= {"event": "library", "logger": record.name, "at": f"{record.pathname}:{record.lineno}"}
             if record.exc_info and record.exc_info[1]:
-                line["stack"] = where(record.exc_info[1])
+                line["stack"] = stack_of(record.exc_info[1])
         return orjson.dumps(line, default=str).decode()
 
 

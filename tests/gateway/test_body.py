@@ -5,7 +5,7 @@ import random
 import pytest
 
 from cxrgate_gateway.backends.base import ChatImage, Turn
-from cxrgate_gateway.backends.completions.body import RequestBody
+from cxrgate_gateway.completions.body import RequestBody
 
 
 @pytest.mark.parametrize("size", [1, 98_303, 98_304, 98_305, 1_000_000])

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from cxrgate_gateway.config import GatewayConfig, ModelConfig, load_config, single_model_config
+from cxrgate_gateway.backends.registry import installed_backends
+from cxrgate_gateway.config import GatewayConfig, load_config, single_model_config
 from cxrgate_gateway.errors import ConfigError
 
 ROOT = Path(__file__).parents[2]
@@ -57,6 +58,19 @@ def test_the_least_config_listens_on_loopback_and_serves_the_entrys_name(tmp_pat
         (model("extra_body: {model: other}"), "extra_body cannot set model"),
         (model("preprocess: {}"), "has preprocess, which is only for a triton:// endpoint"),
         (model("provider: bedrock"), "needs a region"),
+        (model("region: eu"), "models.m has region, which is only for provider: bedrock."),
+        (model("provider: gemini, api_version: 1"), "models.m has api_version, which is only for provider: azure."),
+        (model("image_detial: low"), "did you mean image_detail?"),
+        ("models:\n  m: {provider: azure}\n", "models.m needs an endpoint"),
+        (
+            "models:\n  m: {endpoint: 'triton://h:1', provider: azure}\n",
+            "provider, which is only for an HTTP endpoint.",
+        ),
+        (model("backend: rest"), "models.m.backend names no usable backend; the installed backends are litellm ("),
+        (model("backend: triton"), "models.m.endpoint must start with triton:// or tritons:// for this backend"),
+        (model("backend: litellm"), "models.m.provider is missing"),
+        (model("backend: openai, provider: azure"), "provider is not for backend: openai"),
+        ("models:\n  m: {endpoint: 'ftp://h'}\n", "openai (http://, https://), triton (triton://, tritons://)"),
         ("models: !!python/object/apply:os.getcwd []\n", "is not valid YAML"),
     ],
 )
@@ -68,6 +82,21 @@ def test_a_fault_gets_one_line_that_names_it_and_holds_no_secret(tmp_path, text,
     assert "gateway.yaml" in message
     assert SECRET not in message
     assert "\n" not in message
+
+
+@pytest.mark.parametrize(
+    ("entry", "backend"),
+    [
+        (f"endpoint: '{URL}'", "openai"),
+        (f"endpoint: '{URL}', provider: null", "openai"),
+        (f"endpoint: '{URL}', backend: openai", "openai"),
+        (f"endpoint: '{URL}', provider: azure", "litellm"),
+        ("provider: gemini", "litellm"),
+        ("endpoint: 'TRITONS://host:8001/', score_method: auto", "triton"),
+    ],
+)
+def test_the_backend_follows_from_the_scheme_and_the_keys(tmp_path, entry, backend):
+    assert type(load(tmp_path, f"models:\n  m: {{{entry}}}\n").models["m"]) is installed_backends().usable[backend]
 
 
 def test_a_missing_file_is_named(tmp_path):
@@ -128,10 +157,14 @@ def test_a_bad_bare_endpoint_says_what_one_looks_like():
 def test_the_example_loads_and_the_manual_names_every_key():
     assert load_config(ROOT / "examples/gateway.yaml").models
     manual = (ROOT / "docs/gateway.md").read_text()
-    assert [key for key in (*GatewayConfig.model_fields, *ModelConfig.model_fields) if f"`{key}`" not in manual] == []
+    configs = [GatewayConfig, *(installed_backends().usable[name] for name in ("litellm", "openai", "triton"))]
+    assert [key for config in configs for key in config.model_fields if f"`{key}`" not in manual] == []
 
 
-def test_importing_the_gateway_loads_no_backend_library():
+def test_reading_a_config_loads_no_backend_library():
     heavy = {"litellm", "tritonclient", "pydicom", "aiohttp"}
-    program = f"import sys, cxrgate_gateway.gateway; print(sorted({heavy} & sys.modules.keys()))"
+    program = (
+        "import sys, cxrgate_gateway.gateway, cxrgate_gateway.config as config;"
+        f"config.load_config({str(ROOT / 'examples/gateway.yaml')!r}); print(sorted({heavy} & sys.modules.keys()))"
+    )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"

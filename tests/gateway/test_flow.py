@@ -9,7 +9,7 @@ import pytest
 
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway import flow
-from cxrgate_gateway.backends.completions.faults import HttpError
+from cxrgate_gateway.completions.faults import HttpError
 from cxrgate_gateway.limits import AdaptiveConcurrency
 from support.endpoint import CutConnection, ScriptedEndpoint, error, last_text
 from support.gateway import ask, gateway_for
@@ -171,7 +171,7 @@ async def test_overloads_that_come_at_random_leave_the_limit_alone():
             places.sending()
         for _ in range(128):
             if dice.random() < 0.1:
-                places.overloaded(places.held)
+                places.overloaded(places.in_use)
             places.release()
         assert places.limit == 1024
 
@@ -185,7 +185,7 @@ async def test_a_cancelled_waiter_loses_no_place():
     places.release()
     admitted.cancel()
     await asyncio.wait_for(last, 5)
-    assert places.held == 1
+    assert places.in_use == 1
 
 
 async def test_the_rate_limit_is_divided_among_replicas():

@@ -5,8 +5,10 @@ import json
 import httpx
 import kubernetes_validate
 import pytest
+import yaml
 
-from cxrgate_gateway.config import ModelConfig, load_config
+from cxrgate_gateway.backends.registry import installed_backends
+from cxrgate_gateway.config import load_config
 from support.cluster import CHART, eventually, helm, rendered
 from support.servers import TRITON_MODELS, free_port, serve_triton
 
@@ -51,7 +53,25 @@ def test_the_validator_notices_a_misspelt_field():
 
 def test_the_schema_knows_the_keys_of_a_model():
     schema = json.loads((CHART / "values.schema.json").read_text())
-    assert schema["definitions"]["model"]["properties"].keys() == ModelConfig.model_fields.keys()
+    backends = installed_backends().usable
+    ours = schema["definitions"]["model"]["if"]["properties"]["backend"]["enum"]
+    assert ours == [name for name, config in backends.items() if config.__module__.startswith("cxrgate_gateway.")]
+    keys = {key for name in ours for key in backends[name].model_fields}
+    assert schema["definitions"]["builtInModel"]["properties"].keys() == keys
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"endpoint": "toy://host", "gain": 2},
+        {"backend": "toy", "endpoint": "https://host/predict", "request": {"field": "file"}},
+        {"backend": "toy", "gain": 2},
+    ],
+)
+def test_a_plug_in_s_keys_reach_the_gateway_s_config(model):
+    result = helm("template", CHART, "--kube-version", "1.34.0", values={"gateway": {"models": {"m": model}}})
+    config = one(filter(None, yaml.safe_load_all(result.stdout)), "ConfigMap", "gateway")["data"]["gateway.yaml"]
+    assert yaml.safe_load(config)["models"] == {"m": model}
 
 
 @pytest.mark.parametrize(
@@ -59,6 +79,8 @@ def test_the_schema_knows_the_keys_of_a_model():
     [
         ({"gatway": {}}, "gatway"),
         ({"gateway": {"models": {"m": {"endpoint": "http://m/v1", "api_key": "sk-1"}}}}, "api_key"),
+        ({"gateway": {"models": {"m": {"endpoint": "http://m/v1", "timeout": 3}}}}, "timeout"),
+        ({"gateway": {"models": {"m": {"endpoint": "toy://m", "api_key": "sk-1"}}}}, "api_key"),
         ({"gateway": {"models": {"m": {"model": "m"}}}}, "needs an endpoint"),
         ({"gateway": {"tls": {"clientSecret": "client"}}}, "the gateway's own certificate"),
         ({"gateway": {"autoscaling": {"enabled": True, "minReplicas": 9}}}, "above maxReplicas"),

@@ -9,8 +9,9 @@ import trustme
 
 from cxrgate_common.errors import ImageError
 from cxrgate_common.v1 import gateway_pb2 as pb
+from cxrgate_gateway.backends.triton.config import TritonConfig
 from cxrgate_gateway.backends.triton.connection import Connection
-from cxrgate_gateway.config import GatewayConfig, ModelConfig
+from cxrgate_gateway.config import GatewayConfig
 from cxrgate_gateway.errors import BackendError
 from cxrgate_gateway.gateway import Gateway
 from support.servers import serve_triton
@@ -72,7 +73,7 @@ async def test_an_unknown_model_s_message_lists_those_served(backend):
     ids=["shape", "type", "name", "batch size"],
 )
 async def test_a_wrong_tensor_is_a_misconfiguration_and_not_retried(server, inputs):
-    connection = Connection(ModelConfig(endpoint=server.endpoint, model="fragile"))
+    connection = Connection(TritonConfig(endpoint=server.endpoint, model="fragile"))
     error = await failure(connection.infer(inputs, "out"), "MISCONFIGURED", "Triton refused the request")
     await connection.aclose()
     assert not error.retry
@@ -107,7 +108,7 @@ async def test_a_full_queue_is_an_overload_and_not_a_dead_server(backend):
 
 
 async def test_the_gateway_gets_every_answer_through_a_full_queue(server):
-    gateway = Gateway(GatewayConfig(models={"narrow": ModelConfig(endpoint=server.endpoint, model="narrow")}))
+    gateway = Gateway(GatewayConfig(models={"narrow": TritonConfig(endpoint=server.endpoint, model="narrow")}))
     findings = [pb.Finding(label="level")]
     requests = [
         pb.ClassifyRequest(model="narrow", image=pb.Image(data=grey(n)), findings=findings) for n in range(20, 40)

@@ -10,8 +10,8 @@ import pytest
 
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import ChatImage, Turn
+from cxrgate_gateway.backends.triton.config import TritonConfig
 from cxrgate_gateway.backends.triton.connection import Connection
-from cxrgate_gateway.config import ModelConfig
 from support.servers import ROOT, TRITON_MODELS, serve_triton
 from support.triton_models import Backends, failure, png, settings
 
@@ -113,7 +113,7 @@ async def test_cancelling_a_call_stops_the_generation(smolvlm, triton):
 
 
 async def test_our_model_has_the_vllm_backend_s_defaults_and_streams(smolvlm, triton):
-    connection = Connection(ModelConfig(endpoint=triton.endpoint, model="vlm"))
+    connection = Connection(TritonConfig(endpoint=triton.endpoint, model="vlm"))
     prompt = b"<|im_start|>User: Write a long story about a cat.<end_of_utterance>\nAssistant:"
     inputs = {
         "text_input": np.array([prompt], object),

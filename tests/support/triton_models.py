@@ -10,7 +10,7 @@ from PIL import Image
 
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.triton.backend import TritonBackend
-from cxrgate_gateway.config import ModelConfig
+from cxrgate_gateway.backends.triton.config import TritonConfig
 from cxrgate_gateway.errors import BackendError
 from support.servers import SERVERS_PYTHON
 
@@ -74,7 +74,7 @@ class Backends:
         self._endpoint, self._opened = endpoint, []
 
     def __call__(self, model, **config):
-        config = ModelConfig.model_validate({"endpoint": self._endpoint, "model": model, **config})
+        config = TritonConfig.model_validate({"endpoint": self._endpoint, "model": model, **config})
         self._opened.append(TritonBackend(config))
         return self._opened[-1]
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from cxrgate_common.v1 import gateway_pb2 as pb
-from cxrgate_gateway.backends.triton.batching import MAX_BATCH_BYTES, Batcher
-from cxrgate_gateway.backends.triton.connection import Result
 from cxrgate_gateway.errors import BackendError
+from cxrgate_gateway.tensors.batching import MAX_BATCH_BYTES, Batcher
+from cxrgate_gateway.tensors.server import Result
 
 
 class Server:
@@ -33,7 +33,7 @@ async def settle():
 
 
 async def start(server, sizes, batch_size=4):
-    batcher = Batcher(server.send, batch_size, lanes=1)
+    batcher = Batcher(server.send, batch_size, max_in_flight=1)
     calls = [asyncio.create_task(batcher.infer({"x": np.full(size, n, np.uint8)})) for n, size in enumerate(sizes)]
     await settle()
     return calls
@@ -96,4 +96,4 @@ async def test_a_response_with_the_wrong_number_of_rows_is_refused():
         return Result({"y": np.zeros((2, 3))}, "1")
 
     with pytest.raises(BackendError, match="one row for each image"):
-        await Batcher(send, 4, lanes=1).infer({"x": np.zeros(1)})
+        await Batcher(send, 4, max_in_flight=1).infer({"x": np.zeros(1)})

@@ -5,11 +5,11 @@ import socket
 import pytest
 
 from cxrgate_common.v1 import gateway_pb2 as pb
-from cxrgate_gateway.backends.triton.options import TritonOptions
-from cxrgate_gateway.backends.triton.served import Settings
+from cxrgate_gateway.backends.triton.config import TritonOptions
 from cxrgate_gateway.config import load_config
 from cxrgate_gateway.errors import BackendError, ConfigError
 from cxrgate_gateway.tensors.preprocess import Preprocess
+from cxrgate_gateway.tensors.settings import Settings
 from support.servers import ROOT
 from support.triton_models import Backends, failure
 
@@ -34,7 +34,7 @@ def test_a_missing_file_is_found_when_the_backend_opens(tmp_path, key):
 
 def test_the_config_overrides_the_server_which_overrides_a_guess():
     declared = {"activation": "sigmoid", "size": 224, "checkpoint": "net"}
-    settings = Settings(TritonOptions(activation="none"), Preprocess(), declared)
+    settings = Settings("triton", TritonOptions(activation="none"), Preprocess(), declared)
     chosen = [settings.choose(name, "guess") for name in ("triton.activation", "preprocess.size", "preprocess.fit")]
     assert chosen == ["none", (224, 224), "guess"]
     assert {name: setting.source for name, setting in settings.recorded.items()} == {
@@ -47,7 +47,7 @@ def test_the_config_overrides_the_server_which_overrides_a_guess():
 
 def test_a_wrong_declaration_on_the_server_is_named():
     with pytest.raises(BackendError, match="wrong activation"):
-        Settings(TritonOptions(), Preprocess(), {"activation": "relu"})
+        Settings("triton", TritonOptions(), Preprocess(), {"activation": "relu"})
 
 
 def test_the_classifier_example_shows_every_setting_that_applies():

@@ -1,6 +1,6 @@
 """The one path from a file's bytes to the pixels that a model sees. Decoders load on first use."""
 
-from cxrgate_common.imaging.limits import MAX_IMAGE_BYTES, MAX_PIXELS
+from cxrgate_common.imaging.limits import MAX_IMAGE_BYTES
 from cxrgate_common.imaging.masks import read_mask
 from cxrgate_common.imaging.png import encode_png
 from cxrgate_common.imaging.pool import off_loop
@@ -8,7 +8,6 @@ from cxrgate_common.imaging.rendering import Encoded, Rendered, dicom_tags, enco
 
 __all__ = [
     "MAX_IMAGE_BYTES",
-    "MAX_PIXELS",
     "Encoded",
     "Rendered",
     "dicom_tags",

@@ -1,13 +1,12 @@
 """Telling formats apart by content, and turning whatever a decoder does into one clear refusal."""
 
-import logging
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
 from cxrgate_common.errors import ImageError
 from cxrgate_common.imaging.limits import check_bytes
+from cxrgate_common.imaging.quiet import quiet_decoders
 
 Format = Literal["DICOM", "PNG", "JPEG", "TIFF"]
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -20,7 +19,6 @@ _SIGNATURES: dict[Format, tuple[bytes, ...]] = {
     # With no preamble, a file opens with a tag of group 0002 or 0008.
     "DICOM": (b"\x02\0\0\0", b"\x02\0\x01\0", b"\x08\0", b"\0\x08\0"),
 }
-_DECODER_MODULES = r"(pydicom|PIL|imagecodecs)(\.|$)"
 
 
 def sniff(start: bytes) -> Format | None:
@@ -51,9 +49,9 @@ def damaged(name: Format) -> ImageError:
 @contextmanager
 def decoding(name: Format) -> Iterator[None]:
     """Decoders quote header values in their warnings and errors, so neither may get out, even as a cause."""
-    _silence_decoders()
     try:
-        yield
+        with quiet_decoders():
+            yield
     except ImageError:
         raise
     except MemoryError:
@@ -62,13 +60,3 @@ def decoding(name: Format) -> Iterator[None]:
         raise  # a broken installation is not the image's fault
     except Exception:
         raise damaged(name) from None
-
-
-def _silence_decoders() -> None:
-    # warnings.catch_warnings is not thread-safe, so the filter stays, and returns if a host program drops it.
-    if not any(getattr(entry[3], "pattern", None) == _DECODER_MODULES for entry in warnings.filters):
-        for library in ("pydicom", "PIL", "imagecodecs"):
-            logger = logging.getLogger(library)
-            logger.propagate = False
-            logger.handlers = logger.handlers or [logging.NullHandler()]
-        warnings.filterwarnings("ignore", module=_DECODER_MODULES)

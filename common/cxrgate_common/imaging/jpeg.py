@@ -25,9 +25,9 @@ _BARE_ADOBE = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0"
 
 @dataclass(frozen=True)
 class Jpeg:
-    """A stream that runs from its start marker to its end marker."""
+    """A complete JPEG stream, from its start marker to its end marker, without its metadata."""
 
-    bare: bytes
+    stream: bytes
     height: int
     width: int
     bits: int
@@ -38,13 +38,13 @@ class Jpeg:
     media_type = "image/jpeg"
 
     @property
-    def plain(self) -> bool:
-        """Whether every reader shows the stripped file just as it is rendered."""
+    def can_pass_through(self) -> bool:
+        """Whether every reader shows the file, without its metadata, just as we render it."""
         return self.bits == 8 and self.channels in (1, 3) and self.process in _WIDELY_READ and self.orientation == 1
 
-    def stripped(self) -> bytes:
+    def without_metadata(self) -> bytes:
         self.samples()  # JPEG has no checksum, so only decoding shows that it is whole
-        return self.bare
+        return self.stream
 
     def decode(self) -> Raster:
         return Raster(self.samples(), self.bits, orientation=self.orientation)
@@ -55,16 +55,16 @@ class Jpeg:
 
         samples: Samples
         if self.process == _JPEG_LS:
-            samples = imagecodecs.jpegls_decode(self.bare)
+            samples = imagecodecs.jpegls_decode(self.stream)
             return samples
         if self.channels == 4:
             from PIL import Image
 
-            return np.asarray(Image.open(io.BytesIO(self.bare), formats=["JPEG"]).convert("RGB"))
-        samples = imagecodecs.jpeg8_decode(self.bare, colorspace=colour_space, outcolorspace=colour_space)
+            return np.asarray(Image.open(io.BytesIO(self.stream), formats=["JPEG"]).convert("RGB"))
+        samples = imagecodecs.jpeg8_decode(self.stream, colorspace=colour_space, outcolorspace=colour_space)
         # libjpeg fills a scan that stops early with mid-grey. Bytes added to a whole scan change nothing.
         if np.all(samples[-1, -1] == 2 ** (self.bits - 1)):
-            longer = self.bare[:-2] + bytes(range(1, 255)) + _END
+            longer = self.stream[:-2] + bytes(range(1, 255)) + _END
             if not np.array_equal(
                 samples, imagecodecs.jpeg8_decode(longer, colorspace=colour_space, outcolorspace=colour_space)
             ):

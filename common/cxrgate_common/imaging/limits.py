@@ -1,4 +1,4 @@
-"""What is refused before any decoding. A large radiograph has 20 million pixels in 40 MB."""
+"""Size limits, checked before any decoding. A large radiograph has 20 million pixels in 40 MB."""
 
 from cxrgate_common.errors import ImageError
 

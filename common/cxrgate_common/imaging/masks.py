@@ -1,4 +1,4 @@
-"""Label masks, whose values are names and must come through unscaled."""
+"""Reads segmentation masks. Their pixel values are class labels, so they are never scaled."""
 
 from typing import Any
 

@@ -11,21 +11,18 @@ from cxrgate_common.imaging.raster import Pixels, Raster, Samples, exif_orientat
 
 _GREY, _RGB, _PALETTE, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
 _DEPTHS = {_GREY: (1, 2, 4, 8, 16), _RGB: (8, 16), _PALETTE: (1, 2, 4, 8), _GREY_ALPHA: (8, 16), _RGBA: (8, 16)}
-_CHANNELS = {_GREY: 1, _RGB: 3, _PALETTE: 1, _GREY_ALPHA: 2, _RGBA: 4}
 _HEADER = struct.Struct(">IIBBBBB")
 _CHUNK_START = struct.Struct(">I4s")
 _FIRST_CHUNK = len(PNG_SIGNATURE)
 _HEADER_END = _FIRST_CHUNK + 12 + _HEADER.size
-_INTERLACE = _HEADER_END - 5
 _END = b"\0\0\0\0IEND\xaeB`\x82"
-_MEANINGFUL = (b"PLTE", b"tRNS", b"eXIf", b"acTL")
+_CHUNKS_READ = (b"PLTE", b"tRNS", b"eXIf", b"acTL")
 _FILTER_UP = 2
-_MOST_BYTES_TO_COPY = 16 << 20
 
 
 @dataclass(frozen=True)
 class Png:
-    """A file whose structure and checksums are sound."""
+    """A file whose structure and checksums have been checked."""
 
     data: bytes
     height: int
@@ -39,12 +36,12 @@ class Png:
     media_type = "image/png"
 
     @property
-    def plain(self) -> bool:
-        """Whether every reader shows the stripped file just as it is rendered."""
+    def can_pass_through(self) -> bool:
+        """Whether every reader shows the file, without its metadata, just as we render it."""
         simple = self.bits == 8 and self.colour_type in (_GREY, _RGB) and self.orientation == 1
         return simple and not self.extras.keys() & {b"tRNS", b"acTL"}
 
-    def stripped(self) -> bytes:
+    def without_metadata(self) -> bytes:
         if self.pixel_chunks == slice(_HEADER_END, len(self.data) - len(_END)):
             return self.data
         view = memoryview(self.data)
@@ -71,28 +68,10 @@ class Png:
         header = bytearray(self.data[_FIRST_CHUNK + 8 : _HEADER_END - 4])
         if self.colour_type == _PALETTE:
             header[9] = _GREY  # so that the indices come back, not their colours
-        pixels = self._uncompressed_chunk() or memoryview(self.data)[self.pixel_chunks]
+        pixels = memoryview(self.data)[self.pixel_chunks]
         file = b"".join((PNG_SIGNATURE, _chunk(b"IHDR", bytes(header)), pixels, _END))
         samples: Samples = imagecodecs.png_decode(file)
         return samples
-
-    def _uncompressed_chunk(self) -> bytes | None:
-        """libdeflate inflates in half of zlib's time, which leaves libpng the filters, and any irregular file."""
-        import imagecodecs
-
-        size = self.height * (1 + (self.width * _CHANNELS[self.colour_type] * self.bits + 7) // 8)
-        if size > _MOST_BYTES_TO_COPY or self.data[_INTERLACE]:
-            return None
-        view, position, bodies = memoryview(self.data), self.pixel_chunks.start, []
-        while position < self.pixel_chunks.stop:
-            length, _ = _CHUNK_START.unpack_from(view, position)
-            bodies.append(view[position + 8 : position + 8 + length])
-            position += 12 + length
-        try:
-            rows = imagecodecs.deflate_decode(b"".join(bodies), out=size)
-        except imagecodecs.DeflateError:
-            return None
-        return _chunk(b"IDAT", imagecodecs.deflate_encode(rows, level=0)) if len(rows) == size else None
 
 
 def parse(data: bytes) -> Png:
@@ -109,12 +88,12 @@ def parse(data: bytes) -> Png:
         if end > len(data):
             raise truncated("PNG")
         critical = kind[:1].isupper()
-        used = critical or kind in _MEANINGFUL
+        used = critical or kind in _CHUNKS_READ
         if used and deflate_crc32(view[position + 4 : end - 4]) != int.from_bytes(view[end - 4 : end]):
             raise damaged("PNG")
         if kind == b"IDAT" and last in (0, position):
             first, last = first or position, end
-        elif kind in _MEANINGFUL:
+        elif kind in _CHUNKS_READ:
             extras[kind] = data[position + 8 : end - 4]
         elif critical and (kind, length) != (b"IEND", 0) and (kind, end) != (b"IHDR", _HEADER_END):
             raise damaged("PNG")

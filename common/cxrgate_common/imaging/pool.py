@@ -18,4 +18,5 @@ def _pool() -> ThreadPoolExecutor:
 
 
 async def off_loop(function: Callable[[*Arguments], Result], *args: *Arguments) -> Result:
+    """Runs `function` on an imaging thread, so that it does not block the event loop."""
     return await asyncio.get_running_loop().run_in_executor(_pool(), function, *args)

@@ -50,7 +50,7 @@ def valid_orientation(value: object) -> int:
 
 
 def upright(samples: Samples, orientation: int) -> Samples:
-    """EXIF orientations 5 to 8 are 1 to 4 after a transposition."""
+    """Applies an EXIF orientation. 5 to 8 are 1 to 4 after a transposition."""
     if orientation > 4:
         samples = samples.swapaxes(0, 1)
     rows, columns = ((1, 1), (1, -1), (-1, -1), (-1, 1))[(orientation - 1) % 4]

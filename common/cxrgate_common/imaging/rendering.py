@@ -52,14 +52,14 @@ def encode_for_chat(data: bytes, max_side: int | None = None) -> Encoded:
     if name in ("PNG", "JPEG"):
         with decoding(name):
             file = _parse(data, name)
-            if file.plain and (max_side is None or max(file.height, file.width) <= max_side):
-                return Encoded(file.stripped(), file.media_type)
+            if file.can_pass_through and (max_side is None or max(file.height, file.width) <= max_side):
+                return Encoded(file.without_metadata(), file.media_type)
     rendered = render(data)
     return Encoded(png.encode_png(shrink(rendered.pixels, max_side)), png.Png.media_type, rendered.warnings)
 
 
 def shrink(pixels: Pixels, max_side: int | None) -> Pixels:
-    """Antialiased, in proportion, and never enlarged."""
+    """Shrinks the longer side to `max_side`, with antialiasing and in proportion. It never enlarges."""
     height, width = pixels.shape[:2]
     if max_side is None or max(height, width) <= max_side:
         return pixels

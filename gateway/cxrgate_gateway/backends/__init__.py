@@ -1,1 +1,1 @@
-"""One module or folder for each kind of model server."""
+"""The interface of a backend, the registry, and one folder for each backend that cxrgate ships."""

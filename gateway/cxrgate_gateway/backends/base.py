@@ -1,4 +1,4 @@
-"""The seam between the gateway and a kind of model server.
+"""What the gateway needs from a kind of model server.
 
 A backend makes one attempt and raises `BackendError` when it fails. Limits, deadlines, retries, timing and
 metrics are the gateway's, and so is scoring findings with a model that can only chat.
@@ -7,9 +7,16 @@ metrics are the gateway's, and so is scoring findings with a model that can only
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
+from cxrgate_common import imaging
 from cxrgate_common.v1 import gateway_pb2 as pb
-from cxrgate_gateway.errors import BackendError
+from cxrgate_gateway.errors import misconfigured
+
+if TYPE_CHECKING:
+    from cxrgate_gateway.backends.config import ModelConfig
+
+Config = TypeVar("Config", bound="ModelConfig")
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +29,8 @@ class ChatImage:
 
 @dataclass(frozen=True, slots=True)
 class Turn:
+    """One message of a conversation. The role is `system`, `user` or `assistant`."""
+
     role: str
     text: str
     images: tuple[ChatImage, ...] = ()
@@ -29,22 +38,44 @@ class Turn:
     images_first: bool = False
 
 
-class Backend(ABC):
-    """Responses carry `call.model_version`, token counts and warnings; the gateway fills in the rest of `call`."""
+class ModelCalls:
+    """The calls that a model can answer. Each is refused unless a subclass defines it.
+
+    A response carries `call.model_version`, token counts and warnings; the gateway fills in the rest of `call`.
+    """
+
+    async def chat(self, turns: Sequence[Turn], generation: pb.Generation) -> pb.ChatResponse:
+        raise misconfigured("This model cannot chat.")
+
+    async def classify(self, image: bytes, findings: Sequence[pb.Finding]) -> pb.ClassifyResponse:
+        """One score for each finding, in order. `image` is the client's file, headers and all: see `Backend.render`."""
+        raise misconfigured("This model cannot score findings.")
+
+    async def segment(self, image: bytes) -> pb.SegmentResponse:
+        raise misconfigured("This model cannot segment.")
+
+
+class Backend(ModelCalls, ABC, Generic[Config]):
+    """Calls one configured model. It is made on the event loop, and raises `ConfigError` for a missing file."""
+
+    # What every model of this backend can do. Empty when only the server can say, through `describe`.
+    capabilities: ClassVar[Sequence[pb.Capability.ValueType]] = ()
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
 
     @abstractmethod
     async def describe(self) -> pb.Model:
-        """Asks the server what the model is now, which also proves that it is there."""
+        """Asks the server what the model is now, which also proves that it is there.
 
-    @abstractmethod
-    async def aclose(self) -> None: ...
+        The settings must hold whatever can change an answer, since they decide whether a run is resumed.
+        The gateway adds `endpoint` and `model`.
+        """
 
-    async def chat(self, turns: Sequence[Turn], generation: pb.Generation) -> pb.ChatResponse:
-        raise BackendError(pb.FAILURE_KIND_MISCONFIGURED, "This model cannot chat.")
+    async def aclose(self) -> None:
+        """Closes any connection."""
 
-    async def classify(self, image: bytes, findings: Sequence[pb.Finding]) -> pb.ClassifyResponse:
-        """`image` is the client's file; an unreadable one raises `ImageError`."""
-        raise BackendError(pb.FAILURE_KIND_MISCONFIGURED, "This model cannot score findings.")
-
-    async def segment(self, image: bytes) -> pb.SegmentResponse:
-        raise BackendError(pb.FAILURE_KIND_MISCONFIGURED, "This model cannot segment.")
+    @staticmethod
+    async def render(image: bytes) -> imaging.Rendered:
+        """The 8-bit `pixels` of a client's file, and any `warnings`. An unreadable file raises `ImageError`."""
+        return await imaging.off_loop(imaging.render, image)

@@ -19,7 +19,7 @@ Positive = Annotated[float, Field(gt=0)]
 
 
 class Preprocess(BaseModel):
-    """What a model was trained on. An unset field takes the default in its comment."""
+    """The preprocessing that a model was trained with. An unset field takes the default in its comment."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 

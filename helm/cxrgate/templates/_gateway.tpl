@@ -6,7 +6,7 @@
 {{- .Values.gateway.tokens.existingSecret | default (printf "%s-token" (include "cxrgate.fullname" .)) -}}
 {{- end -}}
 
-{{/* The user's models and Triton's. One with no endpoint or provider is on this release's Triton. */}}
+{{/* The user's models and Triton's. One with no endpoint, provider or plug-in is on this release's Triton. */}}
 {{- define "cxrgate.models" -}}
 {{- $models := deepCopy .Values.gateway.models -}}
 {{- if .Values.triton.enabled -}}
@@ -15,7 +15,7 @@
 {{- end -}}
 {{- end -}}
 {{- range $name, $model := $models -}}
-{{- if not (or $model.endpoint $model.provider) -}}
+{{- if not (or $model.endpoint $model.provider (ne ($model.backend | default "triton") "triton")) -}}
 {{- if not $.Values.triton.enabled -}}
 {{- fail (printf "gateway.models.%s needs an endpoint, such as http://HOST:PORT/v1, or triton.enabled." $name) -}}
 {{- end -}}

@@ -18,7 +18,7 @@ Transform = Callable[[Samples], Samples]
 class _Lut:
     first: int
     entries: Samples
-    top: int
+    max_output: int
 
     def __call__(self, values: Samples) -> Samples:
         outputs: Samples = self.entries.take(np.clip(values - self.first, 0, len(self.entries) - 1).astype(np.intp))
@@ -41,10 +41,12 @@ def _grey(header: Header, frame: Frame, notes: list[str]) -> Pixels:
     values = frame.values
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         raise ImageError("the DICOM pixels include values that are not numbers; export it as 16-bit.")
-    modality = _modality(header.for_first_frame("PixelValueTransformationSequence"), frame, notes)
+    modality = _modality_transform(header.for_first_frame("PixelValueTransformationSequence"), frame, notes)
     lowest = -(2.0 ** (frame.bits - 1)) if frame.signed else 0.0
     can_be_negative = modality(np.array([lowest, lowest + 2.0**frame.bits - 1])).min() < 0
-    voi = _voi(header.for_first_frame("FrameVOILUTSequence"), can_be_negative, notes) or _full_range(values, modality)
+    voi = _voi_transform(header.for_first_frame("FrameVOILUTSequence"), can_be_negative, notes) or _min_max_window(
+        values, modality
+    )
     inverted = _inverted(header, frame, notes)
 
     def transform(stored: Samples) -> Pixels:
@@ -65,17 +67,17 @@ def _grey(header: Header, frame: Frame, notes: list[str]) -> Pixels:
     return pixels
 
 
-def _modality(header: Header, frame: Frame, notes: list[str]) -> Transform:
+def _modality_transform(header: Header, frame: Frame, notes: list[str]) -> Transform:
     if lut := _lut(header, "ModalityLUTSequence", frame.signed, notes):
         return lut
     slope, intercept = header.number("RescaleSlope") or 1.0, header.number("RescaleIntercept") or 0.0
     return lambda values: values * slope + intercept
 
 
-def _voi(header: Header, can_be_negative: bool, notes: list[str]) -> Transform | None:
-    """To brightness from 0 to 1, by PS3.3 C.11.2."""
+def _voi_transform(header: Header, can_be_negative: bool, notes: list[str]) -> Transform | None:
+    """The VOI LUT or window, as a function to brightness from 0 to 1 (PS3.3 C.11.2)."""
     if lut := _lut(header, "VOILUTSequence", can_be_negative, notes):
-        return lambda values: lut(values) / lut.top
+        return lambda values: lut(values) / lut.max_output
     centre, width = header.number("WindowCenter"), header.number("WindowWidth")
     function = header.text("VOILUTFunction").upper()
     if centre is None or width is None or width <= 0 or (width < 1 and function not in ("SIGMOID", "LINEAR_EXACT")):
@@ -91,7 +93,7 @@ def _voi(header: Header, can_be_negative: bool, notes: list[str]) -> Transform |
     return lambda values: (values - (centre - 0.5)) / (width - 1) + 0.5
 
 
-def _full_range(values: Samples, modality: Transform) -> Transform:
+def _min_max_window(values: Samples, modality: Transform) -> Transform:
     # A LUT need not rise steadily, so its extremes may come from any value.
     present = np.unique(values) if isinstance(modality, _Lut) else np.array([values.min(), values.max()])
     outputs = modality(present.astype(np.float64))
@@ -111,7 +113,7 @@ def _lut(header: Header, keyword: str, signed_input: bool, notes: list[str]) -> 
     item = header.item(keyword)
     if item is None:
         return None
-    descriptor, data = _words(item, "LUTDescriptor"), _words(item, "LUTData")
+    descriptor, data = _uint16_values(item, "LUTDescriptor"), _uint16_values(item, "LUTData")
     count, first, bits = descriptor.tolist() if len(descriptor) == 3 else (0, 0, 0)
     count = count or 2**16
     if bits == 8 and len(data) == (count + 1) // 2:
@@ -127,7 +129,7 @@ def _lut(header: Header, keyword: str, signed_input: bool, notes: list[str]) -> 
     return _Lut(first, entries, 2 ** max(bits, int(entries.max()).bit_length()) - 1)
 
 
-def _words(item: Header, keyword: str) -> Samples:
+def _uint16_values(item: Header, keyword: str) -> Samples:
     values = item.values(keyword)
     if values and isinstance(values[0], bytes):
         return np.frombuffer(values[0], f"{item.byte_order}u2", len(values[0]) // 2)

@@ -34,8 +34,8 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class _Layout:
-    """The Image Pixel module, under the names of pydicom's decoder options."""
+class _ImagePixelModule:
+    """The attributes of PS3.3 C.7.6.3, under the names of pydicom's decoder options."""
 
     rows: int
     columns: int
@@ -54,7 +54,7 @@ class _Layout:
 def first_frame(header: Header, data: bytes) -> Frame:
     if header.pixels is None or header.pixels.length == 0:
         raise ImageError("the DICOM file holds no pixel data: it is a report or other object, or is truncated.")
-    layout = _layout(header)
+    layout = _image_pixel_module(header)
     bits, unused_low_bits = layout.bits_stored, 0
     if header.syntax in uid.UncompressedTransferSyntaxes:
         if header.pixels.length == _UNDEFINED_LENGTH:
@@ -76,7 +76,7 @@ def first_frame(header: Header, data: bytes) -> Frame:
     return Frame(values, layout.photometric_interpretation, bits, signed)
 
 
-def _layout(header: Header) -> _Layout:
+def _image_pixel_module(header: Header) -> _ImagePixelModule:
     def whole(keyword: str, default: int = 0) -> int:
         return int(header.number(keyword) or default)
 
@@ -92,15 +92,15 @@ def _layout(header: Header) -> _Layout:
         raise ImageError("the DICOM file has an unsupported PhotometricInterpretation; export it as MONOCHROME2.")
     stored = min(whole("BitsStored", allocated), allocated)
     signed, planar = whole("PixelRepresentation"), whole("PlanarConfiguration")
-    return _Layout(rows, columns, channels, photometric, allocated, stored, signed, planar)
+    return _ImagePixelModule(rows, columns, channels, photometric, allocated, stored, signed, planar)
 
 
-def _frame_bytes(layout: _Layout) -> int:
+def _frame_bytes(layout: _ImagePixelModule) -> int:
     samples = 2 if layout.photometric_interpretation == "YBR_FULL_422" else layout.samples_per_pixel
     return -(-layout.rows * layout.columns * samples * layout.bits_allocated // 8)
 
 
-def _decode_by_pydicom(header: Header, layout: _Layout, stored: Any) -> Samples:
+def _decode_by_pydicom(header: Header, layout: _ImagePixelModule, stored: Any) -> Samples:
     assert header.pixels is not None
     options: dict[str, Any] = vars(layout) | {
         "number_of_frames": 1,
@@ -114,7 +114,7 @@ def _decode_by_pydicom(header: Header, layout: _Layout, stored: Any) -> Samples:
     return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 
-def _decompress(header: Header, layout: _Layout, data: bytes, offset: int) -> Samples:
+def _decompress(header: Header, layout: _ImagePixelModule, data: bytes, offset: int) -> Samples:
     if header.syntax not in (uid.RLELossless, *_JPEG_SYNTAXES, *uid.JPEG2000TransferSyntaxes):
         raise ImageError("the DICOM file uses an unsupported transfer syntax; export it uncompressed.")
     if data.rfind(_SEQUENCE_END, offset) < 0:
@@ -132,7 +132,7 @@ def _decompress(header: Header, layout: _Layout, data: bytes, offset: int) -> Sa
     return _decode_jpeg_2000(stream, layout)
 
 
-def _decode_jpeg_2000(stream: bytes, layout: _Layout) -> Samples:
+def _decode_jpeg_2000(stream: bytes, layout: _ImagePixelModule) -> Samples:
     import imagecodecs
 
     start = stream.find(_JPEG_2000_START)  # some writers wrap the codestream in a JP2 file

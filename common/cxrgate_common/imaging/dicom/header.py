@@ -68,7 +68,7 @@ class Header:
 
 
 def read_header(file: BinaryIO) -> Header:
-    """`dcmread` would copy the pixels, and inflate a deflated file without limit."""
+    """Reads the tags before the pixels. `dcmread` would copy the pixels, and inflate a deflated file without limit."""
     read_preamble(file, force=True)
     meta = read_dataset(file, False, True, stop_when=lambda tag, vr, length: tag.group != 2)
     syntax = uid.UID(meta.get("TransferSyntaxUID") or _guess_syntax(file))

@@ -14,8 +14,7 @@ from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from cxrgate_gateway.backends.base import ChatImage, Turn
-from cxrgate_gateway.backends.triton.connection import misconfigured
-from cxrgate_gateway.errors import ConfigError
+from cxrgate_gateway.errors import ConfigError, misconfigured
 
 # Later files override earlier ones, as in transformers.
 FOLDER_FILES = ("tokenizer_config.json", "processor_config.json", "chat_template.json", "chat_template.jinja")

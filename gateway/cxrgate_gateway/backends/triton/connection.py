@@ -4,25 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import grpc
-from numpy.typing import NDArray
 from tritonclient.grpc import InferInput, InferRequestedOutput
 from tritonclient.grpc.aio import InferenceServerClient
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from cxrgate_common.v1 import gateway_pb2 as pb
-from cxrgate_gateway.errors import BackendError, ConfigError
+from cxrgate_gateway.backends.triton.config import TritonConfig
+from cxrgate_gateway.errors import BackendError, ConfigError, misconfigured
 from cxrgate_gateway.scrub import scrub
+from cxrgate_gateway.tensors.server import Array, Result
 
-if TYPE_CHECKING:
-    from cxrgate_gateway.config import ModelConfig
-
-Array = NDArray[Any]
 T = TypeVar("T")
 
 METADATA_SECONDS = 15
@@ -46,36 +42,8 @@ STREAM_STATUSES = {
 }
 
 
-def misconfigured(message: str) -> BackendError:
-    return BackendError(pb.FAILURE_KIND_MISCONFIGURED, message)
-
-
-@dataclass(frozen=True, slots=True)
-class Result:
-    outputs: dict[str, Array]
-    version: str
-
-    @classmethod
-    def of(cls, result: Any) -> Result:
-        response = result.get_response()
-        try:
-            return cls(
-                {tensor.name: result.as_numpy(tensor.name) for tensor in response.outputs}, response.model_version
-            )
-        except ValueError:
-            raise misconfigured(
-                "Triton sent an empty or malformed tensor; its Python backend does that under numpy 2, "
-                "so install numpy<2 on the server."
-            ) from None
-
-    def __getitem__(self, name: str) -> Array:
-        if name not in self.outputs:
-            raise misconfigured(f"The model's response lacks the output {name!r}, which its config promises.")
-        return self.outputs[name]
-
-
 class Connection:
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: TritonConfig) -> None:
         self._version = config.triton.version or ""
         self._headers = config.request_headers()
         self._secrets = config.secrets()
@@ -109,7 +77,7 @@ class Connection:
     async def infer(self, inputs: Mapping[str, Array], output: str, *, classes: int = 0) -> Result:
         outputs = [InferRequestedOutput(output, class_count=classes)]
         call = self._client.infer(self.model, _tensors(inputs), self._version, outputs, headers=self._headers)
-        return Result.of(await self._call(call))
+        return _result(await self._call(call))
 
     async def stream(self, inputs: Mapping[str, Array], outputs: Sequence[str]) -> list[Result]:
         """Every response of a decoupled model to one request."""
@@ -130,7 +98,7 @@ class Connection:
                     text = error.message()
                     status = next((name for name, sign in STREAM_STATUSES.items() if sign.search(text)), "REJECTED")
                     raise await self._translate(status, text)
-                results.append(Result.of(result))
+                results.append(_result(result))
         except grpc.aio.AioRpcError as error:
             raise await self._translate(error.code().name, error.details() or "") from error
         finally:
@@ -195,6 +163,19 @@ class Connection:
             reason = f" ({scrub(entries[0].reason)})" if entries[0].reason else ""
             return f"{self.endpoint} has not loaded {wanted}{reason}; load it, or use a model that is ready: {names}."
         return f"{self.endpoint} serves no model {wanted}; use one that it has: {names}."
+
+
+def _result(result: Any) -> Result:
+    response = result.get_response()
+    try:
+        return Result(
+            {tensor.name: result.as_numpy(tensor.name) for tensor in response.outputs}, response.model_version
+        )
+    except ValueError:
+        raise misconfigured(
+            "Triton sent an empty or malformed tensor; its Python backend does that under numpy 2, "
+            "so install numpy<2 on the server."
+        ) from None
 
 
 def _tensors(inputs: Mapping[str, Array]) -> list[Any]:

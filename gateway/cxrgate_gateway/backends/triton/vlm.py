@@ -12,40 +12,41 @@ import pybase64
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Turn
 from cxrgate_gateway.backends.triton.chat_template import ChatTemplate
-from cxrgate_gateway.backends.triton.connection import Array, Connection, Result, misconfigured
-from cxrgate_gateway.backends.triton.served import ServedModel, Settings
-from cxrgate_gateway.errors import BackendError
+from cxrgate_gateway.backends.triton.connection import Connection
+from cxrgate_gateway.errors import BackendError, misconfigured
 from cxrgate_gateway.replies import strip_echo
+from cxrgate_gateway.tensors.image_model import TensorModel
+from cxrgate_gateway.tensors.server import Array, ModelMetadata, Result
+from cxrgate_gateway.tensors.settings import Settings
 
 # The backend's own default of 16 would cut most replies short.
 DEFAULT_MAX_TOKENS = 2048
 EXTRA_OUTPUTS = ("finish_reason", "logprobs", "num_input_tokens", "num_output_tokens")
 
 
-class Vlm:
+class Vlm(TensorModel):
     capability = pb.CAPABILITY_CHAT
-    labels: Sequence[str] = ()
 
     def __init__(
-        self, connection: Connection, served: ServedModel, settings: Settings, template: Mapping[str, Any]
+        self, connection: Connection, metadata: ModelMetadata, settings: Settings, template: Mapping[str, Any]
     ) -> None:
         """`template` is what the config's `chat_template` holds, and empty without one."""
         self._connection = connection
-        self._batched = served.max_batch_size > 0
+        self._batched = metadata.max_batch_size > 0
         # Older releases of the backend lack some tensors, and Triton refuses a request that names one.
-        self._inputs = {tensor.name for tensor in served.inputs}
-        self._outputs = {tensor.name for tensor in served.outputs}
+        self._inputs = {tensor.name for tensor in metadata.inputs}
+        self._outputs = {tensor.name for tensor in metadata.outputs}
         if missing := {"text_input", "image", "sampling_parameters", "text_output"} - self._inputs - self._outputs:
             raise misconfigured(
                 f"The model lacks the tensor {min(missing)!r} of the vLLM backend's contract; "
                 "serve it with a release of that backend which takes images."
             )
-        if not template and not served.declared.get("chat_template"):
+        if not template and not metadata.template_fields.get("chat_template"):
             raise misconfigured(
                 "Triton applies no chat template, and this model names none; "
                 "set triton.chat_template to the model's folder in a config file."
             )
-        self._template = ChatTemplate({**served.declared, **template})
+        self._template = ChatTemplate({**metadata.template_fields, **template})
         source = pb.SETTING_SOURCE_CONFIG if template else pb.SETTING_SOURCE_SERVER
         settings.record("triton.chat_template", self._template.digest, source)
         settings.record("default_max_tokens", DEFAULT_MAX_TOKENS, pb.SETTING_SOURCE_ASSUMED)

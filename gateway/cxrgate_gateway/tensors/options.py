@@ -1,21 +1,20 @@
-"""The `triton:` section of a model's config. What is left out is read from the server, or assumed and reported."""
+"""A tensor backend's section of the config. What is left out is read from the server, or assumed and reported."""
 
-from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, Field
 
-Kind = Literal["classifier", "zero_shot", "segmenter", "vlm"]
+Kind = Literal["classifier", "zero_shot", "segmenter"]
 Activation = Literal["none", "sigmoid", "softmax"]
 # `png` is for a model that takes an encoded file and does its own preprocessing.
 Layout = Literal["chw", "hwc", "hw", "png"]
 
 
-class TritonOptions(BaseModel):
+class TensorOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     kind: Kind | None = None
-    version: str | None = Field(default=None, pattern=r"^[0-9]+$")
+    version: str | None = None
 
     input: str | None = None
     output: str | None = None
@@ -31,11 +30,3 @@ class TritonOptions(BaseModel):
     mask_threshold: float | None = Field(default=None, gt=0, lt=1)
     # Whether the first of a mask's several channels is the background.
     background_channel: bool | None = None
-    # A Jinja file, a JSON file that holds `chat_template`, or a model's folder.
-    chat_template: Path | None = None
-
-    @field_validator("chat_template")
-    @classmethod
-    def _beside_config(cls, path: Path | None, info: ValidationInfo) -> Path | None:
-        folder: Path = (info.context or {}).get("folder", Path())
-        return path and folder / path.expanduser()

@@ -16,7 +16,7 @@ _BROKEN_OFF = ("abort", "error")
 
 
 class NotACompletionError(Exception):
-    """The body of a successful response is of no use."""
+    """A successful response whose body is not a whole chat completion."""
 
 
 def read_completion(body: Any, turns: Sequence[Turn]) -> pb.ChatResponse:

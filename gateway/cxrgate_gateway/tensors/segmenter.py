@@ -7,26 +7,27 @@ import numpy as np
 from cxrgate_common.imaging import encode_png, off_loop
 from cxrgate_common.labels import label_key
 from cxrgate_common.v1 import gateway_pb2 as pb
-from cxrgate_gateway.backends.triton.activation import in_unit_range, probabilities, require_finite, sum_to_one
-from cxrgate_gateway.backends.triton.connection import Array, Connection, misconfigured
-from cxrgate_gateway.backends.triton.image_model import Answer, ImageModel
-from cxrgate_gateway.backends.triton.served import ServedModel, Settings
+from cxrgate_gateway.errors import misconfigured
+from cxrgate_gateway.tensors.activation import in_unit_range, probabilities, require_finite, sum_to_one
+from cxrgate_gateway.tensors.image_model import ImageModel, Inference
 from cxrgate_gateway.tensors.preprocess import restore_mask
+from cxrgate_gateway.tensors.server import Array, ModelMetadata, TensorServer
+from cxrgate_gateway.tensors.settings import Settings
 
 
 class Segmenter(ImageModel):
     capability = pb.CAPABILITY_SEGMENT
 
-    def __init__(self, connection: Connection, served: ServedModel, settings: Settings) -> None:
-        super().__init__(connection, served, settings, maps=True)
+    def __init__(self, server: TensorServer, metadata: ModelMetadata, settings: Settings) -> None:
+        super().__init__(server, metadata, settings, spatial=True)
         self._require_only(self._input.tensor)
 
-    async def learn(self) -> None:
+    async def discover_output(self) -> None:
         raw = [output.squeeze() for _, output in await self._probe({})]
         self._channels_last = raw[0].ndim == 3 and raw[0].shape[2] < raw[0].shape[0]
         outputs = [self._channels_first(output) for output in raw]
         channels = len(outputs[0])
-        labels = list(self._settings.given("triton.labels") or ())
+        labels = list(self._settings.given("labels") or ())
         first_is_background = bool(labels) and label_key(labels[0]) in ("", "background")
         self.labels = labels[first_is_background:]
 
@@ -35,23 +36,23 @@ class Segmenter(ImageModel):
         if channels > 1:
             classes_compete = sum_to_one(outputs) or not in_unit_range(outputs)
             guess = len(self.labels) < channels if labels else classes_compete
-            self._has_background = self._settings.choose("triton.background_channel", guess, certain=bool(labels))
+            self._has_background = self._settings.choose("background_channel", guess, certain=bool(labels))
         if self._is_label_map:
             return
         if labels and len(self.labels) != channels - self._has_background:
             raise misconfigured(
                 f"The model outlines {channels - self._has_background} structures but names {len(self.labels)}; "
-                "check triton.labels and triton.background_channel."
+                f"check {self._section}.labels and {self._section}.background_channel."
             )
         if not self._has_background:
             self._activation = self._choose_activation(outputs)
-            self._threshold = self._settings.choose("triton.mask_threshold", 0.5)
+            self._threshold = self._settings.choose("mask_threshold", 0.5)
 
     def _channels_first(self, output: Array) -> Array:
         if output.ndim not in (2, 3):
             raise misconfigured(
                 f"The output {self._output.name!r} has the shape {list(output.shape)}, which is no mask; "
-                "check triton.kind and triton.output."
+                f"check {self._section}.kind and {self._section}.output."
             )
         if output.ndim == 2:
             return output[None]
@@ -65,16 +66,16 @@ class Segmenter(ImageModel):
             require_finite(channels)
             values = channels.argmax(axis=0)
         else:
-            scores = probabilities(channels, self._activation)
+            scores = probabilities(channels, self._activation, self._section)
             values = np.where(scores.max(axis=0) > self._threshold, scores.argmax(axis=0) + 1, 0)
         if values.min() < 0 or values.max() > 255:
-            raise misconfigured("The model returned mask values outside 0 to 255; check triton.output.")
+            raise misconfigured(f"The model returned mask values outside 0 to 255; check {self._section}.output.")
         return values
 
-    def _mask_png(self, answer: Answer) -> bytes:
-        values = self._label_values(self._channels_first(answer.output.squeeze()))
-        return encode_png(restore_mask(values, answer.picture_shape, self._input.preprocess))
+    def _mask_png(self, inference: Inference) -> bytes:
+        values = self._label_values(self._channels_first(inference.output.squeeze()))
+        return encode_png(restore_mask(values, inference.picture_shape, self._input.preprocess))
 
     async def segment(self, image: bytes) -> pb.SegmentResponse:
-        answer = await self._run(image, {})
-        return pb.SegmentResponse(call=answer.call, mask_png=await off_loop(self._mask_png, answer))
+        inference = await self._run(image, {})
+        return pb.SegmentResponse(call=inference.call, mask_png=await off_loop(self._mask_png, inference))

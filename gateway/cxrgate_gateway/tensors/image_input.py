@@ -11,13 +11,15 @@ from pydantic import ValidationError
 
 from cxrgate_common.imaging import encode_png
 from cxrgate_common.v1 import gateway_pb2 as pb
-from cxrgate_gateway.backends.triton.connection import Array, misconfigured
-from cxrgate_gateway.backends.triton.options import Layout
-from cxrgate_gateway.backends.triton.served import OPEN_SIDE, ServedModel, Settings, Tensor
-from cxrgate_gateway.errors import ConfigError
+from cxrgate_gateway.errors import ConfigError, misconfigured
+from cxrgate_gateway.tensors.options import Layout
 from cxrgate_gateway.tensors.preprocess import Preprocess, prepare
+from cxrgate_gateway.tensors.server import Array, ModelMetadata, Tensor
+from cxrgate_gateway.tensors.settings import Settings
 
 IMAGE_NAME = re.compile("image|img|pixel", re.IGNORECASE)
+# The size of a test picture along an axis that the model leaves open. Most networks need a multiple of 32.
+TEST_PICTURE_SIDE = 224
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,15 +30,15 @@ class ImageInput:
     preprocess: Preprocess
 
     @classmethod
-    def of(cls, served: ServedModel, settings: Settings) -> ImageInput:
-        required = [tensor for tensor in served.inputs if not tensor.optional]
-        pictures = [tensor for tensor in served.inputs if not tensor.is_text and len(tensor.dims) >= 2]
-        named = [tensor for tensor in served.inputs if IMAGE_NAME.search(tensor.name)]
-        tensor = settings.tensor("triton.input", served.inputs, pictures, required, named)
+    def of(cls, metadata: ModelMetadata, settings: Settings) -> ImageInput:
+        required = [tensor for tensor in metadata.inputs if not tensor.optional]
+        pictures = [tensor for tensor in metadata.inputs if not tensor.is_text and len(tensor.dims) >= 2]
+        named = [tensor for tensor in metadata.inputs if IMAGE_NAME.search(tensor.name)]
+        tensor = settings.tensor("input", metadata.inputs, pictures, required, named)
         settings.record("input_type", tensor.datatype, pb.SETTING_SOURCE_SERVER)
         layout = _choose_layout(tensor, settings)
         if layout == "png":
-            channels = settings.given("triton.channels") or 0
+            channels = settings.given("channels") or 0
             values = _choose_geometry((-1, -1), settings) | {"input_range": (0, 255)}
         else:
             sizes = dict(zip(layout, tensor.dims[-len(layout) :], strict=True))
@@ -82,9 +84,9 @@ class ImageInput:
                 )
 
 
-def probe_pictures() -> list[NDArray[np.uint8]]:
-    """Always the same, so that what is learnt from them never depends on a run's own images."""
-    rows, columns = np.mgrid[0 : 1 : OPEN_SIDE * 1j, 0 : 1 : OPEN_SIDE * 1j]
+def synthetic_pictures() -> list[NDArray[np.uint8]]:
+    """Synthetic test pictures. They are fixed, so that what they show of a model never depends on a run's images."""
+    rows, columns = np.mgrid[0 : 1 : TEST_PICTURE_SIDE * 1j, 0 : 1 : TEST_PICTURE_SIDE * 1j]
     lungs = 0.8 - 0.6 * np.exp(-((((rows - 0.45) / 0.3) ** 2 + ((abs(columns - 0.5) - 0.2) / 0.13) ** 2) ** 2))
     ripples = 0.5 + 0.5 * np.sin(40 * rows) * np.cos(23 * columns)
     return [(255 * picture).astype(np.uint8) for picture in (lungs, ripples, 0 * rows, 0 * rows + 1)]
@@ -100,7 +102,7 @@ def _choose_layout(tensor: Tensor, settings: Settings) -> Layout:
     elif len(dims) > 2:
         first, last = dims[-3] in (1, 3), dims[-1] in (1, 3)
         guess, certain = "hwc" if last and not first else "chw", first != last
-    layout: Layout = settings.choose("triton.layout", guess, certain=certain)
+    layout: Layout = settings.choose("layout", guess, certain=certain)
     if layout == "png":
         fits = tensor.is_text or tensor.datatype == "UINT8"
     else:
@@ -109,17 +111,17 @@ def _choose_layout(tensor: Tensor, settings: Settings) -> Layout:
     if not fits:
         raise misconfigured(
             f"The input {tensor.name!r} ({tensor.datatype}, {list(dims)}) cannot hold one picture as {layout}; "
-            "check triton.input and triton.layout."
+            f"check {settings.section}.input and {settings.section}.layout."
         )
     return layout
 
 
 def _choose_channels(fixed: int, settings: Settings) -> int:
-    channels: int = settings.choose("triton.channels", fixed if fixed > 0 else 3, certain=fixed > 0)
+    channels: int = settings.choose("channels", fixed if fixed > 0 else 3, certain=fixed > 0)
     if channels not in (1, 3) or fixed not in (channels, -1):
         raise misconfigured(
             f"In this layout the model takes {fixed} channels, where a picture has 1 or 3 as set; "
-            "check triton.layout and triton.channels."
+            f"check {settings.section}.layout and {settings.section}.channels."
         )
     return channels
 

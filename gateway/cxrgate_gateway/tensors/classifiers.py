@@ -8,11 +8,11 @@ import numpy as np
 
 from cxrgate_common.labels import label_key
 from cxrgate_common.v1 import gateway_pb2 as pb
-from cxrgate_gateway.backends.triton.activation import probabilities
-from cxrgate_gateway.backends.triton.batching import Inputs
-from cxrgate_gateway.backends.triton.connection import Array, Connection, misconfigured
-from cxrgate_gateway.backends.triton.image_model import ImageModel
-from cxrgate_gateway.backends.triton.served import ServedModel, Settings
+from cxrgate_gateway.errors import misconfigured
+from cxrgate_gateway.tensors.activation import probabilities
+from cxrgate_gateway.tensors.image_model import ImageModel
+from cxrgate_gateway.tensors.server import Array, Inputs, ModelMetadata, TensorServer
+from cxrgate_gateway.tensors.settings import Settings
 
 PROBE_FINDINGS = ("pneumonia", "cardiomegaly")
 
@@ -20,62 +20,57 @@ PROBE_FINDINGS = ("pneumonia", "cardiomegaly")
 class FixedLabelClassifier(ImageModel):
     capability = pb.CAPABILITY_CLASSIFY
 
-    def __init__(self, connection: Connection, served: ServedModel, settings: Settings) -> None:
-        super().__init__(connection, served, settings, maps=False)
+    def __init__(self, server: TensorServer, metadata: ModelMetadata, settings: Settings) -> None:
+        super().__init__(server, metadata, settings, spatial=False)
         self._require_only(self._input.tensor)
 
-    async def learn(self) -> None:
+    async def discover_output(self) -> None:
         probes = await self._probe({})
         inputs, output = probes[0]
-        labels = self._settings.given("triton.labels")
+        labels = self._settings.given("labels")
         if labels is None:
-            labels = self._settings.choose("triton.labels", await self._ask_labels(inputs, output.size), certain=True)
+            from_server = await self._server.labels(inputs, self._output, output.size)
+            labels = self._settings.choose("labels", from_server, certain=True)
         self._slot_count = len(labels)
         self._named = [slot for slot, label in enumerate(labels) if label_key(label)]
         self.labels = [labels[slot] for slot in self._named]
         if not self.labels:
             raise misconfigured(
-                f"Triton gives no labels for the {output.size} scores of {self._output.name!r}; "
-                "list them in order in triton.labels, or give the model a label file."
+                f"The {output.size} scores of {self._output.name!r} have no labels on {self._server.server_name}; "
+                f"list them in order in {self._section}.labels, or give the model a label file."
             )
         self._slots: dict[str, int] = {}
         for slot in self._named:
             if self._slots.setdefault(label_key(labels[slot]), slot) != slot:
                 raise misconfigured(
-                    f"The model has the label {labels[slot]!r} twice; tell them apart in triton.labels."
+                    f"The model has the label {labels[slot]!r} twice; tell them apart in {self._section}.labels."
                 )
         outputs = [self._vector(output) for _, output in probes]
         # Unnamed slots hold meaningless values, unless a softmax spans them.
-        spans_all = self._settings.given("triton.activation") == "softmax"
+        spans_all = self._settings.given("activation") == "softmax"
         self._activation = self._choose_activation(
             outputs if spans_all else [output[self._named] for output in outputs]
         )
-
-    async def _ask_labels(self, inputs: Inputs, slots: int) -> list[str]:
-        """The config only names the label file. Asking for classes gives `value:index:label`, sorted by value."""
-        labels = [""] * slots
-        # Triton cannot sort half-precision values.
-        if self._output.datatype not in ("FP16", "BF16"):
-            for entry in (await self._send_one(inputs, classes=slots)).ravel():
-                _, index, *label = entry.decode(errors="replace").split(":", 2)
-                labels[int(index)] = "".join(label).lstrip("\ufeff").strip()
-        return labels
 
     def _vector(self, output: Array) -> Array:
         if output.size != self._slot_count:
             raise misconfigured(
                 f"The model returns {output.size} scores but has {self._slot_count} labels; "
-                'give triton.labels one for each, with "" for a slot to ignore.'
+                f'give {self._section}.labels one for each, with "" for a slot to ignore.'
             )
         return output.ravel()
 
     async def classify(self, image: bytes, findings: Sequence[pb.Finding]) -> pb.ClassifyResponse:
-        answer = await self._run(image, {})
+        inference = await self._run(image, {})
         used = range(self._slot_count) if self._activation == "softmax" else self._named
         values = dict(
-            zip(used, probabilities(self._vector(answer.output)[used], self._activation).tolist(), strict=True)
+            zip(
+                used,
+                probabilities(self._vector(inference.output)[used], self._activation, self._section).tolist(),
+                strict=True,
+            )
         )
-        response = pb.ClassifyResponse(call=answer.call)
+        response = pb.ClassifyResponse(call=inference.call)
         for finding in findings:
             score = response.scores.add(method=pb.SCORE_METHOD_FIXED_LABEL)
             if (slot := self._slots.get(label_key(finding.label))) is not None:
@@ -86,20 +81,20 @@ class FixedLabelClassifier(ImageModel):
 class ZeroShotClassifier(ImageModel):
     capability = pb.CAPABILITY_CLASSIFY
 
-    def __init__(self, connection: Connection, served: ServedModel, settings: Settings) -> None:
-        super().__init__(connection, served, settings, maps=False)
-        texts = [tensor for tensor in served.inputs if tensor.is_text and tensor != self._input.tensor]
-        self._findings = settings.tensor("triton.findings_input", texts, [text for text in texts if not text.optional])
+    def __init__(self, server: TensorServer, metadata: ModelMetadata, settings: Settings) -> None:
+        super().__init__(server, metadata, settings, spatial=False)
+        texts = [tensor for tensor in metadata.inputs if tensor.is_text and tensor != self._input.tensor]
+        self._findings = settings.tensor("findings_input", texts, [text for text in texts if not text.optional])
         self._require_only(self._input.tensor, self._findings)
 
-    async def learn(self) -> None:
-        gives_probabilities = self._settings.given("triton.activation") == "none"
+    async def discover_output(self) -> None:
+        gives_probabilities = self._settings.given("activation") == "none"
         probes = [] if gives_probabilities else await self._probe(self._names(PROBE_FINDINGS))
         self._activation = self._choose_activation([self._vector(output, len(PROBE_FINDINGS)) for _, output in probes])
         if self._activation == "softmax":
             raise misconfigured(
                 "A softmax would make each finding's score depend on the others asked; "
-                "set triton.activation to sigmoid or none."
+                f"set {self._section}.activation to sigmoid or none."
             )
 
     def _names(self, names: Sequence[str]) -> Inputs:
@@ -108,13 +103,15 @@ class ZeroShotClassifier(ImageModel):
 
     def _vector(self, output: Array, findings: int) -> Array:
         if output.size != findings:
-            raise misconfigured(f"The model returned {output.size} scores for {findings} findings; check triton.kind.")
+            raise misconfigured(
+                f"The model returned {output.size} scores for {findings} findings; check {self._section}.kind."
+            )
         return output.ravel()
 
     async def classify(self, image: bytes, findings: Sequence[pb.Finding]) -> pb.ClassifyResponse:
-        answer = await self._run(image, self._names([finding.prompt_name or finding.label for finding in findings]))
-        values = probabilities(self._vector(answer.output, len(findings)), self._activation)
+        inference = await self._run(image, self._names([finding.prompt_name or finding.label for finding in findings]))
+        values = probabilities(self._vector(inference.output, len(findings)), self._activation, self._section)
         scores = [
             pb.Score(value=value, outcome=pb.OUTCOME_ANSWERED, method=pb.SCORE_METHOD_ZERO_SHOT) for value in values
         ]
-        return pb.ClassifyResponse(call=answer.call, scores=scores)
+        return pb.ClassifyResponse(call=inference.call, scores=scores)

@@ -20,7 +20,7 @@ def messages_of(turns: Sequence[Turn], detail: str | None) -> Any:
 
 
 class RequestBody(httpx.AsyncByteStream):
-    """The same turns always give the same bytes, which keeps a server's prefix cache warm."""
+    """The JSON of one request. The same turns always give the same bytes, which keeps a server's prefix cache warm."""
 
     def __init__(self, model: str, turns: Sequence[Turn], fields: dict[str, Any], detail: str | None) -> None:
         # Each image, after the JSON that comes before it.

@@ -17,7 +17,7 @@ from httpx_aiohttp import AiohttpTransport
 
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.addresses import is_loopback
-from cxrgate_gateway.backends.completions.faults import HttpError
+from cxrgate_gateway.completions.faults import HttpError
 from cxrgate_gateway.errors import BackendError, ConfigError
 from cxrgate_gateway.scrub import scrub
 
@@ -27,7 +27,10 @@ _MAX_RESPONSE_BYTES = 64 << 20
 
 
 class Connection:
-    """Follows no redirect and keeps no cookie. It is on aiohttp, as httpx's own pool collapses under slow calls."""
+    """Sends HTTP requests to one server. It follows no redirect and keeps no cookie.
+
+    It uses aiohttp, since httpx's own pool collapses under slow calls.
+    """
 
     def __init__(self, server: str, ca_file: Path | None, secrets: Sequence[str]) -> None:
         self._server = server

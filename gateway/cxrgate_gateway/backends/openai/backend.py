@@ -8,10 +8,10 @@ import httpx
 
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Turn
-from cxrgate_gateway.backends.completions.base import CompletionsBackend
-from cxrgate_gateway.backends.completions.body import RequestBody
-from cxrgate_gateway.backends.completions.faults import HttpError
-from cxrgate_gateway.config import ModelConfig
+from cxrgate_gateway.backends.openai.config import OpenAiConfig
+from cxrgate_gateway.completions.backend import CompletionsBackend
+from cxrgate_gateway.completions.body import RequestBody
+from cxrgate_gateway.completions.faults import HttpError
 from cxrgate_gateway.errors import BackendError, ConfigError
 from cxrgate_gateway.scrub import scrub
 
@@ -21,9 +21,9 @@ _LIST_SECONDS = 10
 _NAMES_SHOWN = 10
 
 
-class DirectBackend(CompletionsBackend):
-    def __init__(self, config: ModelConfig) -> None:
-        super().__init__(config)
+class OpenAiBackend(CompletionsBackend[OpenAiConfig]):
+    def __init__(self, config: OpenAiConfig) -> None:
+        super().__init__(config, config.public_endpoint)
         try:
             url = httpx.URL(config.endpoint).copy_with(userinfo=b"")
         except (httpx.InvalidURL, UnicodeError):
@@ -47,7 +47,7 @@ class DirectBackend(CompletionsBackend):
         return {"chat_template_kwargs": {"enable_thinking": thinking}}
 
     async def _complete(self, turns: Sequence[Turn], fields: dict[str, Any]) -> Any:
-        body = RequestBody(self._config.model, turns, fields, self._config.image_detail)
+        body = RequestBody(self.config.model, turns, fields, self.config.image_detail)
         whole = body.whole() if body.is_small else None
         request = httpx.Request(
             "POST",

@@ -1,18 +1,18 @@
-"""What the direct and the LiteLLM backends share: request fields, and learning which of them a server takes."""
+"""Builds the fields of a chat completion request, and learns from a server's errors which of them it takes."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Backend, Turn
-from cxrgate_gateway.backends.completions.connection import Connection
-from cxrgate_gateway.backends.completions.faults import HttpError
-from cxrgate_gateway.backends.completions.reply import NotACompletionError, read_completion
-from cxrgate_gateway.config import ModelConfig
+from cxrgate_gateway.completions.config import CompletionsConfig
+from cxrgate_gateway.completions.connection import Connection
+from cxrgate_gateway.completions.faults import HttpError
+from cxrgate_gateway.completions.reply import NotACompletionError, read_completion
 from cxrgate_gateway.errors import BackendError
 from cxrgate_gateway.generation import MAX_TOP_LOGPROBS
 
@@ -20,21 +20,28 @@ from cxrgate_gateway.generation import MAX_TOP_LOGPROBS
 _FEW_LOGPROBS = 5
 _OTHER_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 
+Config = TypeVar("Config", bound=CompletionsConfig)
+
 
 @dataclass(frozen=True, slots=True)
-class _Dialect:
+class _RequestForm:
+    """The form of request that a server is known to accept."""
+
     max_tokens_field: str
     # None when the server refuses logprobs altogether.
-    most_logprobs: int | None = MAX_TOP_LOGPROBS
+    max_logprobs: int | None = MAX_TOP_LOGPROBS
 
 
-class CompletionsBackend(Backend):
-    def __init__(self, config: ModelConfig, more_secrets: Sequence[str] = ()) -> None:
-        self._config = config
+class CompletionsBackend(Backend[Config]):
+    capabilities = (pb.CAPABILITY_CHAT,)
+
+    def __init__(self, config: Config, server: str, more_secrets: Sequence[str] = ()) -> None:
+        """`server` is what messages call the server."""
+        super().__init__(config)
         self._secrets = (*config.secrets(), *more_secrets)
-        self._server = config.public_endpoint or str(config.provider)
+        self._server = server
         self._connection = Connection(self._server, config.ca_file, self._secrets)
-        self._dialect = _Dialect("max_tokens" if config.max_tokens_field == "auto" else config.max_tokens_field)
+        self._form = _RequestForm("max_tokens" if config.max_tokens_field == "auto" else config.max_tokens_field)
 
     @abstractmethod
     async def _complete(self, turns: Sequence[Turn], fields: dict[str, Any]) -> Any:
@@ -50,7 +57,7 @@ class CompletionsBackend(Backend):
         await self._connection.aclose()
 
     async def chat(self, turns: Sequence[Turn], generation: pb.Generation) -> pb.ChatResponse:
-        tried = [self._dialect]
+        tried = [self._form]
         while True:
             fields = self._fields(generation, tried[-1])
             try:
@@ -61,29 +68,26 @@ class CompletionsBackend(Backend):
             except HttpError as error:
                 if error.filtered:
                     return pb.ChatResponse(outcome=pb.OUTCOME_FILTERED, finish_reason="content_filter")
-                if (dialect := self._adapted(tried[-1], fields, error)) in tried:
+                if (form := self._adapted(tried[-1], fields, error)) in tried:
                     raise await self._failure(error) from None
-                tried.append(dialect)
+                tried.append(form)
             else:
                 # Only a change that worked is kept: an error can name a field that it does not object to.
                 if len(tried) > 1:
-                    self._dialect = tried[-1]
+                    self._form = tried[-1]
                 return response
 
-    def _description(self) -> pb.Model:
-        config = self._config
+    def _description(self, **own_settings: str | None) -> pb.Model:
+        config = self.config
         settings = {
             "endpoint": config.public_endpoint,
             "model": config.model,
-            "provider": config.provider,
-            "api_version": config.api_version,
-            "region": config.region,
+            **own_settings,
             "image_detail": config.image_detail or "server default",
             "max_tokens_field": config.max_tokens_field,
             "extra_body": config.extra_body and orjson.dumps(config.extra_body, option=orjson.OPT_SORT_KEYS).decode(),
         }
         return pb.Model(
-            capabilities=[pb.CAPABILITY_CHAT],
             settings=[
                 pb.Setting(name=name, value=str(value), source=pb.SETTING_SOURCE_CONFIG)
                 for name, value in settings.items()
@@ -91,37 +95,37 @@ class CompletionsBackend(Backend):
             ],
         )
 
-    def _fields(self, generation: pb.Generation, dialect: _Dialect) -> dict[str, Any]:
+    def _fields(self, generation: pb.Generation, form: _RequestForm) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         if generation.HasField("temperature"):
             fields["temperature"] = generation.temperature
         if generation.HasField("max_tokens"):
-            fields[dialect.max_tokens_field] = generation.max_tokens
+            fields[form.max_tokens_field] = generation.max_tokens
         if generation.HasField("thinking"):
             fields |= self._thinking_fields(generation.thinking)
-        if generation.HasField("top_logprobs") and dialect.most_logprobs is not None:
-            fields |= {"logprobs": True, "top_logprobs": min(generation.top_logprobs, dialect.most_logprobs)}
-        for extra in (orjson.loads(generation.extra_body_json or "{}"), self._config.extra_body):
+        if generation.HasField("top_logprobs") and form.max_logprobs is not None:
+            fields |= {"logprobs": True, "top_logprobs": min(generation.top_logprobs, form.max_logprobs)}
+        for extra in (orjson.loads(generation.extra_body_json or "{}"), self.config.extra_body):
             for name, value in extra.items():
                 merges = isinstance(value, dict) and isinstance(fields.get(name), dict)
                 fields[name] = fields[name] | value if merges else value
         return {name: value for name, value in fields.items() if value is not None}
 
-    def _adapted(self, dialect: _Dialect, fields: dict[str, Any], error: HttpError) -> _Dialect:
+    def _adapted(self, form: _RequestForm, fields: dict[str, Any], error: HttpError) -> _RequestForm:
         if "top_logprobs" in fields and error.refuses("logprob"):
-            many = dialect.most_logprobs == MAX_TOP_LOGPROBS
-            return replace(dialect, most_logprobs=_FEW_LOGPROBS if many else None)
-        field = dialect.max_tokens_field
+            many = form.max_logprobs == MAX_TOP_LOGPROBS
+            return replace(form, max_logprobs=_FEW_LOGPROBS if many else None)
+        field = form.max_tokens_field
         # "Too large" names the fields too, and an old server would ignore the other one and set no limit at all.
         unsupported = any(map(error.refuses, ("unsupported", "not supported", "instead")))
-        if self._config.max_tokens_field == "auto" and field in fields and error.refuses(field) and unsupported:
-            return replace(dialect, max_tokens_field=_OTHER_FIELD[field])
-        return dialect
+        if self.config.max_tokens_field == "auto" and field in fields and error.refuses(field) and unsupported:
+            return replace(form, max_tokens_field=_OTHER_FIELD[field])
+        return form
 
     async def _failure(self, error: HttpError) -> BackendError:
         if not error.unknown_model:
             return error.as_backend_error(self._server)
         return BackendError(
             pb.FAILURE_KIND_MISCONFIGURED,
-            f"{self._server} does not serve {self._config.model} ({error}); {await self._unknown_model_fix()}.",
+            f"{self._server} does not serve {self.config.model} ({error}); {await self._unknown_model_fix()}.",
         )

@@ -10,13 +10,14 @@ import httpx
 
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Turn
-from cxrgate_gateway.backends.completions.base import CompletionsBackend
-from cxrgate_gateway.backends.completions.body import messages_of
-from cxrgate_gateway.backends.completions.connection import Connection
-from cxrgate_gateway.backends.completions.faults import HttpError
-from cxrgate_gateway.backends.completions.offline_litellm import AsyncHTTPHandler, litellm, openai
-from cxrgate_gateway.backends.completions.reply import NotACompletionError
-from cxrgate_gateway.config import ModelConfig, Secret
+from cxrgate_gateway.backends.litellm.config import LiteLlmConfig
+from cxrgate_gateway.backends.litellm.offline import AsyncHTTPHandler, litellm, openai
+from cxrgate_gateway.completions.backend import CompletionsBackend
+from cxrgate_gateway.completions.body import messages_of
+from cxrgate_gateway.completions.connection import Connection
+from cxrgate_gateway.completions.faults import HttpError
+from cxrgate_gateway.completions.reply import NotACompletionError
+from cxrgate_gateway.config_types import Secret
 from cxrgate_gateway.errors import BackendError
 from cxrgate_gateway.scrub import scrub
 
@@ -32,7 +33,7 @@ _CLIENT_FIELDS = frozenset(
 
 @dataclass(slots=True)
 class _Exchange:
-    """What really crossed the wire. LiteLLM's own errors lose the status, the code and the asked wait."""
+    """The HTTP request and response of one call. LiteLLM's own errors lose the status, the code and Retry-After."""
 
     fault: Exception | None = None
     body: Any = None
@@ -60,12 +61,13 @@ class _Transport(httpx.AsyncBaseTransport):
         raise exchange.fault
 
 
-class HostedBackend(CompletionsBackend):
-    def __init__(self, config: ModelConfig) -> None:
-        usual = _USUAL_KEYS.get(str(config.provider))
+class LiteLlmBackend(CompletionsBackend[LiteLlmConfig]):
+    def __init__(self, config: LiteLlmConfig) -> None:
+        usual = _USUAL_KEYS.get(config.provider)
         source = config.api_key or (Secret(env=usual) if usual else None)
         key = source.read() if source else None
-        super().__init__(config, more_secrets=(key or "", *(os.environ.get(name, "") for name in _AWS_SECRETS)))
+        secrets = (key or "", *(os.environ.get(name, "") for name in _AWS_SECRETS))
+        super().__init__(config, config.public_endpoint or config.provider, secrets)
         self._options: dict[str, Any] = {
             "model": f"{config.provider}/{config.model}",
             "api_key": key,
@@ -92,23 +94,24 @@ class HostedBackend(CompletionsBackend):
 
     async def describe(self) -> pb.Model:
         """These providers have no common free call, so the first real one is the test."""
-        return self._description()
+        config = self.config
+        return self._description(provider=config.provider, api_version=config.api_version, region=config.region)
 
     def _thinking_fields(self, thinking: bool) -> dict[str, Any]:
         return {"reasoning_effort": "medium" if thinking else "none"}
 
     async def _unknown_model_fix(self) -> str:
-        return f"check the {'deployment' if self._config.provider == 'azure' else 'model'}'s name"
+        return f"check the {'deployment' if self.config.provider == 'azure' else 'model'}'s name"
 
     async def _complete(self, turns: Sequence[Turn], fields: dict[str, Any]) -> Any:
-        if stray := fields.keys() - _CLIENT_FIELDS - self._config.extra_body.keys():
+        if stray := fields.keys() - _CLIENT_FIELDS - self.config.extra_body.keys():
             message = f"A client cannot send {scrub(min(stray))} to this provider; set it in the model's extra_body."
             raise BackendError(pb.FAILURE_KIND_MISCONFIGURED, message)
         _exchange.set(exchange := _Exchange())
         options = {**self._options, "extra_headers": dict(self._options["extra_headers"] or {})}
         try:
             response = await litellm.acompletion(
-                messages=messages_of(turns, self._config.image_detail), **fields | options
+                messages=messages_of(turns, self.config.image_detail), **fields | options
             )
         except Exception as error:
             raise exchange.fault or self._local_fault(error, exchange) from None

@@ -40,7 +40,7 @@ class HttpError(Exception):
         message, self.code = _read_error(body)
         self.message = scrub(message, secrets).rstrip(".")
         self.status = status
-        self.wait_seconds = _asked_wait(headers)
+        self.wait_seconds = _retry_after(headers)
         super().__init__(f"HTTP {status}: {self.message}" if self.message else f"HTTP {status}")
 
     @property
@@ -113,7 +113,7 @@ def _read_error(body: bytes | str) -> tuple[str, str]:
             return (found if isinstance(found, str) else text), code
 
 
-def _asked_wait(headers: Mapping[str, str]) -> float | None:
+def _retry_after(headers: Mapping[str, str]) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         try:
             seconds = float(headers.get(name, "")) * unit

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from cxrgate_common.v1 import gateway_pb2 as pb
-from cxrgate_gateway.backends.triton.connection import Array, Result, misconfigured
-from cxrgate_gateway.errors import BackendError
+from cxrgate_gateway.errors import BackendError, misconfigured
+from cxrgate_gateway.tensors.server import Inputs, Result
 
 MAX_BATCH_BYTES = 32 << 20
-
-Inputs = Mapping[str, Array]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -24,10 +22,10 @@ class _Call:
 
 
 class Batcher:
-    """Sends at once while fewer than `lanes` requests are out, and whenever a full batch is waiting."""
+    """Sends a call at once while fewer than `max_in_flight` requests are out, and any batch as soon as it is full."""
 
-    def __init__(self, send: Callable[[Inputs], Awaitable[Result]], batch_size: int, lanes: int) -> None:
-        self._send, self._batch_size, self._lanes = send, batch_size, lanes
+    def __init__(self, send: Callable[[Inputs], Awaitable[Result]], batch_size: int, max_in_flight: int) -> None:
+        self._send, self._batch_size, self._max_in_flight = send, batch_size, max_in_flight
         # Only equal shapes can share a batch.
         self._waiting: dict[object, list[_Call]] = {}
         self._requests: set[asyncio.Task[None]] = set()
@@ -41,11 +39,11 @@ class Batcher:
         size = sum(values.nbytes for values in inputs.values())
         if len(group) >= self._batch_size or len(group) * size >= MAX_BATCH_BYTES:
             self._start(shapes)
-        self._fill_lanes()
+        self._send_waiting()
         return await call.result
 
-    def _fill_lanes(self) -> None:
-        while self._waiting and len(self._requests) < self._lanes:
+    def _send_waiting(self) -> None:
+        while self._waiting and len(self._requests) < self._max_in_flight:
             self._start(next(iter(self._waiting)))
 
     def _start(self, shapes: object) -> None:
@@ -65,7 +63,7 @@ class Batcher:
 
     def _finished(self, request: asyncio.Task[None]) -> None:
         self._requests.discard(request)
-        self._fill_lanes()
+        self._send_waiting()
 
     async def _answer(self, calls: list[_Call]) -> None:
         try:

@@ -1,1 +1,0 @@
-"""Models that speak OpenAI's chat completions, directly or through LiteLLM."""

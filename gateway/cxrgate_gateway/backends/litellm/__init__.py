@@ -1,0 +1,1 @@
+"""Hosted providers, through LiteLLM."""

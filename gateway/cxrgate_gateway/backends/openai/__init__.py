@@ -1,0 +1,1 @@
+"""Any OpenAI-compatible server, such as vLLM."""

@@ -1,0 +1,1 @@
+"""What all backends that speak OpenAI's chat completions share."""
