@@ -14,7 +14,9 @@ from support.pictures import dicom_bytes, image_bytes, picture
 
 NOTEBOOK = """
 import logging, sys, warnings
-import imagecodecs, pydicom
+from pathlib import Path
+# SciPy adds filters for its own warnings, whoever imports it.
+import imagecodecs, pydicom, scipy.sparse, scipy.special
 from PIL import Image
 
 logging.basicConfig(level=logging.DEBUG, format="logged: %(message)s")
@@ -34,8 +36,8 @@ before = state()
 from cxrgate import Results
 from cxrgate_common.imaging import render
 for path in sys.argv[1:]:
-    render(open(path, "rb").read())
-assert state() == before, (before, state())
+    render(Path(path).read_bytes())
+assert state() == before
 print("the user's own code", file=sys.stderr)
 warnings.simplefilter("always")
 pydicom.dcmread(sys.argv[1]).PatientName
