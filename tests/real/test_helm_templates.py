@@ -52,12 +52,12 @@ def test_the_validator_notices_a_misspelt_field():
 
 
 def test_the_schema_knows_the_keys_of_a_model():
-    schema = json.loads((CHART / "values.schema.json").read_text())
+    model = json.loads((CHART / "values.schema.json").read_text())["definitions"]["model"]
     backends = installed_backends().usable
-    ours = schema["definitions"]["model"]["if"]["properties"]["backend"]["enum"]
+    ours = model["if"]["properties"]["backend"]["enum"]
     assert ours == [name for name, config in backends.items() if config.__module__.startswith("cxrgate_gateway.")]
     keys = {key for name in ours for key in backends[name].model_fields}
-    assert schema["definitions"]["builtInModel"]["properties"].keys() == keys
+    assert model["properties"].keys() == set(model["then"]["propertyNames"]["enum"]) == keys
 
 
 @pytest.mark.parametrize(
