@@ -1,6 +1,5 @@
 """Hashes and text of the user's files."""
 
-import codecs
 import hashlib
 import re
 from collections.abc import Iterable, Sequence
@@ -10,6 +9,7 @@ from typing import Any
 import orjson
 
 from cxrgate.errors import InputError
+from cxrgate_common.text import decode_text
 
 
 def to_json(value: Any, option: int = orjson.OPT_SORT_KEYS) -> bytes:
@@ -51,17 +51,10 @@ def stamp(paths: Sequence[str]) -> tuple[str, int]:
     return json_sha256(marks)[:16], size
 
 
-def decode_text(data: bytes) -> str:
-    """UTF-8, or UTF-16 with a byte-order mark, as Windows tools save it."""
-    return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-
-
 def read_text(path: Path) -> str:
     try:
-        data = path.read_bytes()
+        return decode_text(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}; check the path.") from error
-    try:
-        return decode_text(data)
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8.") from error
+    except UnicodeError as error:
+        raise InputError(f"{path} is not text in a known encoding; save it as UTF-8.") from error

@@ -2,39 +2,16 @@
 
 import difflib
 import re
-from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import BaseModel, ValidationError
 
+from cxrgate_common.strict_yaml import RepeatedKeyError, YamlError, load_yaml
+from cxrgate_common.text import decode_text
 from cxrgate_gateway.errors import ConfigError
 
 _MAX_BYTES = 1 << 20
-_MERGE = "tag:yaml.org,2002:merge"
-
-
-class _RepeatedKeyError(Exception):
-    pass
-
-
-class _Loader(yaml.SafeLoader):
-    def flatten_mapping(self, node: yaml.MappingNode) -> None:
-        # This is the last moment at which a mapping's own keys can be told from those merged in with `<<`.
-        if not hasattr(node, "checked"):
-            node.checked = True  # type: ignore[attr-defined]
-            seen: set[Hashable] = set()
-            for key, _ in node.value:
-                if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE:
-                    if key.value in seen:
-                        raise _RepeatedKeyError(f"line {key.start_mark.line + 1} repeats the key {_shown(key.value)}")
-                    seen.add(key.value)
-        super().flatten_mapping(node)
-
-
-# Azure's API versions look like dates.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def read_yaml(path: Path) -> dict[Any, Any]:
@@ -43,16 +20,17 @@ def read_yaml(path: Path) -> dict[Any, Any]:
             data = file.read(_MAX_BYTES + 1)
         if len(data) > _MAX_BYTES:
             raise ConfigError(f"{path} is too large to be a gateway config; name the YAML file.")
-        document = yaml.load(data, _Loader)
+        document = load_yaml(decode_text(data, path))
     except OSError as error:
         raise ConfigError(f"{path} cannot be read ({error.strerror}); name the gateway's YAML config.") from None
-    except _RepeatedKeyError as error:
-        raise ConfigError(f"{path}: {error}; keep one of the two.") from None
-    except yaml.MarkedYAMLError as error:
-        place = f" near line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ConfigError(f"{path} is not valid YAML{place}; check its indentation, colons and quotes.") from None
-    except (yaml.YAMLError, ValueError, RecursionError):
+    except UnicodeError:
         raise ConfigError(f"{path} is not valid YAML text; save it as UTF-8.") from None
+    except RepeatedKeyError as error:
+        repeat = f"line {error.line} repeats the key {_shown(error.key)}"
+        raise ConfigError(f"{path}: {repeat}; keep one of the two.") from None
+    except YamlError as error:
+        place = f" near line {error.line}" if error.line else ""
+        raise ConfigError(f"{path} is not valid YAML{place}; check its indentation, colons and quotes.") from None
     if not isinstance(document, dict):
         raise ConfigError(f"{path} must be a YAML mapping with a `models` key.")
     return document

@@ -29,15 +29,15 @@ def test_every_small_edit_is_read_or_refused_as_by_the_json_module(tmp_path):
         except ValueError:
             expected = None
         if expected and isinstance(expected, dict):
-            assert list(read_entries(path)) == list(expected.items())
+            assert list(read_entries(path).items()) == list(expected.items())
             read += 1
         else:
             with pytest.raises(InputError, match=r"broken JSON at line|twice|must be one JSON object"):
-                list(read_entries(path))
+                read_entries(path)
     assert 100 < read < len(edits) / 2
 
 
 def test_json_nested_too_deeply_is_refused(tmp_path):
     (tmp_path / "cases.json").write_text('{"a": ' + "[" * 200_000)
     with pytest.raises(InputError, match="broken JSON"):
-        list(read_entries(tmp_path / "cases.json"))
+        read_entries(tmp_path / "cases.json")

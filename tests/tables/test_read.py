@@ -60,6 +60,10 @@ SAVED = {
     "title with a stray quote": '"Final" labels\n' + CLEAN,
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,\n  \n"),
     "spaces": CLEAN.replace(",", " , "),
+    "spaces before quotes": CLEAN.replace(",", ", ").replace("0.25", '"0,25"'),
+    "all quoted": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
+    "one row with trailing delimiters": CLEAN.replace("p2,", "p2,,,"),
+    "end-of-file mark": CLEAN + "\x1a",
     "trailing delimiters": CLEAN.replace("\n", ",,\n"),
     "trailing delimiters below the header": CLEAN.replace("\n", ",\n").replace("Mass,", "Mass"),
     "pandas index": ",image,patient,Mass\n0,007,é1,0.25\n1,008,p2,\n5,009,p3,1\n",
@@ -95,6 +99,20 @@ def test_an_error_names_the_row_that_an_editor_shows(tmp_path):
         table.numbers("Mass")
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_rows_keep_their_order_and_numbers_around_uneven_rows_and_cells_of_several_lines(tmp_path, end):
+    text = 'Title\nimage,note\na,"1\n2"\n \nb,"3\n\n4",\nimage,note\n\nc,5" film\nd,,,'
+    table = read(tmp_path, text.replace("\n", end), expect=["image"])
+    assert table.text("image") == ["a", "b", "c", "d"]
+    assert table.text("note") == [f"1{end}2", f"3{end}{end}4", '5" film', ""]
+    assert [table.row_number(index) for index in range(4)] == [3, 6, 11, 12]
+
+
+def test_a_cell_of_several_megabytes_is_read(tmp_path):
+    long = "x" * 3_000_000
+    assert read(tmp_path, "image,rle\n" + "a,1\n" * 200 + f"b,{long}\nc,{long},\n").text("rle")[-2:] == [long, long]
+
+
 @pytest.mark.parametrize("value", ["nan", "inf", "1e999", "#DIV/0!", "0x10", "1,234.5", "1_0", "0.5 0.6"])
 def test_what_is_no_finite_number_is_refused(tmp_path, value):
     with pytest.raises(InputError, match=r"row 3.*is not a number"):
@@ -128,6 +146,10 @@ def test_a_first_row_is_never_taken_for_a_title_of_wider_rows(tmp_path):
         ("image,a,b\nx,1,0\ny,1", r"row 3: 'y, 1' has 2 cells where the header has 3"),
         ("image,a\nx,1\ny,1,0\nz,0", r"row 3: 'y, 1, 0' has 3 cells"),
         ('image,note\nx,"open\ny,b\nz,c\n', "row 2: a quote is misplaced or never closed"),
+        ('image,note\nx,a\ny, "open\nz,c\n', "row 3: a quote is misplaced or never closed"),
+        ('image,note\nx,"open\ny,"b"\nz,c\n', "row 2: a quote is misplaced or never closed"),
+        ('image,note\nx,"1\n2"\n\ny\n', "row 5: 'y' has 1 cell where"),
+        (b"image\n\x81\n", "not text in a known encoding"),
         ("image,a,a\nx,1,0\n", "two columns called 'a'"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "incomplete gzip"),
         (parquet(CELLS)[:-9], "damaged Parquet"),

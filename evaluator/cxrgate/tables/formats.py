@@ -1,27 +1,20 @@
-"""Each file format as numbered rows of text."""
+"""Workbooks and Parquet files as columns of text."""
 
-import csv
 import datetime
 import gzip
 import io
-import itertools
-import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cxrgate.errors import InputError
-from cxrgate.tables.header import ROWS_SEARCHED, Header, find_header
-from cxrgate.tables.table import some
+from cxrgate.tables.header import ROWS_SEARCHED, find_header
+from cxrgate.tables.table import Grid, some
 
-Row = tuple[int, list[str]]
-
-# In order of preference: rows with decimal commas can line up by comma as well as by their true delimiter.
-_DELIMITERS = "\t;,|"
 _LARGEST_EXACT_INTEGER = 2**53
-_LONGEST_CELL = 2**26
 
 
 def open_bytes(path: Path) -> io.BufferedIOBase:
@@ -30,55 +23,21 @@ def open_bytes(path: Path) -> io.BufferedIOBase:
     return gzip.open(path) if compressed else path.open("rb")
 
 
-def unicode_encoding(start: bytes) -> str:
-    """UTF-8, -16 or -32, with or without a byte order mark. The rule is not particular to JSON."""
-    return json.detect_encoding(start)
-
-
-def text_rows(path: Path, encoding: str, expect: Collection[str]) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    with io.TextIOWrapper(open_bytes(path), encoding=encoding, newline="") as file:  # type: ignore[type-var]
-        start = list(itertools.islice(file, ROWS_SEARCHED))
-        if any("\0" in line for line in start):
-            raise InputError(f"{path} is not a table. Give a CSV, TSV, gzip, Parquet or xlsx file.")
-        delimiter, title_rows = _dialect(start, expect)
-        lines = itertools.chain(start, file)
-        number = 1
-        # Below the title it is strict, because a quote that is never closed would swallow the rows after it.
-        for strict, count in ((False, title_rows), (True, None)):
-            reader = csv.reader(lines, delimiter=delimiter, strict=strict, skipinitialspace=True)
-            first = number
-            try:
-                for cells in itertools.islice(reader, count):
-                    yield number, cells
-                    number = first + reader.line_num
-            except csv.Error as error:
-                raise InputError(f"{path}, row {number}: a quote is misplaced or never closed. Correct it.") from error
-
-
-def _dialect(lines: list[str], expect: Collection[str]) -> tuple[str, int]:
-    """The delimiter, and the number of rows above the header."""
-    headers = {
-        mark: find_header(list(csv.reader(lines, delimiter=mark, skipinitialspace=True)), expect) or Header(0, 0, 0)
-        for mark in _DELIMITERS
-    }
-
-    def evidence(mark: str) -> tuple[int, int, bool]:
-        header = headers[mark]
-        return header.expected_names, header.aligned_rows, not header.aligned_rows and mark == ","
-
-    delimiter = max(headers, key=evidence)
-    return delimiter, headers[delimiter].place
-
-
-def workbook_rows(path: Path, expect: Collection[str]) -> list[Row]:
-    """The one visible sheet that holds the table."""
+def read_workbook(path: Path, expect: Collection[str]) -> Grid | None:
+    """The one visible sheet that holds the table. None if all are blank."""
     sheets = {name: rows for name, rows in _visible_sheets(path).items() if any(map(any, rows))}
     headers = {name: find_header(rows[:ROWS_SEARCHED], expect) for name, rows in sheets.items()}
     likely = [name for name, header in headers.items() if header and header.expected_names] or list(sheets)
     if len(likely) > 1:
         raise InputError(f"{path} has several sheets that could be the table: {some(likely)}. Save one by itself.")
-    return list(enumerate(sheets[likely[0]], 1)) if likely else []
+    if not likely or (header := headers[likely[0]]) is None:
+        return None
+    rows = sheets[likely[0]]
+    return Grid(
+        [pa.chunked_array([cells], pa.string()) for cells in zip(*rows[header.place :], strict=True)],
+        np.arange(header.place, len(rows)) + 1,
+        has_title=any(cell.strip() for row in rows[: header.place] for cell in row),
+    )
 
 
 def _visible_sheets(path: Path) -> dict[str, list[list[str]]]:
@@ -98,10 +57,10 @@ def _visible_sheets(path: Path) -> dict[str, list[list[str]]]:
         raise InputError(
             f"{path} is an archive, or a damaged or locked workbook. Unpack it, or save it again as xlsx or CSV."
         ) from error
-    return {name: [[_as_text(cell) for cell in row] for row in rows] for name, rows in sheets.items()}
+    return {name: [[value_as_text(cell) for cell in row] for row in rows] for name, rows in sheets.items()}
 
 
-def _as_text(value: object) -> str:
+def value_as_text(value: object) -> str:
     if value is None:
         return ""
     if isinstance(value, float) and value.is_integer() and abs(value) < _LARGEST_EXACT_INTEGER:
@@ -118,14 +77,14 @@ def parquet_columns(path: Path) -> list[tuple[str, pa.ChunkedArray]]:
         with open_bytes(path) as file:
             table = pq.ParquetFile(pa.BufferReader(file.read())).read()
         table.validate(full=True)
-        return [(name, _column_as_text(column)) for name, column in zip(table.column_names, table.columns, strict=True)]
+        return [(name, column_as_text(column)) for name, column in zip(table.column_names, table.columns, strict=True)]
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise InputError(f"{path} is a damaged Parquet file. Copy or export it again.") from error
 
 
-def _column_as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def column_as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_nested(column.type) or pa.types.is_timestamp(column.type):
-        return pa.chunked_array([[_as_text(value) for value in column.to_pylist()]], pa.string())
+        return pa.chunked_array([[value_as_text(value) for value in column.to_pylist()]], pa.string())
     if pa.types.is_float64(column.type):
         # pandas keeps whole numbers as floats when one is missing, and a long id must not gain an exponent.
         whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), float(_LARGEST_EXACT_INTEGER)))

@@ -1,11 +1,10 @@
 """The one table reader: CSV, TSV, gzip, Parquet and xlsx as people really save them, told apart by content."""
 
 import gzip
-import itertools
 import logging
 import re
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +14,9 @@ from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
 from cxrgate.tables import formats
-from cxrgate.tables.formats import Row
-from cxrgate.tables.header import ROWS_SEARCHED, find_header
-from cxrgate.tables.table import Table, quoted
+from cxrgate.tables.delimited import read_delimited
+from cxrgate.tables.memory import MemoryTable, TableSource
+from cxrgate.tables.table import Grid, Table, quoted
 from cxrgate.tables.write import FORMULA_START
 
 __all__ = ["UNNAMED_FIRST_COLUMN", "Table", "read_table"]
@@ -29,11 +28,13 @@ UNNAMED_FIRST_COLUMN = "column 1"
 _Columns = list[tuple[str, pa.ChunkedArray]]
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_ROWS_AT_ONCE = 4096
 
 
-def read_table(path: Path, *, expect: Collection[str] = ()) -> Table:
+def read_table(source: TableSource, *, expect: Collection[str] = ()) -> Table:
     """Reads a table with a header, and perhaps no rows. `expect` names columns that may be there, to help find it."""
+    if isinstance(source, MemoryTable):
+        return _tidy(source.path, *_from_named_columns(source.columns))
+    path = source
     try:
         columns, row_numbers = _read_columns(path, expect)
     except FileNotFoundError as error:
@@ -55,65 +56,40 @@ def _read_columns(path: Path, expect: Collection[str]) -> tuple[_Columns, NDArra
     with formats.open_bytes(path) as file:
         start = file.read(4)
     if start == b"PAR1":
-        columns = [(name.strip(), pc.utf8_trim_whitespace(cells)) for name, cells in formats.parquet_columns(path)]
-        return columns, np.arange(1, len(columns[0][1]) + 1 if columns else 1)
+        return _from_named_columns(formats.parquet_columns(path))
     if start in _WORKBOOK_SIGNATURES:
-        return _from_rows(path, iter(formats.workbook_rows(path, expect)), expect)
-    encoding = formats.unicode_encoding(start)
-    try:
-        return _from_rows(path, formats.text_rows(path, encoding, expect), expect)
-    except UnicodeDecodeError:
-        if encoding != "utf-8":
-            raise
-    read = _from_rows(path, formats.text_rows(path, "cp1252", expect), expect)
-    log.warning("%s is not UTF-8, so it was read as Windows-1252. If names look wrong, save it as UTF-8.", path)
-    return read
-
-
-def _from_rows(path: Path, rows: Iterator[Row], expect: Collection[str]) -> tuple[_Columns, NDArray[np.int64]]:
-    start = list(itertools.islice(rows, ROWS_SEARCHED))
-    header = find_header([cells for _, cells in start], expect)
-    if header is None:
+        grid = formats.read_workbook(path, expect)
+    else:
+        with formats.open_bytes(path) as file:
+            grid = read_delimited(path, file.read(), expect)
+    if grid is None:
         raise InputError(f"{path} is empty. It needs a header and a row for each item.")
-    header_number, names = start[header.place]
-    if any(cell.strip() for _, cells in start[: header.place] for cell in cells):
-        log.info("%s: row %d is the header, and the text above it is taken as a title.", path, header_number)
-    body = _fitted(path, itertools.chain(start[header.place + 1 :], rows), names)
-    width = len(names)
-    chunks: list[list[pa.Array]] = [[] for _ in names]
-    row_numbers: list[int] = []
-    while batch := list(itertools.islice(body, _ROWS_AT_ONCE)):
-        row_numbers.extend(number for number, _ in batch)
-        flat = _plain(pa.array([cells for _, cells in batch], pa.list_(pa.string())).flatten())
-        for place, column in enumerate(chunks):
-            column.append(flat.take(np.arange(place, len(flat), width)))
-    names = _plain(pa.array(names, pa.string())).to_pylist()
-    columns = [(name, pa.chunked_array(column, pa.string())) for name, column in zip(names, chunks, strict=True)]
-    return columns, np.array(row_numbers, np.int64)
+    return _from_grid(path, grid)
 
 
-def _fitted(path: Path, rows: Iterable[Row], header: list[str]) -> Iterator[Row]:
-    """Rows as wide as the header. A short row may be a file cut off, and a long one has its values shifted."""
-    width = len(header)
-    named = max(place for place, name in enumerate(header, 1) if name.strip())
-    for number, cells in rows:
-        if len(cells) != width:
-            if not "".join(cells).strip(" \t\x1a"):
-                continue
-            if len(cells) < named or "".join(cells[width:]).strip():
-                raise InputError(
-                    f"{path}, row {number}: {quoted(', '.join(cells))} has {len(cells)} "
-                    f"{'cell' if len(cells) == 1 else 'cells'} where the header has {named}. "
-                    "Complete or remove the row, and put quotes around any value that holds the delimiter."
-                )
-            cells = (cells + [""] * width)[:width]
-        if cells == header and width > 1:
-            log.info("%s: row %d repeats the header, and is skipped.", path, number)
-            continue
-        yield number, cells
+def _from_named_columns(columns: _Columns) -> tuple[_Columns, NDArray[np.int64]]:
+    columns = [(name.strip(), pc.utf8_trim_whitespace(cells)) for name, cells in columns]
+    return columns, np.arange(1, len(columns[0][1]) + 1 if columns else 1)
 
 
-def _plain(cells: pa.Array) -> pa.Array:
+def _from_grid(path: Path, grid: Grid) -> tuple[_Columns, NDArray[np.int64]]:
+    columns, row_numbers, has_title = grid
+    if has_title:
+        log.info("%s: row %d is the header, and the text above it is taken as a title.", path, row_numbers[0])
+    is_header = np.ones(len(row_numbers), bool)
+    for place, cells in enumerate(columns):
+        columns[place] = cells = _plain(cells)  # in place, so that a large table is not held twice
+        if is_header[1:].any():
+            is_header &= pc.equal(cells, cells[0]).to_numpy()
+    repeats = np.flatnonzero(is_header)[1:]
+    if len(columns) == 1 or not len(repeats):
+        return [(cells[0].as_py(), cells[1:]) for cells in columns], row_numbers[1:]
+    for number in row_numbers[repeats]:
+        log.info("%s: row %d repeats the header, and is skipped.", path, number)
+    return [(cells[0].as_py(), cells.filter(~is_header)) for cells in columns], row_numbers[~is_header]
+
+
+def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Without surrounding spaces, or the marks that keep a cell as text in a spreadsheet: '=A1 and ="007"."""
     if pc.any(pc.or_(pc.starts_with(cells, "'"), pc.starts_with(cells, "="))).as_py():
         cells = pc.replace_substring_regex(cells, '^="([^"]*)"$', r"\1")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +30,14 @@ def coded(cells: pa.ChunkedArray) -> tuple[list[str], NDArray[np.int32]]:
     """The distinct values in order of first appearance, and each row's place among them."""
     encoded = cells.combine_chunks().dictionary_encode()
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+class Grid(NamedTuple):
+    """The cells of a text file or a sheet as they stand, from the header down."""
+
+    columns: list[pa.ChunkedArray]
+    row_numbers: NDArray[np.int64]
+    has_title: bool
 
 
 class Table:

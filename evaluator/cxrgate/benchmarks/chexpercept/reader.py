@@ -40,7 +40,7 @@ def read_cases(folder: Path, *, need_images: bool = True, excluded: Collection[s
         raise InputError(f"{missing}; give the folder that holds chexpercept.json and chexpercept/.")
     images = str(folder.resolve() / "chexpercept")
     cases, problems = [], []
-    for key, entry in read_entries(index):
+    for key, entry in read_entries(index).items():
         reader = _CaseReader(images, key, entry if isinstance(entry, dict) else {}, need_images)
         cases.append(reader.case())
         problems += [f"{key}: {problem}" for problem in reader.problems if key not in excluded]

@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
-
 from cxrgate.benchmarks.questioning import Question
 from cxrgate.errors import InputError
 from cxrgate.files import read_text
+from cxrgate_common.strict_yaml import YamlError, load_yaml
 
 SYSTEM = (
     "You are an expert radiologist reading chest radiographs. Each question has numbered options. "
@@ -63,9 +62,9 @@ OUR_WORDING = Wording(SYSTEM, HINTS)
 def read_wording(path: Path) -> Wording:
     """What the file leaves out stays ours."""
     try:
-        content = yaml.safe_load(read_text(path))
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+        content = load_yaml(read_text(path))
+    except YamlError as error:
+        raise InputError(f"{path} is not valid YAML: {error}.") from error
     if not isinstance(content, dict) or not content or content.keys() - {"system", "hints"}:
         raise InputError(f"{path} must hold `system`, `hints` or both, and nothing else.")
     system, hints = content.get("system", SYSTEM), content.get("hints", {})
