@@ -7,6 +7,7 @@ from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
 
+from cxrgate_common.text import decode_text
 from cxrgate_gateway.errors import ConfigError
 
 HEADER_VALUE = re.compile(r"[ -~]+")
@@ -65,9 +66,11 @@ class Secret(Section):
         else:
             place = f"The file {self.file}"
             try:
-                value = self.file.read_text(encoding="utf-8-sig", errors="replace").strip()
+                value = decode_text(self.file.read_bytes(), self.file).strip()
             except OSError as error:
                 raise ConfigError(f"{place} cannot be read ({error.strerror}); it should hold a secret.") from None
+            except UnicodeError:
+                raise ConfigError(f"{place} must hold the secret alone, as one line of ASCII.") from None
         if not value:
             raise ConfigError(f"{place} is empty or not set; put the secret in it.")
         if not HEADER_VALUE.fullmatch(value):

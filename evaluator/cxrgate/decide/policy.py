@@ -3,17 +3,17 @@
 import difflib
 import hashlib
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
 
 from cxrgate.errors import InputError
-from cxrgate.files import decode_text
+from cxrgate_common.strict_yaml import YamlError, load_yaml
+from cxrgate_common.text import decode_text
 from cxrgate_gateway.labels import label_key
 
 AT_A_THRESHOLD = frozenset(
@@ -169,30 +169,19 @@ class Policy:
     missing_as_worst: bool = False
 
 
-class _Loader(yaml.BaseLoader):
-    """Leaves scalars as text, so that `site: NO` is not false, and refuses a key that would replace an earlier one."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        keys = [key.value for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if key.value in keys[:index]:
-                raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
-        return super().construct_mapping(node, deep)
-
-
 def load_policy(path: str | Path) -> Policy:
     path = Path(path)
     try:
         content = path.read_bytes()
-        text = decode_text(content)
-        fields = yaml.load(text, _Loader)
+        text = decode_text(content, path)
+        fields = load_yaml(text, scalars_as_text=True)
     except OSError as error:
         raise InputError(f"cannot read the policy {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
+    except UnicodeError as error:
         raise InputError(f"{path} is not a text file; save the policy as UTF-8 YAML.") from error
-    except yaml.YAMLError as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "it is not text"
-        raise InputError(f"{path}{f', line {mark.line + 1}' if mark else ''}: not valid YAML: {problem}.") from error
+    except YamlError as error:
+        place = f", line {error.line}" if error.line else ""
+        raise InputError(f"{path}{place}: not valid YAML: {error.problem}.") from error
     if not isinstance(fields, dict):
         raise InputError(f"{path} is not a policy: it needs `require:` with a list of rules.")
     try:

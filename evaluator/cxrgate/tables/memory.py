@@ -60,7 +60,8 @@ def _pandas_cells(series: Any) -> pa.ChunkedArray:
                 return cells
         except (pa.ArrowException, OverflowError, TypeError):
             pass  # values that Arrow has no type for, such as paths
-    texts = ["" if missing else value_as_text(value) for value, missing in zip(series, series.isna(), strict=True)]
+    values = series.cat.categories[series.cat.codes] if series.dtype == "category" else series
+    texts = ["" if missing else value_as_text(value) for value, missing in zip(values, series.isna(), strict=True)]
     return pa.chunked_array([texts], pa.string())
 
 

@@ -15,6 +15,7 @@ from cxrgate.errors import InputError
 from cxrgate.tables.layouts import no_patient_column
 from cxrgate.tables.patients import HOSPITAL_NAMES, USUAL_NAMES, holds_patient_ids, is_no_id
 from cxrgate.tables.table import quoted, some
+from cxrgate_common.text import decode_text
 from cxrgate_gateway.labels import label_key
 
 _PROBLEMS_SHOWN = 30
@@ -81,8 +82,7 @@ def _with_patient(entry: Entry, key: str) -> Entry:
 def _sources(path: Path) -> Iterator[tuple[str, str]]:
     """The JSON of each entry, after where it is. A file may also be one JSON list."""
     try:
-        data = path.read_bytes()
-        text = data.decode(json.detect_encoding(data))
+        text = decode_text(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
     except UnicodeError as error:

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from cxrgate_common.text import decode_text
 from cxrgate_gateway.backends.base import ChatImage, Turn
 from cxrgate_gateway.errors import ConfigError, misconfigured
 
@@ -28,7 +29,7 @@ def read_template_fields(path: Path) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for file in files:
         try:
-            text = file.read_text("utf-8-sig")
+            text = re.sub(r"\r\n?", "\n", decode_text(file.read_bytes(), file))
             fields |= {**json.loads(text)} if file.suffix.lower() == ".json" else {"chat_template": text}
         except (OSError, TypeError, ValueError) as error:
             cause = error.strerror if isinstance(error, OSError) else "not UTF-8 text, or not a JSON object"

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import yaml
 from tritonclient.utils import triton_to_np_dtype
 
+from cxrgate_common.strict_yaml import YamlError, load_yaml
 from cxrgate_gateway.backends.triton.connection import Connection
 from cxrgate_gateway.errors import misconfigured
 from cxrgate_gateway.tensors.server import ModelMetadata, Tensor
@@ -53,8 +53,8 @@ def _declared_parameters(config: Any) -> dict[str, Any]:
             declared[name] = parameter.string_value
         elif name != key:
             try:
-                declared[name] = yaml.safe_load(parameter.string_value)
-            except yaml.YAMLError:
+                declared[name] = load_yaml(parameter.string_value)
+            except YamlError:
                 raise misconfigured(
                     f"The parameter {key} in the model's config.pbtxt is not YAML; correct it."
                 ) from None
