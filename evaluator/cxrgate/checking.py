@@ -15,8 +15,8 @@ from cxrgate.demo.phantoms import write_phantoms
 from cxrgate.errors import InputError
 from cxrgate.tables.images import ImageIndex
 from cxrgate.tables.predictions import Predictions
-from cxrgate_gateway.imaging import encode_png, render
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.imaging import encode_png, render
+from cxrgate_common.v1 import gateway_pb2 as pb
 
 CONVERSATION_IMAGES = 7
 # A wrong input range squeezes all images together; real models differ by whole units.

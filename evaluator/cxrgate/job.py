@@ -27,7 +27,7 @@ from cxrgate.merging import merge_shards
 from cxrgate.options import DEFAULT_DB, Model
 from cxrgate.runs import connected
 from cxrgate.store import Store, fetch
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.v1 import gateway_pb2 as pb
 
 log = logging.getLogger(__name__)
 

@@ -20,7 +20,7 @@ from cxrgate.files import to_json
 from cxrgate.legacy import is_legacy
 from cxrgate.options import RunOptions
 from cxrgate.tables.patients import holds_patient_ids, is_known_name
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
 

@@ -22,7 +22,7 @@ from cxrgate.progress import showing_progress
 from cxrgate.runner import Runner
 from cxrgate.session import ImageSwap, RunStoppedError
 from cxrgate.store import Row, Rows, fetch
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.v1 import gateway_pb2 as pb
 
 log = logging.getLogger(__name__)
 

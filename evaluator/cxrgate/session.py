@@ -11,9 +11,9 @@ from cxrgate.benchmarks.base import Case, CaseFailedError
 from cxrgate.client import ChatStream, Client
 from cxrgate.files import combined_sha256
 from cxrgate.store import Journal, Row
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging import MAX_IMAGE_BYTES, off_loop
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging import MAX_IMAGE_BYTES, off_loop
+from cxrgate_common.v1 import gateway_pb2 as pb
 
 ImageSwap = Callable[[Case, str, bytes], bytes]
 """From a case, an image's path and its bytes, what an audit sends instead."""

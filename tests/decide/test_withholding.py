@@ -12,9 +12,9 @@ import grpc
 import numpy as np
 import pytest
 
-from cxrgate_gateway.imaging import render
-from cxrgate_gateway.v1 import gateway_pb2 as pb
-from cxrgate_gateway.v1 import gateway_pb2_grpc
+from cxrgate_common.imaging import render
+from cxrgate_common.v1 import gateway_pb2 as pb
+from cxrgate_common.v1 import gateway_pb2_grpc
 from support.bundles import Bundle, asked
 from support.commands import cxrgate
 from support.endpoint import ScriptedEndpoint, error, last_text

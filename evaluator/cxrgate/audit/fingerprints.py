@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from cxrgate_gateway.cores import usable_cores
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging import MAX_IMAGE_BYTES, render
+from cxrgate_common.cores import usable_cores
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging import MAX_IMAGE_BYTES, render
 
 BLOCKS_A_SIDE = 15
 NO_PEAK = 255

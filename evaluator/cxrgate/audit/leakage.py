@@ -14,7 +14,7 @@ from cxrgate.audit.fingerprints import Fingerprints, fingerprint_files
 from cxrgate.audit.training import Training, path_parts, patient_key
 from cxrgate.progress import showing_progress
 from cxrgate.store import Row
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
 

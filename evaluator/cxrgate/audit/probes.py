@@ -29,7 +29,7 @@ from cxrgate.planning import data_sha256, labels_of, sample, stable_hash
 from cxrgate.runs import Probe, RunResult, connected, run_benchmark
 from cxrgate.session import ImageSwap
 from cxrgate.store import Row, Store, fetch
-from cxrgate_gateway.imaging import encode_png, render
+from cxrgate_common.imaging import encode_png, render
 
 PROBES = ("repeat", "blank", "other_patient", "reordered", *(name for name in PERTURBATIONS if name != "blank"))
 _BENCHMARKS: Sequence[type[Benchmark[Any]]] = (CheXpercept, Classification, Questions, Segment)

@@ -14,7 +14,7 @@ from cxrgate.tables.images import ImageIndex
 from cxrgate.tables.layouts import PATIENT_COLUMNS, find_patient_column
 from cxrgate.tables.patients import patient_key as patient_key
 from cxrgate.tables.read import read_table
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 _NOT_IMAGES = (".csv", ".tsv", ".json", ".jsonl", ".txt", ".xml", ".md", ".yaml", ".xlsx", ".parquet", ".gz", ".zip")
 _EXTENSION = re.compile(r"\.(png|jpe?g|tiff?|dcm|dicom)$")

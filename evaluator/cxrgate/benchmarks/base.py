@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 if TYPE_CHECKING:
     from cxrgate.session import Session
     from cxrgate.store import Rows
-    from cxrgate_gateway.v1 import gateway_pb2 as pb
+    from cxrgate_common.v1 import gateway_pb2 as pb
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -12,7 +12,7 @@ from cxrgate.files import json_sha256, to_json
 from cxrgate.options import Generation
 from cxrgate.session import Session, call_columns, outcome_name
 from cxrgate.store import Row, Rows
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.v1 import gateway_pb2 as pb
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -19,7 +19,7 @@ from cxrgate.builder.plan import plan_cases, study
 from cxrgate.builder.questions import Case, Entry, path_of, questions_of
 from cxrgate.builder.review import Review, earlier_decisions, publish
 from cxrgate.builder.sources import Source, load_radiograph, read_sources
-from cxrgate_gateway import imaging
+from cxrgate_common import imaging
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from cxrgate.builder.edits import Editor, Flaw
 from cxrgate.builder.outline import FULL_SIZE, Outline
 from cxrgate.builder.questions import Case
 from cxrgate.builder.sources import Source, load_masks, load_radiograph
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 _CANDIDATES = 48
 _MOST_QUESTIONS_ON_A_CLEAR_IMAGE = 4

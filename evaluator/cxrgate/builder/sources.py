@@ -14,9 +14,9 @@ from cxrgate.builder.pictures import Pixels
 from cxrgate.errors import InputError
 from cxrgate.tables.attributes import read_group_ids
 from cxrgate.tables.read import Table, read_table
-from cxrgate_gateway import imaging
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.labels import label_key
+from cxrgate_common import imaging
+from cxrgate_common.errors import ImageError
+from cxrgate_common.labels import label_key
 
 T = TypeVar("T")
 

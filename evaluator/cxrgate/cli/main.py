@@ -12,7 +12,7 @@ from cxrgate.cli import commands
 from cxrgate.cli.app import app
 from cxrgate.cli.output import printable
 from cxrgate.errors import CxrgateError
-from cxrgate_gateway.errors import GatewayError
+from cxrgate_common.errors import GatewayError
 from cxrgate_gateway.memory import share_one_heap
 
 

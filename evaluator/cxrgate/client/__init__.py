@@ -3,7 +3,7 @@
 from cxrgate.client.base import ChatStream, Client
 from cxrgate.errors import InputError
 from cxrgate.options import Model
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.v1 import gateway_pb2 as pb
 
 __all__ = ["ChatStream", "Client", "connect", "describe"]
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.v1 import gateway_pb2 as pb
 
 ImagesFrom = Callable[[int], Awaitable[Sequence[bytes]]]
 """Loads a conversation's images from a place on. A stream asks for those that it has not carried."""

@@ -7,10 +7,11 @@ from typing import TypeVar
 from cxrgate.client.base import ImagesFrom, with_images
 from cxrgate.errors import InputError
 from cxrgate.options import Model
+from cxrgate_common.errors import GatewayError
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.config import load_config, single_model_config
-from cxrgate_gateway.errors import ConfigError, GatewayError
+from cxrgate_gateway.errors import ConfigError
 from cxrgate_gateway.gateway import Gateway
-from cxrgate_gateway.v1 import gateway_pb2 as pb
 
 T = TypeVar("T")
 

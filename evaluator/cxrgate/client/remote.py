@@ -16,10 +16,10 @@ from cxrgate.client.base import ImagesFrom, with_images
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.files import read_text
 from cxrgate.options import Model
-from cxrgate_gateway.cores import usable_cores
-from cxrgate_gateway.v1 import gateway_pb2 as pb
-from cxrgate_gateway.v1.gateway_pb2_grpc import GatewayServiceStub
-from cxrgate_gateway.wire import CLIENT_OPTIONS
+from cxrgate_common.cores import usable_cores
+from cxrgate_common.v1 import gateway_pb2 as pb
+from cxrgate_common.v1.gateway_pb2_grpc import GatewayServiceStub
+from cxrgate_common.wire import CLIENT_OPTIONS
 
 T = TypeVar("T")
 

@@ -21,7 +21,7 @@ from cxrgate.stats.cases import UNKNOWN, Cases
 from cxrgate.stats.resampling import Mask
 from cxrgate.stats.statistic import Statistic
 from cxrgate.store import Row
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 _SEVERITY = ("pass", "inconclusive", "fail")
 # Nobody declared these views, so their studies are treated as cases that were excluded by hand.

@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from pydantic_core import ErrorDetails
 
 from cxrgate.errors import InputError
+from cxrgate_common.labels import label_key
 from cxrgate_common.strict_yaml import YamlError, load_yaml
 from cxrgate_common.text import decode_text
-from cxrgate_gateway.labels import label_key
 
 AT_A_THRESHOLD = frozenset(
     {"sensitivity", "specificity", "ppv", "npv", "f1", "mf1", "lr_positive", "lr_negative"}

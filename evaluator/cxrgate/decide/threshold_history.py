@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.decide.policy import Rule
 from cxrgate.store import Row, fetch
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 
 class ThresholdHistory:

@@ -14,7 +14,7 @@ from cxrgate.ledger import now, stored_run_row
 from cxrgate.stats.cases import Cases
 from cxrgate.stats.intervals import class_interval_rows
 from cxrgate.store import Row, Store, fetch, find_run
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cxrgate.demo.chest import Chest, Field, inside
 from cxrgate.tables.write import write_csv
-from cxrgate_gateway.imaging import encode_png
+from cxrgate_common.imaging import encode_png
 
 SIZE = 256
 PREVALENCE = {

@@ -11,8 +11,8 @@ def picture(path: str) -> str | None:
     """A data URL of the pixels alone, with none of the file's headers; None if the file is gone or unreadable."""
     from PIL import Image
 
-    from cxrgate_gateway import imaging
-    from cxrgate_gateway.errors import ImageError
+    from cxrgate_common import imaging
+    from cxrgate_common.errors import ImageError
 
     try:
         if not Path(path).is_file():

@@ -10,7 +10,7 @@ from cxrgate.stats.cases import UNKNOWN, Cases, ClassColumn, ClassSource, Key, S
 from cxrgate.stats.classification import MEANS, PROPORTIONS, bootstrap, denominators, threshold_intervals
 from cxrgate.stats.estimate import Estimate, Interval, gap, mean_of
 from cxrgate.stats.resampling import Indices
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 Source = TypeVar("Source", bound=ClassSource)
 

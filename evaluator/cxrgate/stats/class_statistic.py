@@ -23,7 +23,7 @@ from cxrgate.stats.estimate import Interval, difference, mean_of
 from cxrgate.stats.paired import FEWEST_EQUAL_RESULTS, Difference, are_continuous, are_equal, share
 from cxrgate.stats.resampling import Floats, Indices, Mask
 from cxrgate.stats.statistic import Scenario, Statistic, Stratum, Support
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 _PAIRED = (*BOOTSTRAPPED, *PROPORTIONS)
 _DENOMINATORS = {"sensitivity": "positive", "specificity": "negative", "ppv": "positive call", "npv": "negative call"}

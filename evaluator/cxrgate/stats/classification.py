@@ -13,7 +13,7 @@ from cxrgate.stats.estimate import Arms, Estimate, Interval, unseen_reach
 from cxrgate.stats.proportions import complement, posterior, ratio, wilson
 from cxrgate.stats.ranking import Array, Ranking
 from cxrgate.stats.resampling import REPLICATES, Floats, Indices, Mask, renumber, resamples
-from cxrgate_gateway.cores import usable_cores
+from cxrgate_common.cores import usable_cores
 
 MEANS = {"map": "ap", "mauroc": "auroc", "mf1": "f1", "mece": "ece"}
 PROPORTIONS = ("sensitivity", "specificity", "ppv", "npv")

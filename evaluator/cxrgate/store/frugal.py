@@ -9,7 +9,7 @@ from typing import TypeVar
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from cxrgate_gateway.cores import usable_cores
+from cxrgate_common.cores import usable_cores
 
 T = TypeVar("T")
 Settings = dict[str, str | bool | int | float | list[str]]

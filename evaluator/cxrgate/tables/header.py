@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 ROWS_SEARCHED = 100
 

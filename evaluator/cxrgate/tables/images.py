@@ -10,7 +10,7 @@ from pathlib import Path
 from cxrgate.errors import InputError
 from cxrgate.tables.ids import match_ids, refuse_shared
 from cxrgate.tables.table import Table, some
-from cxrgate_gateway.errors import GatewayError
+from cxrgate_common.errors import GatewayError
 
 _UID = re.compile(r"[0-9]+(\.[0-9]+){2,}")
 _NOT_DICOM = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".csv", ".json", ".txt", ".xml")
@@ -56,7 +56,7 @@ def may_be_dicom(name: str) -> bool:
 
 def readable_tags(path: Path, keywords: Sequence[str]) -> dict[str, str]:
     """No tags for a file that is not DICOM or is damaged: a damaged image fails its own case when it is scored."""
-    from cxrgate_gateway.imaging import dicom_tags
+    from cxrgate_common.imaging import dicom_tags
 
     try:
         return dicom_tags(path, keywords) or {}

@@ -10,7 +10,7 @@ from cxrgate.tables.ids import ID_COLUMNS
 from cxrgate.tables.patients import is_named_like_patients
 from cxrgate.tables.table import Table
 from cxrgate.tables.vocabulary import FINDINGS
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 NEGATIVE, POSITIVE, UNKNOWN, UNCERTAIN = 0, 1, -1, -2
 

@@ -14,7 +14,7 @@ from cxrgate.tables import vocabulary
 from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNCERTAIN, UNKNOWN
 from cxrgate.tables.options import Readers
 from cxrgate.tables.table import Table
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 _NO_FINDING = label_key("No Finding")
 _NIH = {label_key(name): name for name in vocabulary.NIH}

@@ -20,7 +20,7 @@ from cxrgate.tables.options import LabelOptions, Readers, Uncertain
 from cxrgate.tables.patients import USUAL_NAMES
 from cxrgate.tables.read import read_table
 from cxrgate.tables.table import Table, some
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 USUAL_NAMES = ("patient", "PatientID", "subject_id")
 # In order of preference: an id that spans hospitals comes before one hospital's own.

@@ -14,7 +14,7 @@ from cxrgate.tables.layouts import PATIENT_COLUMNS, STUDY_COLUMNS
 from cxrgate.tables.read import read_table
 from cxrgate.tables.score_scales import PROBABILITIES, ScoreRange, SeenScores
 from cxrgate.tables.table import some
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
 

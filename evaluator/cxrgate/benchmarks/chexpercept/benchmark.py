@@ -25,7 +25,7 @@ from cxrgate.files import json_sha256
 from cxrgate.options import Generation
 from cxrgate.session import Session
 from cxrgate.store import Rows
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.v1 import gateway_pb2 as pb
 
 
 class CheXpercept(Benchmark[PerceptionCase]):

@@ -25,8 +25,8 @@ from cxrgate.options import Generation
 from cxrgate.session import Session, call_columns, outcome_name
 from cxrgate.store import Row, Rows
 from cxrgate.tables.table import some
-from cxrgate_gateway.labels import label_key
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.labels import label_key
+from cxrgate_common.v1 import gateway_pb2 as pb
 
 log = logging.getLogger(__name__)
 

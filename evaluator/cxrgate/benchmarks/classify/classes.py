@@ -12,7 +12,7 @@ from cxrgate.errors import InputError
 from cxrgate.tables import vocabulary
 from cxrgate.tables.read import read_table
 from cxrgate.tables.table import Table, some
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from cxrgate.benchmarks.scoping import at_site, case_ids
 from cxrgate.tables.attributes import Attributes
 from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNKNOWN
 from cxrgate.tables.sites import Source
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 _Value = TypeVar("_Value", bound=np.generic)
 

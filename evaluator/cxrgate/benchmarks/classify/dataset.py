@@ -16,7 +16,7 @@ from cxrgate.tables.images import may_be_dicom
 from cxrgate.tables.options import LabelOptions
 from cxrgate.tables.sites import Source, read_sources
 from cxrgate.tables.table import some
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from cxrgate.tables.attributes import age_band
 from cxrgate.tables.images import ImageIndex, readable_tags
 from cxrgate.tables.sites import Source
 from cxrgate.tables.table import some
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
 

@@ -32,7 +32,7 @@ from cxrgate.store import Rows
 from cxrgate.tables.ids import match_ids
 from cxrgate.tables.predictions import Predictions
 from cxrgate.tables.table import some
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.v1 import gateway_pb2 as pb
 
 log = logging.getLogger(__name__)
 

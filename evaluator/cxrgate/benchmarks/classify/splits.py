@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cxrgate.benchmarks.classify.dataset import Dataset
 from cxrgate.benchmarks.header_patients import patient_id
 from cxrgate.tables.patients import holds_patient_ids, is_named_like_patients, is_no_id, patient_key
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 _STUDY_OR_SPLIT = ("accession", "accessionnumber", "accessionno", "split", "partition")
 

@@ -10,7 +10,7 @@ from cxrgate.tables.attributes import Attributes
 from cxrgate.tables.layouts import COMMON_ATTRIBUTES
 from cxrgate.tables.patients import is_no_id
 from cxrgate.tables.table import coded, some
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 # CheXpert leaves `AP/PA` blank for a lateral image, so `Frontal/Lateral` comes after it.
 _COLUMNS = (*COMMON_ATTRIBUTES["view"], "ViewPosition_DICOM", "Frontal/Lateral")

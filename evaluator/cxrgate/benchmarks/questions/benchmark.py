@@ -24,7 +24,7 @@ from cxrgate.legacy import is_legacy
 from cxrgate.options import Generation
 from cxrgate.session import Session
 from cxrgate.store import Rows
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.v1 import gateway_pb2 as pb
 
 
 @dataclasses.dataclass(frozen=True, slots=True, kw_only=True)

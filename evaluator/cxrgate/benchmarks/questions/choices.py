@@ -11,7 +11,7 @@ from cxrgate.benchmarks.questioning import Question
 from cxrgate.benchmarks.questions.fields import Fields, LineError, scalar_text
 from cxrgate.benchmarks.questions.prompts import label, with_instruction
 from cxrgate.tables.table import quoted
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 _YES_NO = {"yes": "yes", "y": "yes", "true": "yes", "no": "no", "n": "no", "false": "no"}
 _KIND_KEYS = ("type", "kind", "questiontype", "answertype")

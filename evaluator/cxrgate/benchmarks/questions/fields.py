@@ -4,7 +4,7 @@ from typing import Any
 
 from cxrgate.tables.patients import USUAL_NAMES
 from cxrgate.tables.table import quoted
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 _SPELLINGS = {
     "id": ("id", "case_id", "question_id", "qid"),

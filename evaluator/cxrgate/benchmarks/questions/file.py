@@ -15,8 +15,8 @@ from cxrgate.errors import InputError
 from cxrgate.tables.layouts import no_patient_column
 from cxrgate.tables.patients import HOSPITAL_NAMES, USUAL_NAMES, holds_patient_ids, is_no_id
 from cxrgate.tables.table import quoted, some
+from cxrgate_common.labels import label_key
 from cxrgate_common.text import decode_text
-from cxrgate_gateway.labels import label_key
 
 _PROBLEMS_SHOWN = 30
 

@@ -21,8 +21,8 @@ from cxrgate.runs import RunResult, import_results, reading_to_import
 from cxrgate.session import Session, call_columns
 from cxrgate.store import Rows
 from cxrgate.tables.table import quoted, some
-from cxrgate_gateway.imaging import off_loop
-from cxrgate_gateway.v1 import gateway_pb2 as pb
+from cxrgate_common.imaging import off_loop
+from cxrgate_common.v1 import gateway_pb2 as pb
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ import numpy as np
 from cxrgate.benchmarks.segment.measures import Labels, Region
 from cxrgate.errors import InputError
 from cxrgate.tables.table import quoted, some
-from cxrgate_gateway.labels import label_key
+from cxrgate_common.labels import label_key
 
 _VALUE = re.compile(r"[0-9]{1,8}|#[0-9a-fA-F]{6}")
 _HOW = "Write --classes as in 'right lung=1,left lung=2', 'lungs=1+2' or 'heart=#ff0000'."

@@ -11,8 +11,8 @@ from cxrgate.benchmarks.base import CaseFailedError
 from cxrgate.benchmarks.segment.classes import MaskClass, region
 from cxrgate.benchmarks.segment.measures import Labels, measure, resample
 from cxrgate.store import Row
-from cxrgate_gateway.errors import ImageError
-from cxrgate_gateway.imaging import read_mask
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging import read_mask
 
 _ASPECT_TOLERANCE = 0.02
 _MOST_LABELS = 32

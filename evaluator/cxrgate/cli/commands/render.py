@@ -21,8 +21,8 @@ def render(
 ) -> None:
     """Write an image as the 8-bit picture that the gateway makes of it."""
     from cxrgate.errors import InputError
-    from cxrgate_gateway import imaging
-    from cxrgate_gateway.errors import ImageError
+    from cxrgate_common import imaging
+    from cxrgate_common.errors import ImageError
 
     if not image.exists() or image.is_dir():
         raise InputError(f"{image} is not a file; give the path of one DICOM, PNG, JPEG or TIFF image.")
