@@ -15,8 +15,8 @@ import duckdb
 
 from benchmarks.figures import require
 from benchmarks.processes import CXRGATE, HOST, Cost, Server, run, serving
-from cxrgate.benchmarks.chexpercept.protocol import PerceptionCase
-from cxrgate.benchmarks.chexpercept.reader import read_cases
+from cxrgate.tasks.chexpercept.protocol import PerceptionCase
+from cxrgate.tasks.chexpercept.reader import read_cases
 
 ROOT = Path(__file__).resolve().parent.parent
 MODELS = ROOT / "benchmarks" / "models"

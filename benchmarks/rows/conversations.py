@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from benchmarks.figures import Figure, require
 from benchmarks.processes import Server, run
 from benchmarks.workbench import IN_FLIGHT, MODEL, PEERS, Bundle, Workbench
-from cxrgate.benchmarks.chexpercept.wording import SYSTEM
+from cxrgate.tasks.chexpercept.wording import SYSTEM
 
 Client = Callable[[Workbench, Bundle, Server], float]
 """Holds every conversation, and gives the CPU seconds that it took."""

@@ -20,12 +20,12 @@ from enum import IntEnum
 from pathlib import Path
 from typing import BinaryIO
 
-from cxrgate import background
+from cxrgate.client import background
 from cxrgate.decide.policy import load_policy
 from cxrgate.errors import IncompleteError, InputError
-from cxrgate.merging import merge_shards
 from cxrgate.options import DEFAULT_DB, Model
-from cxrgate.runs import connected
+from cxrgate.runs.merging import merge_shards
+from cxrgate.runs.running import connected
 from cxrgate.store import Store, fetch
 from cxrgate_common.v1 import gateway_pb2 as pb
 

@@ -10,10 +10,10 @@ import pytest
 from PIL import Image
 
 from cxrgate.audit.findings import Observation, judge
-from cxrgate.benchmarks.chexpercept.benchmark import CheXpercept
-from cxrgate.benchmarks.questioning import Question
-from cxrgate.benchmarks.shuffling import shuffled
 from cxrgate.stats.estimate import Interval
+from cxrgate.task.questioning import Question
+from cxrgate.task.shuffling import shuffled
+from cxrgate.tasks.chexpercept.benchmark import CheXpercept
 from support.bundles import Bundle
 from support.commands import cxrgate, query
 from support.endpoint import ScriptedEndpoint, completion, last_text

@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 from scipy.spatial.distance import pdist
 
-from cxrgate.benchmarks.chexpercept.reader import read_cases
 from cxrgate.builder.build import build_benchmark
 from cxrgate.builder.questions import POINTS_PICTURE, path_of, questions_of
 from cxrgate.demo.phantoms import SIZE, write_phantoms
+from cxrgate.tasks.chexpercept.reader import read_cases
 from support.built import digests, entries, requests_of
 from support.knowing_model import RGB, KnowingModel
 

@@ -3,10 +3,10 @@ from collections import Counter
 
 import pytest
 
-from cxrgate.benchmarks.chexpercept.reader import read_cases
-from cxrgate.benchmarks.chexpercept.wording import read_wording
 from cxrgate.errors import InputError
-from cxrgate.planning import sample
+from cxrgate.runs.planning import sample
+from cxrgate.tasks.chexpercept.reader import read_cases
+from cxrgate.tasks.chexpercept.wording import read_wording
 from support.bundles import PATHS, Bundle, run_arguments
 from support.commands import cxrgate
 from support.endpoint import ScriptedEndpoint

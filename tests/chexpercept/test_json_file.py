@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from cxrgate.benchmarks.chexpercept.json_file import read_entries
 from cxrgate.errors import InputError
+from cxrgate.tasks.chexpercept.json_file import read_entries
 
 TEXT = ' {"a": {"x": [1, "}"], "y": null},\n "b" :2 , "c\\"": {} }\r\n'
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from cxrgate.benchmarks.chexpercept.reader import read_cases
+from cxrgate.tasks.chexpercept.reader import read_cases
 from support.bundles import Bundle, run_arguments
 from support.commands import cxrgate, query
 from support.endpoint import ScriptedEndpoint

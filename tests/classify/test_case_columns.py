@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cxrgate.benchmarks.classify.cases import ClassifyCase, make_cases
-from cxrgate.benchmarks.classify.cohort import Cohort
-from cxrgate.benchmarks.columns import changing, packed
 from cxrgate.options import RunOptions
-from cxrgate.planning import data_sha256, make_plan
+from cxrgate.runs.planning import data_sha256, make_plan
+from cxrgate.task.case_columns import changing, packed
+from cxrgate.tasks.classify.cases import ClassifyCase, make_cases
+from cxrgate.tasks.classify.cohort import Cohort
 
 
 def cases_of(size):

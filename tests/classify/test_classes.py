@@ -1,9 +1,9 @@
 import pytest
 
-from cxrgate.benchmarks.classify.classes import classes_of, parse_classes, with_settings
-from cxrgate.benchmarks.classify.options import ClassifyOptions
 from cxrgate.errors import InputError
 from cxrgate.tables.vocabulary import CXR_LT_2026
+from cxrgate.tasks.classify.classes import classes_of, parse_classes, with_settings
+from cxrgate.tasks.classify.options import ClassifyOptions
 
 
 def test_task_one_has_two_head_twenty_one_medium_and_seven_tail_classes():

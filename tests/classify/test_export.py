@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from cxrgate.errors import InputError
-from cxrgate.export import export_run
+from cxrgate.runs.export import export_run
 from support.classifying import brightness_model
 from support.endpoint import ScriptedEndpoint
 

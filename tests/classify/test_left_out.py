@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from cxrgate.benchmarks.classify.benchmark import Classification
-from cxrgate.benchmarks.classify.imported import ImportedScores
-from cxrgate.benchmarks.classify.options import ClassifyOptions
 from cxrgate.errors import InputError
 from cxrgate.tables.predictions import Predictions
+from cxrgate.tasks.classify.benchmark import Classification
+from cxrgate.tasks.classify.imported import ImportedScores
+from cxrgate.tasks.classify.options import ClassifyOptions
 from support.classifying import brightness_model
 from support.label_files import LAYOUTS, MIMIC_METADATA
 from support.pictures import dicom_bytes

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from cxrgate.benchmarks.classify.benchmark import Classification
-from cxrgate.benchmarks.classify.options import ClassifyOptions
 from cxrgate.errors import InputError
 from cxrgate.options import Model
+from cxrgate.tasks.classify.benchmark import Classification
+from cxrgate.tasks.classify.options import ClassifyOptions
 from support.classifying import brightness_model
 from support.endpoint import ScriptedEndpoint, completion, last_text
 from support.pictures import dicom_bytes

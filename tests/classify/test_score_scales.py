@@ -5,12 +5,12 @@ import math
 import numpy as np
 import pytest
 
-from cxrgate.benchmarks.classify.flags import flag_notes
-from cxrgate.benchmarks.classify.imported import import_predictions
-from cxrgate.benchmarks.classify.options import ClassifyOptions
 from cxrgate.errors import InputError
 from cxrgate.options import RunOptions
+from cxrgate.runs.flags import flag_notes
 from cxrgate.tables.predictions import Predictions
+from cxrgate.tasks.classify.imported import import_predictions
+from cxrgate.tasks.classify.options import ClassifyOptions
 from support.scored import add_classification, add_conversations, empty_database, noisy_scores
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from cxrgate.benchmarks.questions.file import read_questions
 from cxrgate.errors import InputError
+from cxrgate.tasks.questions.file import read_questions
 
 SIDES = ["Left", "Right", "Left and right"]
 PLAIN = {"image": "a.png", "question": "Which side?", "options": SIDES, "answer": 2}

@@ -9,7 +9,7 @@ import duckdb
 import pytest
 from PIL import Image
 
-from cxrgate.benchmarks.questions.benchmark import Questions
+from cxrgate.tasks.questions.benchmark import Questions
 from support.endpoint import ScriptedEndpoint, error, last_text
 
 SIDES = ["Left", "Right", "Both", "Neither"]

@@ -4,9 +4,9 @@ import csv
 
 import pytest
 
-from cxrgate.benchmarks.classify.imported import import_predictions
-from cxrgate.benchmarks.classify.options import ClassifyOptions
 from cxrgate.options import RunOptions
+from cxrgate.tasks.classify.imported import import_predictions
+from cxrgate.tasks.classify.options import ClassifyOptions
 from support.classifying import Workspace
 
 

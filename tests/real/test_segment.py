@@ -12,9 +12,9 @@ import pytest
 from PIL import Image
 from sklearn.metrics import f1_score
 
-from cxrgate import background
+from cxrgate.client import background
 from cxrgate.options import Model
-from cxrgate.runs import connected
+from cxrgate.runs.running import connected
 from cxrgate_common.v1 import gateway_pb2 as pb
 
 

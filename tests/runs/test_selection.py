@@ -2,7 +2,7 @@
 
 import pytest
 
-from cxrgate.summary import caveats
+from cxrgate.runs.summary import caveats
 from support.bundles import Bundle, run_arguments
 from support.commands import cxrgate, query
 from support.endpoint import ScriptedEndpoint

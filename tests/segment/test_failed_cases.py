@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from cxrgate.benchmarks.base import CaseFailedError
-from cxrgate.benchmarks.segment.benchmark import Scoring, Segment, import_masks
 from cxrgate.options import RunOptions
+from cxrgate.task.benchmark import CaseFailedError
+from cxrgate.tasks.segment.benchmark import Scoring, Segment, import_masks
 from support.classifying import Workspace
 from support.pictures import png_bytes
 

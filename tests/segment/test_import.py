@@ -9,13 +9,13 @@ import pytest
 from PIL import Image
 from sklearn.metrics import f1_score, jaccard_score
 
-from cxrgate.benchmarks.segment.benchmark import Scoring, Segment, import_masks
-from cxrgate.benchmarks.segment.classes import match_model, parse_classes
-from cxrgate.benchmarks.segment.table import MaskTable
 from cxrgate.errors import InputError
 from cxrgate.options import RunOptions
+from cxrgate.runs.summary import summarise
 from cxrgate.store import fetch
-from cxrgate.summary import summarise
+from cxrgate.tasks.segment.benchmark import Scoring, Segment, import_masks
+from cxrgate.tasks.segment.classes import match_model, parse_classes
+from cxrgate.tasks.segment.table import MaskTable
 
 
 def box(left, width=10, value=1):

@@ -6,7 +6,7 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 from sklearn.metrics import f1_score, jaccard_score
 
-from cxrgate.benchmarks.segment.measures import measure, resample
+from cxrgate.tasks.segment.measures import measure, resample
 
 
 def blob(seed, shape=(48, 61)):

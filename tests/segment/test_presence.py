@@ -7,10 +7,10 @@ import duckdb
 import numpy as np
 import pytest
 
+from cxrgate.runs.summary import summarise
 from cxrgate.stats.differences import paired_differences
 from cxrgate.stats.means import Sample, mean_difference, mean_interval
 from cxrgate.store import fetch
-from cxrgate.summary import summarise
 from segment.test_import import box, query, score, write
 from support.commands import cxrgate
 from support.scored import add_run, empty_database

@@ -6,12 +6,12 @@ from contextlib import chdir, contextmanager
 import grpc
 import numpy as np
 
-from cxrgate.benchmarks.classify.benchmark import Classification
-from cxrgate.benchmarks.classify.imported import import_predictions
-from cxrgate.benchmarks.classify.options import ClassifyOptions
 from cxrgate.options import Model, RunOptions
-from cxrgate.runs import run_benchmark
+from cxrgate.runs.running import run_benchmark
 from cxrgate.store import Store
+from cxrgate.tasks.classify.benchmark import Classification
+from cxrgate.tasks.classify.imported import import_predictions
+from cxrgate.tasks.classify.options import ClassifyOptions
 from cxrgate_common.errors import ImageError
 from cxrgate_common.imaging import render
 from cxrgate_common.labels import label_key

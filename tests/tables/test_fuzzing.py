@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from cxrgate.benchmarks.classify.classes import parse_classes
 from cxrgate.errors import InputError
 from cxrgate.tables.options import LabelOptions
 from cxrgate.tables.predictions import Predictions
 from cxrgate.tables.sites import read_sources
+from cxrgate.tasks.classify.classes import parse_classes
 from support.label_files import LAYOUTS, MIMIC_METADATA
 
 ROUNDS = 120

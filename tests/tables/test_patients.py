@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 
 from cxrgate.audit.training import read_training
-from cxrgate.benchmarks.classify.benchmark import Classification
-from cxrgate.benchmarks.classify.options import ClassifyOptions
-from cxrgate.benchmarks.questions.benchmark import Questions
-from cxrgate.benchmarks.segment.benchmark import Scoring, Segment
-from cxrgate.decide.patients import patient_findings
 from cxrgate.errors import InputError
 from cxrgate.options import Model, RunOptions
-from cxrgate.planning import make_plan
-from cxrgate.runs import run_benchmark
+from cxrgate.runs.patients import patient_findings
+from cxrgate.runs.planning import make_plan
+from cxrgate.runs.running import run_benchmark
 from cxrgate.store import Store
 from cxrgate.tables.patients import is_named_like_patients
+from cxrgate.tasks.classify.benchmark import Classification
+from cxrgate.tasks.classify.options import ClassifyOptions
+from cxrgate.tasks.questions.benchmark import Questions
+from cxrgate.tasks.segment.benchmark import Scoring, Segment
 from support.classifying import Workspace, brightness_model
 from support.endpoint import ScriptedEndpoint, completion
 from support.pictures import dicom_bytes

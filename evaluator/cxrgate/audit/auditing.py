@@ -13,7 +13,7 @@ from cxrgate.audit.record import AuditRecord
 from cxrgate.audit.training import read_training
 from cxrgate.errors import InputError
 from cxrgate.options import Model, RunOptions
-from cxrgate.planning import read_exclusions
+from cxrgate.runs.planning import read_exclusions
 from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate.tables.write import write_csv
 

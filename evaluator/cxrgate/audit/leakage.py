@@ -12,7 +12,7 @@ from cxrgate.audit.duplicates import find_duplicates
 from cxrgate.audit.findings import Finding, Result
 from cxrgate.audit.fingerprints import Fingerprints, fingerprint_files
 from cxrgate.audit.training import Training, path_parts, patient_key
-from cxrgate.progress import showing_progress
+from cxrgate.runs.progress import showing_progress
 from cxrgate.store import Row
 from cxrgate_common.labels import label_key
 

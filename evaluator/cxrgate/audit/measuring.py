@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cxrgate.audit.agreement import agreement
 from cxrgate.audit.findings import LEAST_AGREEMENT, Observation
-from cxrgate.runs import RunResult
+from cxrgate.runs.running import RunResult
 from cxrgate.stats.cases import Key
 from cxrgate.stats.differences import Pairing
 from cxrgate.stats.estimate import Interval

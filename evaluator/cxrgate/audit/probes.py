@@ -14,21 +14,22 @@ import numpy as np
 import orjson
 from PIL import Image
 
-from cxrgate import background, client
+from cxrgate import client
 from cxrgate.audit.perturb import PERTURBATIONS
-from cxrgate.benchmarks.base import Benchmark, Case, CaseFailedError
-from cxrgate.benchmarks.chexpercept.benchmark import CheXpercept
-from cxrgate.benchmarks.classify.benchmark import Classification
-from cxrgate.benchmarks.questions.benchmark import Questions
-from cxrgate.benchmarks.segment.benchmark import Segment
+from cxrgate.client import background
 from cxrgate.errors import InputError
 from cxrgate.files import combined_sha256, file_sha256
-from cxrgate.ledger import stored_run_row
 from cxrgate.options import Model, RunOptions
-from cxrgate.planning import data_sha256, labels_of, sample, stable_hash
-from cxrgate.runs import Probe, RunResult, connected, run_benchmark
-from cxrgate.session import ImageSwap
+from cxrgate.runs.ledger import stored_run_row
+from cxrgate.runs.planning import data_sha256, labels_of, sample, stable_hash
+from cxrgate.runs.running import Probe, RunResult, connected, run_benchmark
 from cxrgate.store import Row, Store, fetch
+from cxrgate.task.benchmark import Benchmark, Case, CaseFailedError
+from cxrgate.task.session import ImageSwap
+from cxrgate.tasks.chexpercept.benchmark import CheXpercept
+from cxrgate.tasks.classify.benchmark import Classification
+from cxrgate.tasks.questions.benchmark import Questions
+from cxrgate.tasks.segment.benchmark import Segment
 from cxrgate_common.imaging import encode_png, render
 
 PROBES = ("repeat", "blank", "other_patient", "reordered", *(name for name in PERTURBATIONS if name != "blank"))

@@ -7,7 +7,7 @@ from cxrgate.audit.findings import Finding
 from cxrgate.audit.leakage import CHECKS
 from cxrgate.audit.measuring import METRICS
 from cxrgate.audit.probes import PROBES
-from cxrgate.ledger import now
+from cxrgate.runs.ledger import now
 from cxrgate.store import Row, Store, fetch
 
 _CHECKS = "SELECT probe, result, leaks, partial AS grown FROM audit_checks WHERE run = ?"

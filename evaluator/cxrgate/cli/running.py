@@ -3,14 +3,14 @@
 import logging
 from pathlib import Path
 
-from cxrgate.benchmarks.base import Benchmark, CaseT
 from cxrgate.cli.options import Format
 from cxrgate.cli.output import print_rows, printable
 from cxrgate.errors import IncompleteError
 from cxrgate.options import Model, RunOptions
-from cxrgate.runs import RunResult, count_work, run_benchmark
-from cxrgate.store import Budget, Store, fetch
-from cxrgate.summary import summarise
+from cxrgate.runs.running import RunResult, count_work, run_benchmark
+from cxrgate.runs.summary import summarise
+from cxrgate.store import Store, fetch
+from cxrgate.task.benchmark import Benchmark, CaseT
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def conclude(result: RunResult, format: Format) -> None:
 
 def print_summary(db: Path, run: str, format: Format = Format.table) -> None:
     """CSV and JSON hold the task's main table alone."""
-    with Store(db).reading(Budget.SUMMARY) as connection:
+    with Store(db).reading() as connection:
         summary = summarise(connection, run)
     row = summary.run
     if format != Format.table:

@@ -11,10 +11,6 @@ from rich.console import Console
 
 from cxrgate import demo
 from cxrgate.audit.auditing import AuditOptions, audit
-from cxrgate.benchmarks.base import Benchmark, CaseT
-from cxrgate.benchmarks.chexpercept.benchmark import CheXpercept
-from cxrgate.benchmarks.classify.benchmark import Classification
-from cxrgate.benchmarks.classify.options import ClassifyOptions
 from cxrgate.builder.build import build_benchmark
 from cxrgate.cli.commands.gate import print_verdict
 from cxrgate.cli.output import print_rows
@@ -25,8 +21,12 @@ from cxrgate.demo.server import serving
 from cxrgate.errors import InputError
 from cxrgate.options import DEFAULT_DB, Model, RunOptions
 from cxrgate.report import write_report
-from cxrgate.runs import run_benchmark
+from cxrgate.runs.running import run_benchmark
 from cxrgate.store import Store, fetch
+from cxrgate.task.benchmark import Benchmark, CaseT
+from cxrgate.tasks.chexpercept.benchmark import CheXpercept
+from cxrgate.tasks.classify.benchmark import Classification
+from cxrgate.tasks.classify.options import ClassifyOptions
 
 PATIENTS = 200
 _POLICY = Path(demo.__file__).with_name("policy.yaml")

@@ -9,11 +9,11 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.decide.policy import resolve
 from cxrgate.errors import InputError
-from cxrgate.ledger import now
+from cxrgate.runs.ledger import now
+from cxrgate.runs.summary import caveats
 from cxrgate.stats.differences import Pairing
 from cxrgate.stats.paired import Difference
-from cxrgate.store import Budget, Row, Store, fetch, find_run
-from cxrgate.summary import caveats
+from cxrgate.store import Row, Store, fetch, find_run
 
 _SHOWN = (
     *("better", "n", "coverage", "baseline_value", "candidate_value", "difference", "low", "high"),
@@ -54,7 +54,7 @@ class Comparison:
 def compare(db: Path, baseline: str, candidate: str, by: Sequence[str] = ()) -> Comparison:
     """Compares the whole runs, their sites and paths, and the groupings in `by`, and stores the differences."""
     store = Store(db)
-    with store.reading(Budget.METRICS) as connection:
+    with store.reading() as connection:
         runs = find_run(connection, baseline), find_run(connection, candidate)
         pairing = pair(connection, *runs)
         groupings = {name for name, _ in pairing.cases.subgroups if name}

@@ -9,15 +9,15 @@ from duckdb import DuckDBPyConnection
 from cxrgate.decide.assessment import Assessment, Baseline
 from cxrgate.decide.compare import flipped_cases, overlap_notes, pair, revision, unfinished_notes
 from cxrgate.decide.figures import Figures
-from cxrgate.decide.patients import patient_findings
 from cxrgate.decide.policy import Policy, Rule
 from cxrgate.decide.verdict import RuleResult, Verdict, as_row
 from cxrgate.errors import IncompleteError, InputError
-from cxrgate.ledger import now
 from cxrgate.plurals import counted
-from cxrgate.store import Budget, Row, Store, fetch, find_run
+from cxrgate.runs.ledger import now
+from cxrgate.runs.patients import patient_findings
+from cxrgate.runs.summary import caveats
+from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate.store.queries import unambiguous
-from cxrgate.summary import caveats
 
 _ATTEMPTS = 3
 _EARLIER_VERDICTS_LISTED = 10
@@ -27,7 +27,7 @@ def gate(db: Path, policy: Policy, run: str, baseline: str | None = None) -> Ver
     """Decides, and stores the verdict. A pass is decided again if the results changed while they were being read."""
     store = Store(db)
     for _ in range(_ATTEMPTS):
-        with store.reading(Budget.METRICS) as connection:
+        with store.reading() as connection:
             verdict = decide(connection, policy, unambiguous(connection, run), baseline)
         stamp = {"decided_at": verdict.decided_at.isoformat()}
         row = verdict.header() | stamp | verdict.read | {"policy_text": policy.text, "coverage": verdict.coverage}

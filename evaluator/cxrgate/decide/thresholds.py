@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.decide.policy import resolve
 from cxrgate.errors import InputError
-from cxrgate.ledger import now, stored_run_row
+from cxrgate.runs.ledger import now, stored_run_row
 from cxrgate.stats.cases import Cases
 from cxrgate.stats.intervals import class_interval_rows
 from cxrgate.store import Row, Store, fetch, find_run

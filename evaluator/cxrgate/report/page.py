@@ -17,8 +17,8 @@ from cxrgate.report import charts, wording
 from cxrgate.report.pictures import picture
 from cxrgate.report.privacy import read_redactor
 from cxrgate.report.source import Source
-from cxrgate.store import Budget, Row, Store, find_run
-from cxrgate.summary import caveats
+from cxrgate.runs.summary import caveats
+from cxrgate.store import Row, Store, find_run
 
 _TEMPLATES = Path(__file__).parent / "templates"
 
@@ -33,7 +33,7 @@ def write_report(
         raise InputError(f"{out} is a folder; give the report a file's name, such as {out / 'report.html'}.")
     if out.suffix.lower() not in (".html", ".htm") or out.resolve() == db.resolve():
         raise InputError(f"{out} would hold a web page; give it a name of its own that ends in .html.")
-    with Store(db).reading(Budget.METRICS) as connection:
+    with Store(db).reading() as connection:
         rows = [_reportable(connection, run) for run in dict.fromkeys(runs)]
         page = _render(connection, rows, with_images=with_images, with_case_ids=with_case_ids)
     _write_whole(out, page)

@@ -18,5 +18,5 @@ class LabelOptions:
     # The only classes that can be evaluated, when those are known.
     wanted: Collection[str] | None = None
     patient_column: str | None = None
-    # See cxrgate.legacy.
+    # See cxrgate.runs.legacy.
     legacy: bool = False

@@ -28,10 +28,10 @@ def check(
     """Find out in a few calls whether an endpoint is ready for a run."""
     import dataclasses
 
-    from cxrgate import background
-    from cxrgate.benchmarks.questioning import generation_message
-    from cxrgate.checking import Checker, VendorScores
-    from cxrgate.runs import connected
+    from cxrgate.check import Checker, VendorScores
+    from cxrgate.client import background
+    from cxrgate.runs.running import connected
+    from cxrgate.task.questioning import generation_message
 
     if images and not scores:
         raise InputError("--images goes with --scores; the other checks use synthetic pictures.")

@@ -48,10 +48,10 @@ def run_chexpercept(
     generation: Generation,
 ) -> None:
     """Perception: can a chat model find a lesion, judge its outline and describe it?"""
-    from cxrgate.benchmarks.chexpercept.benchmark import CheXpercept
-    from cxrgate.benchmarks.chexpercept.wording import OUR_WORDING, read_wording
     from cxrgate.cli.running import run_and_print
-    from cxrgate.planning import read_exclusions
+    from cxrgate.runs.planning import read_exclusions
+    from cxrgate.tasks.chexpercept.benchmark import CheXpercept
+    from cxrgate.tasks.chexpercept.wording import OUR_WORDING, read_wording
 
     texts = read_wording(wording) if wording else OUR_WORDING
     benchmark = CheXpercept(
@@ -78,8 +78,8 @@ def import_chexpercept(
     options: RunOptions,
 ) -> None:
     """Score the results file of the CheXpercept authors' harness."""
-    from cxrgate.benchmarks.chexpercept.results_file import import_results_file
     from cxrgate.cli.running import conclude
+    from cxrgate.tasks.chexpercept.results_file import import_results_file
 
     stated = oracle.value if oracle else None
     conclude(import_results_file(folder, results, options, parser=parser.value, oracle=stated, model=model), format)

@@ -3,7 +3,6 @@ from typing import Annotated, Any
 
 import typer
 
-from cxrgate.benchmarks.classify.options import ClassifyOptions
 from cxrgate.cli.app import import_app, run_app
 from cxrgate.cli.options import (
     Format,
@@ -17,6 +16,7 @@ from cxrgate.cli.options import (
 from cxrgate.errors import InputError
 from cxrgate.options import Generation, Model, RunOptions
 from cxrgate.tables.options import Readers, Uncertain
+from cxrgate.tasks.classify.options import ClassifyOptions
 
 Labels = Annotated[
     Path, typer.Argument(help="A label file, a list of images, or a manifest of sites.", metavar="LABELS")
@@ -81,10 +81,10 @@ def run_classify(
     generation: Generation,
 ) -> None:
     """Classification: score findings with a classifier, a zero-shot model or a chat model."""
-    from cxrgate.benchmarks.classify.benchmark import Classification
-    from cxrgate.benchmarks.classify.sanity import warn_of_flat_scores
     from cxrgate.cli.running import conclude, run_and_print
-    from cxrgate.runs import run_benchmark
+    from cxrgate.runs.running import run_benchmark
+    from cxrgate.tasks.classify.benchmark import Classification
+    from cxrgate.tasks.classify.sanity import warn_of_flat_scores
 
     benchmark = Classification(labels, choices, generation)
     if options.dry_run:
@@ -111,8 +111,8 @@ def import_classify(
     options: RunOptions,
 ) -> None:
     """Score a predictions file against its labels."""
-    from cxrgate.benchmarks.classify.imported import import_predictions
     from cxrgate.cli.running import conclude
+    from cxrgate.tasks.classify.imported import import_predictions
 
     scale = None if score_range is None else _score_range(score_range)
     result = import_predictions(labels, predictions, choices, options, logits=logits, score_range=scale, model=model)

@@ -20,7 +20,7 @@ def export(
     db: Db = DEFAULT_DB,
 ) -> None:
     """Write a run's scores or responses as CSV, Parquet or a challenge submission."""
-    from cxrgate.export import export_run
+    from cxrgate.runs.export import export_run
 
     rows = export_run(db, run, out, view=view, id_column=id_column, code=code)
     print(f"Wrote {rows:,} rows to {out}")

@@ -18,7 +18,7 @@ def merge(
 ) -> None:
     """Join the shards of a run into --db. It can be repeated as more shards arrive."""
     from cxrgate.cli.running import print_summary
-    from cxrgate.merging import merge_shards
+    from cxrgate.runs.merging import merge_shards
 
     merged = merge_shards(shards, db, name)
     print_summary(db, merged.run, format)

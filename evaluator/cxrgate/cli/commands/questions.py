@@ -26,9 +26,9 @@ def run_questions(
     generation: Generation,
 ) -> None:
     """Your own questions about images: multiple choice, yes or no, or a short exact answer."""
-    from cxrgate.benchmarks.questions.benchmark import Questions
     from cxrgate.cli.running import run_and_print
     from cxrgate.files import read_text
+    from cxrgate.tasks.questions.benchmark import Questions
 
     message = read_text(system).strip() if system else ""
     benchmark = Questions(questions, system=message, generation=generation, patient_column=patient_column)

@@ -22,8 +22,8 @@ def show(
     format: FormatOption = Format.table,
 ) -> None:
     """Print one case: its conversation or scores, beside the truth."""
+    from cxrgate.runs.transcript import read_transcript
     from cxrgate.store import Store
-    from cxrgate.transcript import read_transcript
 
     with Store(db).reading() as connection:
         transcript = read_transcript(connection, run, case)
@@ -77,8 +77,8 @@ def rescore(
     format: FormatOption = Format.table,
 ) -> None:
     """Read the stored replies again, into a new run, with no model call."""
-    from cxrgate import rescoring
     from cxrgate.cli.running import print_summary
+    from cxrgate.runs import rescoring
 
     rescored = rescoring.rescore(db, run, parser=parser.value if parser else None, name=name)
     columns = ["case_id", "step", "was", "now", "correct", "oracle"]

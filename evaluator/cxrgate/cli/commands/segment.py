@@ -33,8 +33,8 @@ def run_segment(
     options: RunOptions,
 ) -> None:
     """Segmentation: do a model's masks hold up at every site?"""
-    from cxrgate.benchmarks.segment.benchmark import Scoring, Segment
     from cxrgate.cli.running import run_and_print
+    from cxrgate.tasks.segment.benchmark import Scoring, Segment
 
     scoring = Scoring(classes=classes, home=home, catastrophic_below=catastrophic_below, patient_column=patient_column)
     run_and_print(Segment(cases, scoring), model, options, format)
@@ -55,8 +55,8 @@ def import_segment(
     options: RunOptions,
 ) -> None:
     """Score a folder of predicted masks."""
-    from cxrgate.benchmarks.segment.benchmark import Scoring, import_masks
     from cxrgate.cli.running import conclude
+    from cxrgate.tasks.segment.benchmark import Scoring, import_masks
 
     scoring = Scoring(classes=classes, home=home, catastrophic_below=catastrophic_below, patient_column=patient_column)
     conclude(import_masks(cases, folder, scoring, options, model), format)

@@ -1,0 +1,257 @@
+"""A run's record in the store: what was planned, what is done, and whether this is still the same run."""
+
+import contextlib
+import functools
+import platform
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from enum import Enum
+from importlib import metadata
+from typing import Any, Generic
+
+import orjson
+from duckdb import DuckDBPyConnection
+
+from cxrgate.errors import InputError
+from cxrgate.files import combined_sha256, file_sha256, json_sha256, stamp
+from cxrgate.options import RunOptions
+from cxrgate.runs.identity import choose_name, default_name, differences
+from cxrgate.runs.planning import Plan, labels_of
+from cxrgate.store import Journal, Row, Rows, Store, fetch, with_enough_memory
+from cxrgate.task.benchmark import Benchmark, Case, CaseT, LeftOutKind
+from cxrgate.task.case_columns import field, take
+
+_SOFTWARE = ("cxrgate", "duckdb", "grpcio", "imagecodecs", "numpy", "pillow", "pydicom", "scipy")
+_ROWS_A_RECORD = 2000
+
+
+class _State(Enum):
+    """The values of a planned case are those of `completed`."""
+
+    UNPLANNED = "unplanned"
+    PENDING = None
+    FAILED = False
+    DONE = True
+
+
+def now() -> str:
+    return datetime.now(UTC).replace(tzinfo=None).isoformat()
+
+
+def software_versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **{name: metadata.version(name) for name in _SOFTWARE}}
+
+
+def new_run_row(benchmark: Benchmark[CaseT], plan: Plan[CaseT], options: RunOptions, **columns: Any) -> Row:
+    settings = dict(benchmark.settings)
+    if plan.exclusions:
+        settings["exclusions"] = json_sha256(dict(plan.exclusions))
+    policy_sha256 = None
+    if options.policy:
+        from cxrgate.decide.policy import load_policy
+
+        policy_sha256 = load_policy(options.policy).sha256
+    return {
+        "task": benchmark.task,
+        "model_version": None,
+        "parent": None,
+        "probe": None,
+        "data_sha256": plan.data_sha256,
+        "listed": plan.listed,
+        "total_cases": plan.total_cases,
+        "sample_limit": plan.sample_limit,
+        "unpredicted": benchmark.unpredicted,
+        "settings": settings,
+        "model_settings": {},
+        "assumed": [],
+        "subgroups": list(plan.subgroups),
+        "notes": list(benchmark.notes),
+        "tags": dict(options.tags),
+        "policy_sha256": policy_sha256,
+        "recipe": {"benchmark": dict(benchmark.recipe)},
+        "software": software_versions(),
+        "started_at": now(),
+        "finished_at": None,
+    } | columns
+
+
+def stored_run_row(connection: DuckDBPyConnection, run: str) -> Row | None:
+    for row in fetch(connection, "SELECT * EXCLUDE (run) FROM stored_runs WHERE run = ?", [run]):
+        return row | {"recipe": orjson.loads(row["recipe"])}
+    return None
+
+
+def of_case(case_id: str, rows: Rows) -> Rows:
+    return {table: [{"case_id": case_id, **row} for row in its_rows] for table, its_rows in rows.items()}
+
+
+def write_in_batches(journal: Journal, groups: Iterable[Rows]) -> None:
+    """Each group stays within one record, so it is stored whole or not at all."""
+    batch: dict[str, list[Row]] = defaultdict(list)
+    for group in groups:
+        for table, rows in group.items():
+            batch[table].extend(rows)
+        if sum(map(len, batch.values())) >= _ROWS_A_RECORD:
+            journal.write(batch)
+            batch = defaultdict(list)
+    if batch:
+        journal.write(batch)
+
+
+def seal(store: Store, journal: Journal, run: str, task: str) -> None:
+    """Computes the intervals of what is stored, and marks the run as having them."""
+    from cxrgate.stats.intervals import compute_intervals, read_results
+
+    with store.reading() as connection:
+        row = stored_run_row(connection, run)
+        assert row is not None
+        results = None if row["probe"] else read_results(connection, run)
+    intervals = compute_intervals(results) if results else []
+    journal.write({"stored_runs": [row | {"finished_at": now()}]}, replace={"stored_intervals": intervals})
+
+
+@contextlib.contextmanager
+def open_ledger(
+    benchmark: Benchmark[CaseT], plan: Plan[CaseT], options: RunOptions, row: Row
+) -> Iterator["Ledger[CaseT]"]:
+    store = Store(options.db)
+    family = options.name if options.name is not None else default_name(row)
+    name = choose_name(store, family, fresh=options.fresh)
+    with store.writing(name) as journal:
+        yield Ledger(store, journal, name, row | {"family": family}, benchmark, plan, options.shard)
+
+
+class Ledger(Generic[CaseT]):
+    """What remains is always planned minus stored: no status flag is trusted."""
+
+    def __init__(
+        self,
+        store: Store,
+        journal: Journal,
+        name: str,
+        row: Row,
+        benchmark: Benchmark[CaseT],
+        plan: Plan[CaseT],
+        shard: tuple[int, int] | None,
+    ) -> None:
+        self.store, self.journal, self.name = store, journal, name
+        self.row, stored = row, None
+        self.earlier: Mapping[str, Mapping[str, Row]] = {}
+        states = [_State.UNPLANNED] * len(plan.cases)
+        if not store.is_blank(but_for=journal):
+            with store.reading() as connection:
+                if stored := stored_run_row(connection, name):
+                    self.row = self._resumed(stored, row)
+                    states = with_enough_memory(connection, lambda: self._progress(connection, plan.cases))
+                    self.earlier = self._partial_conversations(connection)
+        unplanned, pending, failed, done = ([at for at, its in enumerate(states) if its is each] for each in _State)
+        self.done_before = len(done)
+        # Long conversations first keep the endpoint full to the end. Old failures must not hold up new cases.
+        calls = list(field(plan.cases, "calls"))
+        by_length = functools.partial(sorted, key=calls.__getitem__, reverse=True)
+        self.remaining = take(plan.cases, by_length(sorted(unplanned + pending)) + by_length(failed))
+        self.failed_before = set(field(take(plan.cases, failed), "id"))
+        self.was_sealed = bool(self.row["finished_at"])
+        first: dict[str, Sequence[Row]] = {}
+        # Not `if not stored`: a resumed run's journal holds the run's row, and can outlive a deleted database.
+        if len(unplanned) == len(states):
+            first |= benchmark.run_rows()
+            first["stored_exclusions"] = [{"case_id": case, "reason": why} for case, why in plan.exclusions.items()]
+        if shard:
+            first["stored_shards"] = [{"shard": shard[0], "shards": shard[1]}]
+        if self.remaining or (stored and _reporting(stored) != _reporting(self.row)):
+            self.row["finished_at"] = None
+        stale: Rows = {} if self.row["finished_at"] else {"stored_intervals": []}
+        journal.write({"stored_runs": [self.row], **first}, replace=stale)
+        # Before the cases, so that no run that is whole lacks them.
+        if len(unplanned) == len(states) and self.row["listed"] is not None:
+            write_in_batches(journal, (_left_out(kind, case) for kind, own in plan.left_out.items() for case in own))
+        write_in_batches(journal, (_planned(benchmark, case) for case in take(plan.cases, unplanned)))
+
+    def seal(self) -> None:
+        if not self.row["finished_at"]:
+            seal(self.store, self.journal, self.name, self.row["task"])
+
+    def note_version(self, version: str) -> None:
+        self.row["model_version"] = version
+        self.journal.write({"stored_runs": [self.row]})
+
+    def _resumed(self, stored: Row, row: Row) -> Row:
+        if changes := differences(stored, row):
+            raise self.refusal("; ".join(changes))
+        if row["policy_sha256"] not in (None, stored["policy_sha256"]):
+            raise self.refusal("policy (one can be registered only before the first call)")
+        return stored | {
+            "tags": stored["tags"] | row["tags"],
+            "subgroups": sorted({*stored["subgroups"], *row["subgroups"]}),
+            "recipe": row["recipe"],
+            "notes": row["notes"],
+        }
+
+    def refusal(self, what_differs: str) -> InputError:
+        return InputError(
+            f"Run {self.name} cannot be resumed, because this differs: {what_differs}. "
+            "Use --fresh or another --name to start a new run."
+        )
+
+    def _progress(self, connection: DuckDBPyConnection, cases: Sequence[Case]) -> list[_State]:
+        places = {case_id: place for place, case_id in enumerate(field(cases, "id"))}
+        states = [_State.UNPLANNED] * len(cases)
+        rows = connection.execute(
+            "SELECT case_id, completed, files_sha256, files_stamp "
+            "FROM stored_cases LEFT JOIN stored_results USING (run, case_id) WHERE run = ?",
+            [self.name],
+        )
+        while some := rows.fetchmany(10_000):
+            for case_id, completed, sha256, files_stamp in some:
+                if (place := places.get(case_id)) is not None:
+                    states[place] = _State(completed)
+                    if completed and sha256:
+                        self._check_files(cases[place], sha256, files_stamp)
+        return states
+
+    def _check_files(self, case: Case, sha256: str, files_stamp: str) -> None:
+        paths = case.images + case.truth_files
+        if stamp(paths)[0] == files_stamp:
+            return
+        try:
+            same = combined_sha256(map(file_sha256, paths)) == sha256
+        except OSError:
+            same = False
+        if not same:
+            raise self.refusal(f"the image data of case {case.id} ({paths[0] if paths else 'now missing'})")
+
+    def _partial_conversations(self, connection: DuckDBPyConnection) -> Mapping[str, Mapping[str, Row]]:
+        earlier: dict[str, dict[str, Row]] = defaultdict(dict)
+        query = """
+            SELECT case_id, step, reply, judged_correct, images_sha256 FROM stored_responses
+            WHERE run = $run AND finish <> 'failed'
+                AND case_id NOT IN (SELECT case_id FROM stored_results WHERE run = $run AND completed)"""
+        for row in fetch(connection, query, {"run": self.name}):
+            earlier[row["case_id"]][row["step"]] = row
+        return earlier
+
+
+def _reporting(row: Row) -> object:
+    """What a resume may change that changes the metrics, and so outdates a verdict."""
+    return row["subgroups"], row["recipe"]["benchmark"].get("home")
+
+
+def _left_out(kind: LeftOutKind, case: Case) -> Rows:
+    # Another split is only counted, so nothing is kept of who its patients are.
+    about = {"patient": case.patient, "site": case.site, "attributes": dict(case.attributes)}
+    row = {"kind": kind, "labels": labels_of(case)} | ({"attributes": {}} if kind == "other_split" else about)
+    return of_case(case.id, {"stored_left_out": [row]})
+
+
+def _planned(benchmark: Benchmark[CaseT], case: CaseT) -> Rows:
+    row = {
+        "patient": case.patient,
+        "site": case.site,
+        "attributes": dict(case.attributes),
+        "labels": labels_of(case),
+        "truth_sha256": case.truth_sha256,
+        "images": case.images,
+    }
+    return of_case(case.id, {**benchmark.case_rows(case), "stored_cases": [row]})

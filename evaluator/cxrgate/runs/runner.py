@@ -1,0 +1,136 @@
+"""Streams a run's remaining cases through the gateway, with bounded concurrency and memory."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator
+from typing import Generic
+
+from cxrgate.client import Client
+from cxrgate.files import stamp
+from cxrgate.runs.ledger import Ledger, now, of_case
+from cxrgate.runs.progress import Advance
+from cxrgate.store import Rows
+from cxrgate.task.benchmark import Benchmark, CaseFailedError, CaseT
+from cxrgate.task.session import ImageSwap, Line, RunStoppedError, Session
+
+log = logging.getLogger(__name__)
+
+LOAD_EVERY_SECONDS = 15.0
+MOST_FAILURES_IN_A_ROW = 25
+_FAILURES_SHOWN = 5
+# A CheXpercept conversation fits its share; 15 MB DICOM files wait their turn.
+_BYTES_A_SLOT = 5 << 20
+_LEAST_BYTES = 64 << 20
+
+
+class _ByteBudget:
+    """First come, first served. A case larger than the whole budget runs alone."""
+
+    def __init__(self, size: int) -> None:
+        self._size = self._free = size
+        self._queue = asyncio.Lock()
+        self._freed = asyncio.Event()
+
+    async def take(self, size: int) -> None:
+        async with self._queue:
+            while self._free < min(size, self._size):
+                self._freed.clear()
+                await self._freed.wait()
+            self._free -= size
+
+    def give_back(self, size: int) -> None:
+        self._free += size
+        self._freed.set()
+
+
+class Runner(Generic[CaseT]):
+    def __init__(
+        self, benchmark: Benchmark[CaseT], ledger: Ledger[CaseT], client: Client, swap: ImageSwap | None = None
+    ) -> None:
+        self.completed = 0
+        self.failed = 0
+        self.warnings: Counter[str] = Counter()
+        self._benchmark = benchmark
+        self._ledger = ledger
+        self._line = Line(client, ledger.row["model"], ledger.journal, self._see_version, swap)
+        self._failures_in_a_row = 0
+
+    async def play(self, concurrency: int, advance: Advance) -> None:
+        cases = iter(self._ledger.remaining)
+        budget = _ByteBudget(max(_LEAST_BYTES, _BYTES_A_SLOT * concurrency))
+        slots = min(concurrency, len(self._ledger.remaining))
+        workers = [asyncio.create_task(self._work(cases, budget, advance)) for _ in range(slots)]
+        over = asyncio.Event()
+        keeper = asyncio.create_task(self._keep_house(over))
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+            over.set()
+            await keeper
+
+    async def _keep_house(self, over: asyncio.Event) -> None:
+        """It is stopped by `over`, not cancelled, since a cancelled thread would go on using the journal."""
+        last_load = time.monotonic()
+        while True:
+            try:
+                await asyncio.wait_for(over.wait(), 1)
+            except TimeoutError:
+                await asyncio.to_thread(self._ledger.journal.flush)
+            else:
+                return
+            if time.monotonic() - last_load >= LOAD_EVERY_SECONDS:
+                await asyncio.to_thread(self._ledger.store.load_if_free)
+                last_load = time.monotonic()
+
+    async def _work(self, cases: Iterator[CaseT], budget: _ByteBudget, advance: Advance) -> None:
+        for case in cases:
+            files_stamp, size = stamp(case.images + case.truth_files)
+            await budget.take(size)
+            try:
+                await self._play_case(case, files_stamp)
+            finally:
+                budget.give_back(size)
+            advance(self.completed, self.failed)
+
+    async def _play_case(self, case: CaseT, files_stamp: str) -> None:
+        session = Session(self._line, case, self._ledger.earlier.get(case.id, {}))
+        try:
+            rows = await self._benchmark.play(case, session)
+            sha256 = session.sha256(case.images + case.truth_files)
+        except CaseFailedError as error:
+            self._store(case, error.rows, completed=False, error=str(error))
+            self._count_failure(case, error)
+            return
+        self._store(case, rows, completed=True, warnings=session.warnings, files_sha256=sha256, files_stamp=files_stamp)
+        self.completed += 1
+        self._failures_in_a_row = 0
+        for warning in session.warnings:
+            if not self.warnings[warning]:
+                log.warning("case %s: %s", case.id, warning)
+            self.warnings[warning] += 1
+
+    def _store(self, case: CaseT, rows: Rows, **result: object) -> None:
+        self._ledger.journal.write(of_case(case.id, {**rows, "stored_results": [{**result, "ended_at": now()}]}))
+
+    def _count_failure(self, case: CaseT, error: CaseFailedError) -> None:
+        self.failed += 1
+        if self.failed <= _FAILURES_SHOWN:
+            log.warning("case %s failed: %s", case.id, error)
+        self._failures_in_a_row += error.by_endpoint and case.id not in self._ledger.failed_before
+        if self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW:
+            raise RunStoppedError(f"{self._failures_in_a_row} cases in a row failed, the last with: {error}")
+
+    def _see_version(self, version: str) -> None:
+        known = self._ledger.row["model_version"]
+        if version and not known:
+            self._ledger.note_version(version)
+        elif version and version != known:
+            raise RunStoppedError(
+                f"The server's model version changed from {known} to {version}, and one run cannot mix the two; "
+                "bring the first back, or use --fresh to evaluate the new one."
+            )

@@ -1,0 +1,240 @@
+"""The two ways to make a run: ask a model, or import results."""
+
+import contextlib
+import dataclasses
+import functools
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cxrgate import client
+from cxrgate.client import background
+from cxrgate.errors import IncompleteError, InputError
+from cxrgate.files import stamp
+from cxrgate.options import Model, RunOptions
+from cxrgate.runs.identity import differences
+from cxrgate.runs.ledger import Ledger, new_run_row, now, of_case, open_ledger, write_in_batches
+from cxrgate.runs.legacy import stored_reading
+from cxrgate.runs.planning import Plan, make_plan
+from cxrgate.runs.progress import showing_progress
+from cxrgate.runs.runner import Runner
+from cxrgate.store import Row, Rows, fetch
+from cxrgate.task.benchmark import Benchmark, CaseFailedError, CaseT
+from cxrgate.task.session import ImageSwap, RunStoppedError
+from cxrgate_common.v1 import gateway_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+BenchmarkT = TypeVar("BenchmarkT", bound=Benchmark[Any])
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """The counts are of this shard's cases."""
+
+    name: str
+    db: Path
+    completed: int
+    failed: int
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Marks a run as an audit's rerun of another."""
+
+    name: str
+    parent: Row
+    swap: ImageSwap | None = None
+
+
+def count_work(benchmark: Benchmark[CaseT], options: RunOptions) -> Row:
+    """What a run would send. A conversation sends its images to the endpoint again on every turn."""
+    cases = make_plan(benchmark, options).cases
+    return {
+        "cases": len(cases),
+        "requests": sum(case.calls for case in cases),
+        "images": sum(len(case.images) for case in cases),
+        "image_bytes": sum(stamp(case.images)[1] for case in cases),
+    }
+
+
+@contextlib.contextmanager
+def connected(model: Model) -> Iterator[client.Client]:
+    connection = background.wait_for(client.connect(model))
+    try:
+        yield connection
+    finally:
+        background.wait_for(connection.aclose())
+
+
+def run_benchmark(
+    benchmark: Benchmark[CaseT], model: Model, options: RunOptions, probe: Probe | None = None
+) -> RunResult:
+    with connected(model) as connection:
+        described = background.wait_for(client.describe(connection, model.name))
+        if benchmark.needs not in described.capabilities:
+            can = " and ".join(map(_capability_name, described.capabilities)) or "do nothing that we know"
+            raise InputError(
+                f"{benchmark.task} needs a model that can {_capability_name(benchmark.needs)}, "
+                f"but {model.name} can only {can}; check --model."
+            )
+        benchmark.fit(described)
+        columns = {"origin": "endpoint", **_model_columns(described, model.name)}
+        if probe:
+            benchmark.left_out = {}
+        elif "legacy" in benchmark.recipe:
+            read_legacy = functools.partial(_reopened_as_legacy, benchmark, described)
+            benchmark = stored_reading(benchmark, read_legacy, lambda each: _row(each, options, columns), options)
+        plan, row = _planned_row(benchmark, options, columns)
+        row["recipe"]["model"] = _model_recipe(model)
+        if probe:
+            row |= _probe_columns(probe, row)
+        elif row["assumed"]:
+            assumed = ", ".join(f"{name} = {row['model_settings'][name]}" for name in row["assumed"])
+            log.warning(
+                "assumed for %s: %s. A config file sets each; a wrong one gives wrong scores.", model.name, assumed
+            )
+        with open_ledger(benchmark, plan, options, row) as ledger:
+            runner = Runner(benchmark, ledger, connection, probe.swap if probe else None)
+            _update_patients(ledger)
+            if ledger.remaining:
+                _play(runner, ledger, options.concurrency)
+            elif not probe:
+                log.info("Run %s was already finished, so it made no calls; --fresh starts another.", ledger.name)
+            ledger.seal()
+    return RunResult(ledger.name, options.db, ledger.done_before + runner.completed, runner.failed)
+
+
+def reading_to_import(read: Callable[[bool], BenchmarkT], model: str, options: RunOptions) -> BenchmarkT:
+    """`read` makes the benchmark, and is told whether to read its files the legacy way."""
+    columns = {"origin": "import", "model": model}
+    return stored_reading(read(False), lambda: read(True), lambda each: _row(each, options, columns), options)
+
+
+def import_results(
+    benchmark: Benchmark[CaseT], result_of: Callable[[CaseT], Rows], model: str, options: RunOptions
+) -> RunResult:
+    """`result_of` gives what `play` would have. The benchmark's settings must hold a hash of what is imported."""
+    plan, row = _planned_row(benchmark, options, {"origin": "import", "model": model})
+    failed = 0
+
+    def results(ledger: Ledger[CaseT]) -> Iterator[Rows]:
+        nonlocal failed
+        ended_at = now()
+        for case in ledger.remaining:
+            try:
+                rows = {**result_of(case), "stored_results": [{"completed": True, "ended_at": ended_at}]}
+            except CaseFailedError as error:
+                failed += 1
+                result = {"completed": False, "error": str(error), "ended_at": ended_at}
+                rows = {**error.rows, "stored_results": [result]}
+            yield of_case(case.id, rows)
+
+    with open_ledger(benchmark, plan, options, row) as ledger:
+        if not ledger.remaining:
+            log.info("Run %s already holds these results.", ledger.name)
+        write_in_batches(ledger.journal, results(ledger))
+        benchmark.release()
+        ledger.seal()
+    return RunResult(ledger.name, options.db, len(plan.cases) - failed, failed)
+
+
+def _row(benchmark: Benchmark[CaseT], options: RunOptions, columns: Row) -> Row:
+    """Enough of a run's row to name it."""
+    return new_run_row(benchmark, make_plan(benchmark, options), options, **columns)
+
+
+def _planned_row(benchmark: Benchmark[CaseT], options: RunOptions, columns: Row) -> tuple[Plan[CaseT], Row]:
+    plan = make_plan(benchmark, options, read_headers=True)
+    row = new_run_row(benchmark, plan, options, **columns)
+    row["notes"] += plan.notes
+    row["recipe"]["ungrouped_by_patient_id"] = plan.ungrouped_by_patient_id
+    return plan, row
+
+
+def _reopened_as_legacy(benchmark: Benchmark[CaseT], model: pb.Model) -> Benchmark[CaseT]:
+    legacy = benchmark.reopen({**benchmark.recipe, "legacy": True})
+    legacy.fit(model)
+    return legacy
+
+
+def _update_patients(ledger: Ledger[CaseT]) -> None:
+    """An image that was missing or damaged may now be there, with the PatientID that its case lacked."""
+    if not ledger.failed_before:
+        return
+    patients = {case.id: case.patient for case in ledger.remaining if case.id in ledger.failed_before}
+    with ledger.store.reading() as connection:
+        query = """
+            SELECT * EXCLUDE (run) FROM stored_cases WHERE run = $run
+                AND case_id IN (SELECT case_id FROM stored_results WHERE run = $run AND NOT completed)"""
+        rows = fetch(connection, query, {"run": ledger.name})
+    changed = (row for row in rows if patients.get(row["case_id"]) not in (None, row["patient"]))
+    write_in_batches(
+        ledger.journal, ({"stored_cases": [row | {"patient": patients[row["case_id"]]}]} for row in changed)
+    )
+
+
+def _play(runner: Runner[CaseT], ledger: Ledger[CaseT], concurrency: int) -> None:
+    total = ledger.done_before + len(ledger.remaining)
+
+    def standing() -> str:
+        done = ledger.done_before + runner.completed
+        return f"Run {ledger.name} has {done} of {total} cases stored; the same command (without --fresh) resumes it."
+
+    if ledger.done_before:
+        log.info("Resuming %s: %d of %d cases remain.", ledger.name, len(ledger.remaining), total)
+    try:
+        with showing_progress(ledger.row["probe"] or ledger.name, total, ledger.done_before) as advance:
+            background.wait_for(runner.play(concurrency, advance))
+    except RunStoppedError as error:
+        if ledger.was_sealed:
+            ledger.seal()
+        # With nothing answered yet, a wrong address, key or model name is bad input rather than an interruption.
+        if error.misconfigured and not ledger.row["model_version"] and not ledger.done_before + runner.completed:
+            raise InputError(str(error)) from error
+        raise IncompleteError(f"{error} {standing()}") from error
+    except (KeyboardInterrupt, SystemExit):
+        log.info("Stopped. %s", standing())
+        raise
+    for warning, count in runner.warnings.items():
+        if count > 1:
+            log.warning("%d cases in all: %s", count, warning)
+
+
+def _capability_name(capability: pb.Capability.ValueType) -> str:
+    return pb.Capability.Name(capability).removeprefix("CAPABILITY_").lower()
+
+
+def _model_columns(described: pb.Model, name: str) -> Row:
+    return {
+        "model": name,
+        "model_version": described.version or None,
+        "model_settings": {setting.name: setting.value for setting in described.settings},
+        "assumed": [setting.name for setting in described.settings if setting.source == pb.SETTING_SOURCE_ASSUMED],
+    }
+
+
+def _probe_columns(probe: Probe, row: Row) -> Row:
+    parent = probe.parent
+    # The model may have moved to another address, and the probe is then still the same run.
+    address = {name: value for name, value in parent["model_settings"].items() if name == "endpoint"}
+    served = {
+        "model": row["model"],
+        "model_version": row["model_version"],
+        "model_settings": row["model_settings"] | address,
+    }
+    if changes := differences(parent, parent | served):
+        raise InputError(f"Run {parent['run']} cannot be audited, because this differs: {'; '.join(changes)}.")
+    kept = {name: parent[name] for name in ("model_version", "model_settings")}
+    return {"parent": parent["run"], "probe": probe.name, **kept}
+
+
+def _model_recipe(model: Model) -> dict[str, Any]:
+    """Where the model was, for an audit. An address that may hold a password or a key is not stored."""
+    fields = dataclasses.asdict(model)
+    if set(model.endpoint or "") & set("@?#"):
+        fields["endpoint"] = None
+    files = ("config", "gateway_ca", "gateway_cert", "gateway_key", "gateway_token_file")
+    return fields | {name: str(Path(fields[name]).absolute()) for name in files if fields[name]}

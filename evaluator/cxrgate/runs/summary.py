@@ -1,0 +1,72 @@
+"""The tables that end a run. Each task's are the queries in sql/summaries/TASK.sql, under a comment as title."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from duckdb import DuckDBPyConnection
+
+from cxrgate.plurals import counted
+from cxrgate.runs.flags import flag_notes
+from cxrgate.runs.patients import patient_findings
+from cxrgate.store import Row, fetch, find_run
+from cxrgate.store.schema import SQL
+
+# The costly views that a task's queries would compute again and again, with the rows of each that they need.
+_REUSED = {
+    "classify": {"class_cells": "subgroup_by IS NULL OR subgroup_by = 'site'"},
+    "segment": {"segmentation_cells": "true"},
+    "chexpercept": {
+        "perception_parts": "part_by = 'stage'",
+        "figures_means": "subgroup_by = 'path' AND (part_by = 'stage' OR metric = 'depth')",
+        "stage_metrics": "true",
+    },
+}
+
+
+@dataclass(frozen=True)
+class Summary:
+    run: Row
+    tables: dict[str, list[Row]]
+    caveats: list[str]
+
+
+def summarise(connection: DuckDBPyConnection, run: str) -> Summary:
+    row = find_run(connection, run)
+    text = (SQL / "summaries" / f"{row['task']}.sql").read_text(encoding="utf-8")
+    queries = re.findall(r"^-- ([^\n]+)\n(.*?);$", text, re.MULTILINE | re.DOTALL)
+    with _computed_once(connection, run, _REUSED.get(row["task"], {})):
+        tables = {title: fetch(connection, query, {"run": run}) for title, query in queries}
+    return Summary(row, tables, caveats(connection, row))
+
+
+@contextlib.contextmanager
+def _computed_once(connection: DuckDBPyConnection, run: str, views: dict[str, str]) -> Iterator[None]:
+    """Meanwhile a temporary table of each view's name stands in for it, in the queries and in other views."""
+    with contextlib.ExitStack() as stack:
+        for view, rows in views.items():
+            fetch(connection, f"CREATE TEMP TABLE {view} AS FROM {view} WHERE run = ? AND ({rows})", [run])
+            stack.callback(fetch, connection, f"DROP TABLE temp.{view}")
+        yield
+
+
+def caveats(connection: DuckDBPyConnection, run: Row) -> list[str]:
+    """What a reader of a run's figures must be told, from its row of `runs`."""
+    sentences = list(run["notes"])
+    if run["tags"].get("data") == "synthetic":
+        sentences.insert(0, "The data is synthetic, so the figures say nothing about real patients.")
+    if run["sample_limit"]:
+        cases = counted(run["sample_limit"], "case")
+        sentences.append(f"This is a sample of {cases} (--limit), not the whole benchmark.")
+    if run["planned"] < run["total_cases"]:
+        sentences.append(
+            f"This file holds {run['planned']:,} of the run's {run['total_cases']:,} cases; merge its shards."
+        )
+    if run["excluded"]:
+        excluded = counted(run["excluded"], "case was", "cases were")
+        sentences.append(f"{excluded} excluded; the view `exclusions` gives the reasons.")
+    if run["assumed"]:
+        assumed = ", ".join(f"{name} = {run['model_settings'][name]}" for name in run["assumed"])
+        sentences.append(f"Assumed about the model: {assumed}.")
+    return [*sentences, *patient_findings(connection, run["run"]).notes, *flag_notes(connection, run["run"])]

@@ -1,0 +1,100 @@
+"""The seam between the runner and a benchmark, which reads its files into cases and plays one case at a time."""
+
+from __future__ import annotations
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
+
+if TYPE_CHECKING:
+    from cxrgate.store import Rows
+    from cxrgate.task.session import Session
+    from cxrgate_common.v1 import gateway_pb2 as pb
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Case:
+    """Subclass it to carry more. Paths are absolute, and plain text. Many cases are best kept as `CaseColumns`."""
+
+    id: str
+    patient: str | None = None
+    site: str | None = None
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    images: tuple[str, ...] = ()
+    """The files that go to the model."""
+    truth_files: tuple[str, ...] = ()
+    labels: Sequence[int | None] | bytes | None = None
+    """Classification only: 1, 0 or None by class position. As bytes, any other value is unknown."""
+    truth_sha256: str | None = None
+    """Other tasks: a hash of what is asked and expected, which must not depend on where the files lie."""
+    calls: int = 1
+    stratum: str = ""
+    """--limit spreads its sample evenly over these."""
+
+
+class CaseFailedError(Exception):
+    """This case has no result, through no choice of the model. The run goes on, and a rerun tries it again."""
+
+    def __init__(self, message: str, *, by_endpoint: bool = False) -> None:
+        super().__init__(message)
+        self.by_endpoint = by_endpoint
+        self.rows: Rows = {}
+        """What is known of the case all the same, such as the size of its true mask."""
+
+
+LeftOutKind = Literal["excluded", "other_view", "unpredicted_view", "unpredicted", "other_split"]
+"""Why a listed case is not in a run: --exclude; --views; all its images are of views that have no prediction;
+it has no prediction; or it is among unpredicted cases that look like another split of the data."""
+
+
+CaseT = TypeVar("CaseT", bound=Case)
+
+
+class Benchmark(ABC, Generic[CaseT]):
+    """The constructor reads and checks the files, so that bad input is refused before any call."""
+
+    task: ClassVar[str]
+    needs: ClassVar[pb.Capability.ValueType]
+    always_grouped: ClassVar[tuple[str, ...]] = ()
+    """Attributes that are subgroups however many values they have."""
+    never_grouped: ClassVar[tuple[str, ...]] = ()
+
+    cases: Sequence[CaseT]
+    settings: Mapping[str, str]
+    """All else that can change a result, but no path. A resume with other settings is refused by name."""
+    recipe: Mapping[str, Any]
+    """JSON from which `reopen` makes this benchmark again, with absolute paths."""
+    notes: Sequence[str] = ()
+    """Sentences that are shown wherever the run's figures are."""
+    unpredicted: int = 0
+    """Labelled images outside an imported predictions file."""
+    left_out: Mapping[LeftOutKind, Sequence[Case]] = {}
+    """What the files list besides `cases`, in the same unit and with the same order of labels."""
+
+    @classmethod
+    @abstractmethod
+    def reopen(cls, recipe: Mapping[str, Any]) -> Self: ...
+
+    def fit(self, model: pb.Model) -> None:
+        """Adapts to what the model offers, before `cases`, `settings` and `notes` are read. Imports skip it."""
+
+    def run_rows(self) -> Rows:
+        """Stored once, when the run is created."""
+        return {}
+
+    def case_rows(self, case: CaseT) -> Rows:
+        """Stored with the case before it is played."""
+        return {}
+
+    @abstractmethod
+    async def play(self, case: CaseT, session: Session) -> Rows:
+        """Returns the rows that complete the case, or raises CaseFailedError. Rows need no `run` or `case_id`."""
+
+    def release(self) -> None:
+        """Lets go of what an import has stored, before its intervals need the memory."""
+
+    def reordered(self, case: CaseT, dice: random.Random) -> CaseT | None:
+        """The case with its options shuffled, their images and the truth with them; None when it has no options."""
+        return None

@@ -1,0 +1,149 @@
+"""One case's line to the model. It reads and hashes the files, stores each call, and turns failures into errors."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+from cxrgate.client import ChatStream, Client
+from cxrgate.files import combined_sha256
+from cxrgate.store import Journal, Row
+from cxrgate.task.benchmark import Case, CaseFailedError
+from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging import MAX_IMAGE_BYTES, off_loop
+from cxrgate_common.v1 import gateway_pb2 as pb
+
+ImageSwap = Callable[[Case, str, bytes], bytes]
+"""From a case, an image's path and its bytes, what an audit sends instead."""
+
+_OF_ONE_CALL = (pb.FAILURE_KIND_BAD_IMAGE, pb.FAILURE_KIND_REJECTED, pb.FAILURE_KIND_RETRIES_EXHAUSTED)
+
+
+class RunStoppedError(Exception):
+    """Every other case would fare the same."""
+
+    def __init__(self, message: str, *, misconfigured: bool = False) -> None:
+        super().__init__(message)
+        self.misconfigured = misconfigured
+
+
+@dataclass(frozen=True)
+class Line:
+    """What the sessions of a run share."""
+
+    client: Client
+    model: str
+    journal: Journal
+    see_version: Callable[[str], None]
+    swap: ImageSwap | None = None
+
+
+def outcome_name(outcome: pb.Outcome.ValueType) -> str:
+    return pb.Outcome.Name(outcome).removeprefix("OUTCOME_").lower()
+
+
+def call_columns(call: pb.Call) -> Row:
+    """A call's part of a row of stored_responses."""
+    counted = {
+        name: getattr(call, name) for name in ("input_tokens", "output_tokens", "cost_usd") if call.HasField(name)
+    }
+    return {
+        "latency_ms": call.latency_ms,
+        "attempts": call.attempts,
+        "model_version": call.model_version or None,
+        "request_id": call.request_id,
+        **counted,
+    }
+
+
+class Session:
+    def __init__(self, line: Line, case: Case, earlier: Mapping[str, Row]) -> None:
+        self.model = line.model
+        self.earlier = earlier
+        """The case's responses by step, from before an interruption."""
+        self.warnings: list[str] = []
+        self._line = line
+        self._case = case
+        self._hashes: dict[str, bytes] = {}
+
+    async def read(self, path: str) -> bytes:
+        """One of the case's files, as it is on disk."""
+        return await asyncio.to_thread(self._read, path)
+
+    async def images(self, paths: Sequence[str]) -> list[bytes]:
+        return await off_loop(lambda: [self._as_sent(path) for path in paths]) if paths else []
+
+    def sha256(self, paths: Sequence[str]) -> str:
+        """Of files that this session has read; any other is read now."""
+        for path in paths:
+            if path not in self._hashes:
+                self._read(path)
+        return combined_sha256(self._hashes[path] for path in paths)
+
+    def chat(self) -> ChatStream:
+        return self._line.client.chat()
+
+    async def classify(
+        self, path: str, findings: Sequence[pb.Finding], generation: pb.Generation, step: str
+    ) -> pb.ClassifyResponse:
+        """The caller returns the stored_responses rows of a call that worked, along with the scores.
+
+        A failure is stored under `step`, so one of those rows must have that step, to replace it on a rerun.
+        """
+        request = pb.ClassifyRequest(model=self.model, findings=findings, generation=generation)
+        (request.image.data,) = await self.images([path])
+        response = await self._line.client.classify(request)
+        self.accept(step, response, [path])
+        return response
+
+    async def segment(self, path: str) -> pb.SegmentResponse:
+        request = pb.SegmentRequest(model=self.model)
+        (request.image.data,) = await self.images([path])
+        response = await self._line.client.segment(request)
+        self.accept("segment", response, [path])
+        return response
+
+    def accept(
+        self, step: str, response: pb.ChatResponse | pb.ClassifyResponse | pb.SegmentResponse, images: Sequence[str]
+    ) -> None:
+        """Raises unless the response is an answer, and from the version of the model that the run began with."""
+        if response.HasField("failure"):
+            self._fail(step, response.failure, response.call, images)
+        self._line.see_version(response.call.model_version)
+        for warning in response.call.warnings:
+            self.warn(warning)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def store_response(self, row: Row) -> None:
+        """Stores one call at once, so that an interrupted conversation need not repeat it."""
+        self._line.journal.write({"stored_responses": [{"case_id": self._case.id, **row}]})
+
+    def _fail(self, step: str, failure: pb.Failure, call: pb.Call, images: Sequence[str]) -> NoReturn:
+        if failure.kind not in _OF_ONE_CALL:
+            raise RunStoppedError(failure.message, misconfigured=failure.kind != pb.FAILURE_KIND_QUOTA_SPENT)
+        bad_image = failure.kind == pb.FAILURE_KIND_BAD_IMAGE
+        message = f"{images[failure.image]}: {failure.message}" if bad_image else failure.message
+        self.store_response({"step": step, "finish": "failed", "error": message, **call_columns(call)})
+        raise CaseFailedError(message, by_endpoint=not bad_image)
+
+    def _read(self, path: str) -> bytes:
+        try:
+            if (size := Path(path).stat().st_size) > MAX_IMAGE_BYTES:
+                raise CaseFailedError(f"{path}: {size:,} bytes is over the limit of {MAX_IMAGE_BYTES:,} for an image.")
+            data = Path(path).read_bytes()
+        except OSError as error:
+            raise CaseFailedError(f"{path}: {error.strerror}.") from error
+        self._hashes[path] = hashlib.sha256(data).digest()
+        return data
+
+    def _as_sent(self, path: str) -> bytes:
+        data = self._read(path)
+        try:
+            return self._line.swap(self._case, path, data) if self._line.swap else data
+        except ImageError as error:
+            raise CaseFailedError(f"{path}: {error}") from error

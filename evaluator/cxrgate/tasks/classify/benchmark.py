@@ -1,0 +1,180 @@
+"""Asks a model for a score for each class in each image."""
+
+import dataclasses
+import difflib
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from cxrgate.errors import InputError
+from cxrgate.options import Generation
+from cxrgate.runs.legacy import is_legacy
+from cxrgate.store import Row, Rows
+from cxrgate.tables.table import some
+from cxrgate.task.benchmark import Benchmark, CaseFailedError
+from cxrgate.task.case_columns import changing
+from cxrgate.task.questioning import generation_message, generation_settings
+from cxrgate.task.session import Session, call_columns, outcome_name
+from cxrgate.tasks.classify.cases import ClassifyCase
+from cxrgate.tasks.classify.classes import ClassSpec, classes_of, parse_classes, spelled_as, with_settings
+from cxrgate.tasks.classify.dataset import read_dataset
+from cxrgate.tasks.classify.listing import Listing
+from cxrgate.tasks.classify.options import ClassifyOptions
+from cxrgate.tasks.classify.records import class_notes, class_rows, class_settings
+from cxrgate_common.labels import label_key
+from cxrgate_common.v1 import gateway_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+_UNKNOWN_LABEL = b"\xff"
+
+
+class Classification(Benchmark[ClassifyCase]):
+    task = "classify"
+    needs = pb.CAPABILITY_CLASSIFY
+
+    def __init__(
+        self,
+        labels: Path,
+        options: ClassifyOptions,
+        generation: Generation | None = None,
+        *,
+        asked: Sequence[ClassSpec] | None = None,
+        legacy: bool = False,
+    ) -> None:
+        """`asked` stands in for `options.classes` once that has been read."""
+        if asked is None and options.classes is not None:
+            asked = parse_classes(options.classes)
+        self._path, self._options, self._generation = labels, options, generation or Generation()
+        self._generation_message = generation_message(self._generation)
+        wanted = [spec.name for spec in asked] if asked else None
+        dataset = read_dataset(labels, options, wanted, need_files=True, legacy=legacy)
+        cohort = dataset.images
+        self._missing, self._data_settings = dataset.files.missing, dataset.settings
+        self._classes = spelled_as(asked, cohort.classes) if asked else classes_of(cohort.classes)
+        if self._classes:
+            self._classes = with_settings(self._classes, options)
+        self._left_out: dict[ClassSpec, str] = {}
+        self._findings: list[pb.Finding] = []
+        self._chats = False
+        names = [spec.name for spec in self._classes]
+        listing = Listing(dataset, options)
+        if dataset.imageless:
+            listing.hold(np.arange(len(cohort)) < len(cohort) - dataset.imageless, names)
+        self.cases, self.left_out = listing.cases(names, with_images=True)
+        self._label_notes = _unlabelled_notes(labels, self._classes, cohort.classes) + listing.notes
+        self.recipe = {
+            "labels": str(labels.absolute()),
+            "options": options.to_json(),
+            "generation": dataclasses.asdict(self._generation),
+            "asked": asked and [dataclasses.asdict(spec) for spec in asked],
+            "legacy": legacy,
+        }
+
+    @classmethod
+    def reopen(cls, recipe: Mapping[str, Any]) -> Self:
+        return cls(
+            Path(recipe["labels"]),
+            ClassifyOptions.from_json(recipe["options"]),
+            Generation(**recipe["generation"]),
+            asked=recipe["asked"] and [ClassSpec(**fields) for fields in recipe["asked"]],
+            legacy=is_legacy(recipe),
+        )
+
+    def fit(self, model: pb.Model) -> None:
+        if not self._classes:
+            self._take_classes_of(model)
+        elif model.labels:
+            self._keep_classes_of(model)
+        self._findings = [pb.Finding(label=spec.model_label, prompt_name=spec.prompt_name) for spec in self._classes]
+        self._chats = pb.CAPABILITY_CHAT in model.capabilities
+        chat = generation_settings(self._generation) if self._chats else {}
+        self.settings = self._data_settings | class_settings(self._classes, self._left_out) | chat
+        self.notes = [*class_notes(self._left_out), *self._label_notes]
+
+    def _take_classes_of(self, model: pb.Model) -> None:
+        if not model.labels:
+            raise InputError(
+                f"{self._path} has no labels, and {model.name} scores any finding. Say which to score with --classes."
+            )
+        # Some classifiers leave their untrained outputs unnamed.
+        names = {label_key(label): label for label in model.labels if label.strip()}
+        self._classes = with_settings(classes_of(list(names.values())), self._options)
+        unknown = _UNKNOWN_LABEL * len(self._classes)
+        self._change_labels(lambda _: unknown)
+
+    def _keep_classes_of(self, model: pb.Model) -> None:
+        offered = {label_key(label) for label in model.labels}
+        kept = [place for place, spec in enumerate(self._classes) if label_key(spec.model_label) in offered]
+        if not kept:
+            raise InputError(
+                f"{model.name} has no class in common with this run: it scores {some(model.labels)}, and the run has "
+                f"{some([spec.name for spec in self._classes])}. Map them with model_label in a file for --classes."
+            )
+        if lacking := [spec for place, spec in enumerate(self._classes) if place not in kept]:
+            self._left_out |= dict.fromkeys(lacking, "the model has no such label")
+            log.warning("%s has no label for %s; not evaluated.", model.name, some([spec.name for spec in lacking], 40))
+            self._classes = [self._classes[place] for place in kept]
+            self._change_labels(lambda labels: bytes(map(labels.__getitem__, kept)))
+
+    def _change_labels(self, change: Callable[[bytes], bytes]) -> None:
+        self.cases = changing(self.cases, "labels", change)
+        self.left_out = {kind: changing(cases, "labels", change) for kind, cases in self.left_out.items()}
+
+    def run_rows(self) -> Rows:
+        return {"stored_classes": class_rows(self._classes, self._left_out)}
+
+    async def play(self, case: ClassifyCase, session: Session) -> Rows:
+        for path in case.images:
+            if path in self._missing:
+                raise CaseFailedError(f"{path}: no file in the image folder matches this id.")
+        step = f"classify: {self._classes[0].name}" if self._chats else "classify"
+        responses = [
+            await session.classify(path, self._findings, self._generation_message, step) for path in case.images
+        ]
+        best = list(responses[0].scores)
+        for response in responses[1:]:
+            best = [_highest(scores) for scores in zip(best, response.scores, strict=True)]
+        known = [_method_name(score.method) for score in best]
+        prediction: Row = {"scores": [score.value if score.HasField("value") else None for score in best]}
+        prediction |= {"method": known[0]} if len(set(known)) == 1 else {"methods": known}
+        calls = [row for number, response in enumerate(responses, 1) for row in self._calls(response, number)]
+        return {"stored_predictions": [prediction], "stored_responses": calls}
+
+    def _calls(self, response: pb.ClassifyResponse, image: int) -> list[Row]:
+        """A chat model is called once for each class, and any other once for the image."""
+        step = "classify" if image == 1 else f"classify {image}"
+        if self._chats:
+            return [
+                {"step": f"{step}: {spec.name}", "finish": outcome_name(score.outcome), "reply": score.reply}
+                | call_columns(score.call)
+                for spec, score in zip(self._classes, response.scores, strict=True)
+            ]
+        finish = "answered" if any(score.HasField("value") for score in response.scores) else "unparsed"
+        return [{"step": step, "finish": finish, **call_columns(response.call)}]
+
+
+@cache
+def _method_name(method: pb.ScoreMethod.ValueType) -> str | None:
+    return pb.ScoreMethod.Name(method).removeprefix("SCORE_METHOD_").lower() if method else None
+
+
+def _highest(scores: Sequence[pb.Score]) -> pb.Score:
+    """A missing score wins, since it may have been the highest."""
+    return max(scores, key=lambda score: (not score.HasField("value"), score.value))
+
+
+def _unlabelled_notes(path: Path, classes: Sequence[ClassSpec], labelled: Sequence[str]) -> list[str]:
+    if not labelled:
+        return ["The images have no labels, so there are scores but no figures; `cxrgate export` writes them."]
+    unlabelled = [spec.name for spec in classes if spec.name not in labelled]
+    if not unlabelled:
+        return []
+    close = [match for name in unlabelled for match in difflib.get_close_matches(name, labelled, 1, 0.8)]
+    advice = f" It does have {some(close)}." if close else ""
+    log.warning("%s has no labels for %s; they are scored, but get no figures.%s", path, some(unlabelled, 40), advice)
+    return [f"Scored, but with no labels: {some(unlabelled, 40)}."]

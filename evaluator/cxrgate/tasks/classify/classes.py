@@ -1,0 +1,185 @@
+"""Which classes to evaluate and what is known of each: from presets, a list of names or a classes file."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from cxrgate.errors import InputError
+from cxrgate.tables import vocabulary
+from cxrgate.tables.read import read_table
+from cxrgate.tables.table import Table, some
+from cxrgate.tasks.classify.options import ClassifyOptions
+from cxrgate_common.labels import label_key
+
+
+@dataclass(frozen=True)
+class ClassSpec:
+    name: str
+    prompt_name: str
+    model_label: str
+    seen: bool | None = None
+    training_count: int | None = None
+    training_images: int | None = None
+    threshold: float | None = None
+    prevalence: float | None = None
+
+
+_PLAIN_ENGLISH = {
+    label_key(name): prompt_name
+    for name, prompt_name in {
+        "Normal": "no finding",
+        "pneumoperitoneo": "pneumoperitoneum",
+        "aortic atheromatosis": "aortic atherosclerosis",
+        "alveolar pattern": "alveolar opacities",
+        "hypoexpansion": "low lung volumes",
+        "Infarction": "pulmonary infarction",
+        "Adenopathy": "lymphadenopathy",
+        "Effusion": "pleural effusion",
+    }.items()
+}
+_FILE_COLUMNS = (
+    *("class", "prompt_name", "model_label", "seen"),
+    *("training_count", "training_images", "threshold", "prevalence"),
+)
+_SEEN = {
+    **dict.fromkeys(["seen", "true", "yes", "1", "1.0"], True),
+    **dict.fromkeys(["unseen", "false", "no", "0", "0.0"], False),
+}
+_COUNT = re.compile(r"([0-9]{1,15}|[1-9][0-9]{0,2}(?:[,. '\u00a0\u202f][0-9]{3}){1,4})(?:[.,]0{1,2})?")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".xlsx")
+
+
+def named(name: str, **facts: Any) -> ClassSpec:
+    # An abbreviation such as ILD keeps its capitals.
+    words = [word.lower() if word.istitle() else word for word in name.replace("_", " ").split()]
+    return ClassSpec(name, _PLAIN_ENGLISH.get(label_key(name), " ".join(words)), name, **facts)
+
+
+PRESETS = {
+    "cxr-lt-2026": [
+        named(name, seen=True, training_count=count, training_images=vocabulary.CXR_LT_2026_TRAINING_IMAGES)
+        for name, count in vocabulary.CXR_LT_2026.items()
+    ],
+    "cxr-lt-2026-unseen": [named(name, seen=False) for name in vocabulary.CXR_LT_2026_UNSEEN],
+}
+
+
+def parse_classes(text: str) -> list[ClassSpec]:
+    """Presets, classes files and names, joined by commas. A file adds to what an earlier item said of a class."""
+    chosen: dict[str, ClassSpec] = {}
+    for item in [text] if _is_file(text) else [item.strip() for item in text.split(",") if item.strip()]:
+        if item.casefold() in PRESETS:
+            chosen |= {label_key(spec.name): spec for spec in PRESETS[item.casefold()]}
+        elif _is_file(item) or item.casefold().endswith(_TABLE_SUFFIXES):
+            chosen |= _read_classes_file(Path(item), chosen)
+        elif label_key(item).startswith("cxrlt"):
+            raise InputError(f"There is no preset called {item!r}. Choose from {some(list(PRESETS))}.")
+        else:
+            chosen.setdefault(label_key(item), named(item))
+    if not chosen:
+        raise InputError(f"--classes names no class. Give {some(list(PRESETS))}, names joined by commas, or a file.")
+    return list(chosen.values())
+
+
+def _is_file(text: str) -> bool:
+    try:
+        return Path(text).is_file()
+    except OSError:  # a list of classes can be longer than any file name
+        return False
+
+
+def classes_of(names: Sequence[str]) -> list[ClassSpec]:
+    """For a label file's own classes. One that has all of a preset's classes gets what the preset knows."""
+    keys = {label_key(name) for name in names}
+    presets = [{label_key(spec.name): spec for spec in preset} for preset in PRESETS.values()]
+    known = {key: spec for preset in presets if keys >= preset.keys() for key, spec in preset.items()}
+    return spelled_as([known.get(label_key(name)) or named(name) for name in names], names)
+
+
+def spelled_as(specs: Sequence[ClassSpec], names: Sequence[str]) -> list[ClassSpec]:
+    spelling = {label_key(name): name for name in names}
+    return [replace(spec, name=spelling.get(label_key(spec.name), spec.name)) for spec in specs]
+
+
+def with_settings(specs: Sequence[ClassSpec], options: ClassifyOptions) -> list[ClassSpec]:
+    return _with_values(_with_values(specs, "threshold", options.thresholds), "prevalence", options.prevalences)
+
+
+def _with_values(specs: Sequence[ClassSpec], field: str, settings: Sequence[str]) -> list[ClassSpec]:
+    """Applies --threshold or --prevalence: VALUE for every class, and CLASS=VALUE, which wins, for one."""
+    keys = {label_key(spec.name) for spec in specs}
+    values: dict[str, float] = {}
+    for setting in settings:
+        name, _, text = setting.rpartition("=")
+        if name and label_key(name) not in keys:
+            names = some([spec.name for spec in specs], 40)
+            raise InputError(f"--{field} {setting} names no class of this run. Choose from {names}.")
+        try:
+            value = float(text) if setting.count("=") < 2 else math.nan
+        except ValueError:
+            value = math.nan
+        if problem := _out_of_range(field, value):
+            raise InputError(f"--{field} {setting} {problem}. Write VALUE or CLASS=VALUE, and repeat it for more.")
+        if values.setdefault(label_key(name), value) != value:
+            raise InputError(f"--{field} has two values for {name or 'every class'}. Keep one.")
+    changed = []
+    for spec in specs:
+        change: dict[str, Any] = {field: values.get(label_key(spec.name), values.get("", getattr(spec, field)))}
+        changed.append(replace(spec, **change))
+    return changed
+
+
+def _out_of_range(field: str, value: float) -> str:
+    if field == "prevalence":
+        return "" if 0 < value < 1 else "is not a share above 0 and below 1"
+    if 0 <= value <= 1:
+        return ""
+    return "is not a number from 0 to 1, the scale of thresholds whatever the scores' range: 50 of 100 is 0.5"
+
+
+def _read_classes_file(path: Path, earlier: dict[str, ClassSpec]) -> dict[str, ClassSpec]:
+    table = read_table(path, expect=_FILE_COLUMNS)
+    name_column = table.require("class")
+    columns = {column: field for field in _FILE_COLUMNS[1:] if (column := table.find(field))}
+    if unknown := [column for column in table.columns if column != name_column and column not in columns]:
+        raise InputError(f"{path} has columns that are not known: {some(unknown)}. Use {some(_FILE_COLUMNS)}.")
+    facts = {field: _facts(table, column, field) for column, field in columns.items()}
+    specs: dict[str, ClassSpec] = {}
+    for index, name in enumerate(table.text(name_column)):
+        key = label_key(name)
+        if not key or key in specs:
+            raise table.error(index, name_column, "cannot name a class. Give each class one row, with its name")
+        stated = {field: values[index] for field, values in facts.items() if values[index] is not None}
+        spec = specs[key] = replace(earlier.get(key) or named(name), **stated)
+        if spec.training_count is not None and (spec.training_images or 0) < max(spec.training_count, 1):
+            raise table.error(
+                index, name_column, "needs training_images, the size of the training set, to go with its training_count"
+            )
+    return specs
+
+
+def _facts(table: Table, column: str, field: str) -> list[Any]:
+    """None for a blank."""
+    facts: list[Any] = []
+    numbers = table.numbers(column).tolist() if field in ("threshold", "prevalence") else []
+    for index, text in enumerate(table.text(column)):
+        if not text:
+            facts.append(None)
+        elif numbers:
+            if problem := _out_of_range(field, numbers[index]):
+                raise table.error(index, column, problem)
+            facts.append(numbers[index])
+        elif field == "seen":
+            if text.casefold() not in _SEEN:
+                raise table.error(index, column, "is neither 'seen' nor 'unseen'")
+            facts.append(_SEEN[text.casefold()])
+        elif field.startswith("training_"):
+            if not (count := _COUNT.fullmatch(text)):
+                raise table.error(index, column, "is not a whole number of images")
+            facts.append(int(re.sub("[^0-9]", "", count[1])))
+        else:
+            facts.append(text)
+    return facts

@@ -1,0 +1,94 @@
+"""Everything that the label files and image folders say, before any model or predictions file is involved."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from cxrgate.errors import InputError
+from cxrgate.tables import layouts
+from cxrgate.tables.images import may_be_dicom
+from cxrgate.tables.options import LabelOptions
+from cxrgate.tables.sites import Source, read_sources
+from cxrgate.tables.table import some
+from cxrgate.tasks.classify.cohort import Cohort, combine, require_studies
+from cxrgate.tasks.classify.files import Files, dicom_keywords, find_files, with_dicom_tags
+from cxrgate.tasks.classify.options import ClassifyOptions
+from cxrgate.tasks.classify.views import view_columns
+from cxrgate_common.labels import label_key
+
+
+@dataclass(frozen=True)
+class Dataset:
+    images: Cohort
+    # Empty where no image folder was needed.
+    files: Files
+    settings: dict[str, str]
+    # How many rows at the end are studies that MIMIC's metadata file lacks. Their paths are blank.
+    imageless: int
+
+
+def read_dataset(
+    path: Path,
+    options: ClassifyOptions,
+    wanted: Collection[str] | None,
+    *,
+    need_files: bool,
+    need_image_ids: bool = True,
+    legacy: bool = False,
+) -> Dataset:
+    keywords = dicom_keywords(options.dicom_tags) if options.dicom_tags else []
+    need_files = need_files or bool(keywords) or options.images is not None
+    sources = read_sources(
+        path,
+        LabelOptions(options.uncertain, options.readers, options.attributes, wanted, options.patient_column, legacy),
+        images=options.images,
+        metadata=options.metadata,
+        keep_studies=not (need_image_ids or need_files or options.metadata or options.views),
+    )
+    patient_tag = _patient_tag(path, sources, keywords, options.patient_column)
+    files = [find_files(source) for source in sources] if need_files else []
+    if files:
+        sources = [
+            with_dicom_tags(source, own, _with_view_tag(keywords, source, own, options), patient_tag)
+            for source, own in zip(sources, files, strict=True)
+        ]
+    imageless = [Source(source.imageless, None) for source in sources if source.imageless and not legacy]
+    sources += imageless
+    if options.by_study:
+        require_studies(sources)
+    settings = {"uncertain": options.uncertain or "ignore", "unit": "study" if options.by_study else "image"}
+    if any(source.labels.layout is layouts.VINDR for source in sources):
+        settings["readers"] = options.readers
+    if options.views:
+        settings["views"] = ",".join(options.view_names)
+    images = combine(sources)
+    known = {label_key(name) for name in images.attributes}
+    if unknown := [name for name in options.attributes if label_key(name) not in known]:
+        raise InputError(
+            f"--attribute {unknown[0]} is no column of {path}, whose classes are {some(images.classes, 40)}."
+        )
+    paths = [path for own in files for path in own.paths]
+    lacking = sum(len(source.labels) for source in imageless)
+    if paths:
+        paths += [""] * lacking
+    del sources, imageless
+    pa.default_memory_pool().release_unused()  # or a long run would hold the whole file's text
+    return Dataset(images, Files(paths, {path for own in files for path in own.missing}), settings, lacking)
+
+
+def _patient_tag(path: Path, sources: Sequence[Source], keywords: Sequence[str], named: str | None) -> str | None:
+    """--patient-column names a column of any site's label file, or else a tag of --dicom-tag."""
+    columns = list(dict.fromkeys(column for source in sources for column in source.labels.columns))
+    if named is None or label_key(named) in map(label_key, columns):
+        return None
+    for keyword in keywords:
+        if label_key(keyword) == label_key(named):
+            return keyword
+    raise layouts.no_patient_column(path, named, columns)
+
+
+def _with_view_tag(keywords: Sequence[str], source: Source, files: Files, options: ClassifyOptions) -> Sequence[str]:
+    needed = options.views and not view_columns(source.labels.attributes) and any(map(may_be_dicom, files.paths))
+    return [*keywords, "ViewPosition"] if needed else keywords

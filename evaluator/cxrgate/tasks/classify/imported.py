@@ -1,0 +1,258 @@
+"""Scores that were made elsewhere: the images that have a prediction, and the classes in both files."""
+
+import dataclasses
+import hashlib
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cxrgate.errors import InputError
+from cxrgate.options import RunOptions
+from cxrgate.plurals import counted
+from cxrgate.runs.planning import read_exclusions
+from cxrgate.runs.running import RunResult, import_results, reading_to_import
+from cxrgate.store import Rows
+from cxrgate.tables.ids import match_ids
+from cxrgate.tables.predictions import Predictions
+from cxrgate.tables.table import some
+from cxrgate.task.benchmark import Benchmark
+from cxrgate.task.case_columns import field
+from cxrgate.task.session import Session
+from cxrgate.tasks.classify.cases import ClassifyCase
+from cxrgate.tasks.classify.classes import ClassSpec, classes_of, parse_classes, spelled_as, with_settings
+from cxrgate.tasks.classify.cohort import Cohort, highest
+from cxrgate.tasks.classify.dataset import read_dataset
+from cxrgate.tasks.classify.listing import Listing
+from cxrgate.tasks.classify.options import ClassifyOptions
+from cxrgate.tasks.classify.records import class_notes, class_rows, class_settings
+from cxrgate.tasks.classify.sanity import warn_of_flat_scores
+from cxrgate_common.v1 import gateway_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+_NO_MODEL = "This run was imported, so it has no model to ask again."
+_ROWS_HASHED_AT_ONCE = 4096
+
+
+def import_predictions(
+    labels: Path,
+    predictions: Path,
+    choices: ClassifyOptions,
+    options: RunOptions,
+    *,
+    logits: bool = False,
+    score_range: tuple[float, float] | None = None,
+    model: str | None = None,
+) -> RunResult:
+    excluded = read_exclusions(options.exclude)
+
+    def read(legacy: bool) -> ImportedScores:
+        scores = Predictions(predictions, logits=logits, score_range=score_range)
+        return ImportedScores(labels, scores, choices, excluded=excluded, legacy=legacy)
+
+    name = model or Path(predictions.name.removesuffix(".gz")).stem
+    benchmark = reading_to_import(read, name, options)
+    result = import_results(benchmark, benchmark.result_of, name, options)
+    warn_of_flat_scores(result)
+    return result
+
+
+class ImportedScores(Benchmark[ClassifyCase]):
+    task = "classify"
+    needs = pb.CAPABILITY_CLASSIFY
+
+    def __init__(
+        self,
+        labels: Path,
+        predictions: Predictions,
+        options: ClassifyOptions,
+        *,
+        excluded: Collection[str] = (),
+        legacy: bool = False,
+    ) -> None:
+        asked = None if options.classes is None else parse_classes(options.classes)
+        options = dataclasses.replace(options, by_study=options.by_study or predictions.by_study)
+        wanted = [spec.name for spec in asked] if asked else predictions.names
+        dataset = read_dataset(
+            labels, options, wanted, need_files=False, need_image_ids=not predictions.by_study, legacy=legacy
+        )
+        listing = Listing(dataset, options, legacy=legacy)
+        cohort = listing.cohort if predictions.by_study else dataset.images
+        classes = with_settings(spelled_as(asked, cohort.classes) if asked else classes_of(cohort.classes), options)
+        columns = self._choose_columns(classes, cohort, predictions, labels)
+        scores = predictions.scores(list(columns.values()))
+        rows = _match(predictions, cohort, labels)
+        # Each image's row of the predictions, or -1. A study's prediction stands for all its images.
+        matched = np.full(len(cohort), -1)
+        matched[list(rows)] = list(rows.values())
+        of_image = matched[listing.case_of] if predictions.by_study else matched
+        predicted, in_views = of_image >= 0, listing.needed
+        names = [spec.name for spec in self._classes]
+        listing.hold(predicted, names, excluded=excluded, unmatched=len(predictions.table) - len(rows))
+
+        # A view that a held study does not need is left out as --views would.
+        outside = ~predicted & (
+            in_views if legacy else np.where(listing.held[listing.case_of], listing.needed, in_views)
+        )
+        self.unpredicted = int((listing.cases_with(outside) if predictions.by_study else outside).sum())
+        unused = [name for name in predictions.score_columns if name not in columns.values()]
+        self.notes = class_notes(self._left_out) + _left_out_notes(predictions, set(rows.values()), unused)
+        if lost := sorted(set(cohort.sites) - {cohort.sites[row] for row in rows} - {""}):
+            self.notes.append(f"These sites have labels but no prediction, so no figure covers them: {some(lost, 40)}.")
+        self.notes += listing.notes
+        if options.by_study and not predictions.by_study:
+            self.notes += _unscored_study_notes(listing, of_image, scores)
+        if self.unpredicted:
+            unit = "studies" if predictions.by_study else "images"
+            log.info(
+                "%s of the %s labelled %s have no prediction, and are left out.",
+                f"{self.unpredicted:,}",
+                f"{len(cohort):,}",
+                unit,
+            )
+        for note in self.notes:
+            log.info("%s", note)
+
+        if options.by_study:
+            members = [of_image[images].tolist() for images in listing.images_of(listing.held)]
+            scores = highest(scores, members)
+            scores[[-1 in own for own in members]] = np.nan
+        else:
+            scores = _rearranged(scores, of_image[listing.held].tolist())
+        self.cases, self.left_out = listing.cases(names, with_images=not predictions.by_study)
+        self._scores = scores
+        self.settings = dataset.settings | class_settings(self._classes, self._left_out)
+        self.settings |= {
+            "predictions": _scores_sha256(list(field(self.cases, "id")), scores),
+            "scores_are": predictions.kind,
+        }
+        self.recipe = {
+            "labels": str(labels.absolute()),
+            "predictions": str(predictions.table.path.absolute()),
+            "legacy": legacy,
+        }
+
+    def _choose_columns(
+        self, classes: Sequence[ClassSpec], cohort: Cohort, predictions: Predictions, labels: Path
+    ) -> dict[ClassSpec, str]:
+        self._left_out: dict[ClassSpec, str] = {}
+        columns = {}
+        for spec in classes:
+            if spec.name not in cohort.classes:
+                self._left_out[spec] = "the label file has no such class"
+            elif column := predictions.column_for(spec.model_label):
+                columns[spec] = column
+            else:
+                self._left_out[spec] = "the predictions have no such column"
+        if not columns:
+            raise InputError(
+                f"There is no class in common: {labels} has {some(cohort.classes) or 'none'}, and "
+                f"{predictions.table.path} has {some(predictions.score_columns) or 'none'}. "
+                "Give the predictions one column a class, or map them with model_label in a file for --classes."
+            )
+        self._classes = list(columns)
+        return columns
+
+    @classmethod
+    def reopen(cls, recipe: Mapping[str, Any]) -> Self:
+        raise InputError(_NO_MODEL)
+
+    async def play(self, case: ClassifyCase, session: Session) -> Rows:
+        raise InputError(_NO_MODEL)
+
+    def run_rows(self) -> Rows:
+        return {"stored_classes": class_rows(self._classes, self._left_out)}
+
+    def release(self) -> None:
+        self._scores = np.empty((0, 0))
+
+    def result_of(self, case: ClassifyCase) -> Rows:
+        scores = self._scores[case.row].tolist()
+        if math.isnan(sum(scores)):
+            scores = [None if math.isnan(score) else score for score in scores]
+        return {"stored_predictions": [{"scores": scores, "method": "imported"}]}
+
+
+def _match(predictions: Predictions, cohort: Cohort, labels: Path) -> dict[int, int]:
+    """From a row of the cohort to its row of the predictions."""
+    by_site = predictions.sites is not None and any(cohort.sites)
+    ours = _rows_by(cohort.sites if by_site else [""] * len(cohort))
+    theirs = _rows_by(predictions.sites if by_site and predictions.sites else [""] * len(predictions.table))
+    column = predictions.id_column
+    matches: dict[int, int] = {}
+    for site in [site for site in theirs if site in ours]:
+        names = [cohort.ids[row].removeprefix(f"{cohort.sites[row]}/" if by_site else "") for row in ours[site]]
+        places = match_ids(
+            predictions.table.select([column], theirs[site]), column, names, among=f"the ids of {labels}"
+        )
+        matches |= {
+            ours[site][place]: row for row, place in zip(theirs[site], places, strict=True) if place is not None
+        }
+    if not by_site and (sites := set(cohort.sites) - {""}):
+        ids = predictions.table.text(column)
+        named = {row: ids[match].partition("/")[0] for row, match in matches.items() if "/" in ids[match]}
+        matches = {row: match for row, match in matches.items() if named.get(row) not in sites - {cohort.sites[row]}}
+    if not matches:
+        where = f" at its site ({some(sorted(set(cohort.sites)))})" if by_site else ""
+        raise predictions.table.error(
+            0, column, f"matches no id of {labels}{where}, nor does any other. Its ids look like {cohort.ids[0]!r}"
+        )
+    return matches
+
+
+def _rearranged(scores: NDArray[np.float64], rows: Sequence[int]) -> NDArray[np.float64]:
+    """`scores[rows]` in place, as the file's text is still in memory too."""
+    places = np.asarray(rows)
+    for column in scores.T:
+        column[: len(places)] = column[places]
+    return scores[: len(places)]
+
+
+def _rows_by(sites: Sequence[str]) -> dict[str, list[int]]:
+    rows = defaultdict(list)
+    for row, site in enumerate(sites):
+        rows[site.casefold()].append(row)
+    return rows
+
+
+def _left_out_notes(predictions: Predictions, matched: set[int], unused_columns: Sequence[str]) -> list[str]:
+    notes = []
+    if len(matched) < len(predictions.table):
+        ids = [name for row, name in enumerate(predictions.table.text(predictions.id_column)) if row not in matched]
+        share = f"{len(ids):,} of the {len(predictions.table):,}"
+        # Notes travel with verdicts and reports, which name no case.
+        notes.append(f"{share} predictions have no label, and are left out.")
+        log.info("Predictions with no label: %s.", some(ids, 3))
+    if unused_columns:
+        notes.append(f"Columns of the predictions that were not used: {some(unused_columns, 40)}.")
+    return notes
+
+
+def _unscored_study_notes(listing: Listing, of_image: NDArray[np.int64], scores: NDArray[np.float64]) -> list[str]:
+    notes = []
+    needed = listing.needed & listing.held[listing.case_of]
+    if partial := int(listing.cases_with(needed & (of_image < 0)).sum()):
+        studies = counted(partial, "study has", "studies have")
+        notes.append(f"{studies} an image with no prediction, and so no score: it might have been the highest.")
+    scored = (of_image >= 0) & ~np.asarray(np.isnan(scores).all(axis=1))[of_image]
+    if scored.any() and (blank := set(listing.views[needed]) - set(listing.views[scored]) - {""}):
+        notes.append(
+            f"Every prediction for {some(sorted(blank), 20)} is blank, which leaves the studies with such an image "
+            "unscored. If the product is not meant for them, name its views with --views."
+        )
+    return notes
+
+
+def _scores_sha256(ids: Sequence[str], scores: NDArray[np.float64]) -> str:
+    """The same however the file was ordered or saved."""
+    order = sorted(range(len(ids)), key=ids.__getitem__)
+    digest = hashlib.sha256()
+    for start in range(0, len(order), _ROWS_HASHED_AT_ONCE):
+        digest.update(np.ascontiguousarray(scores[order[start : start + _ROWS_HASHED_AT_ONCE]], "<f8").data)
+    return digest.hexdigest()

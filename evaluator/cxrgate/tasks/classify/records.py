@@ -1,0 +1,57 @@
+"""How a run's classes are recorded: as rows of stored_classes, as settings, and as notes."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from cxrgate.files import json_sha256
+from cxrgate.store import Row
+from cxrgate.tables.table import some
+from cxrgate.tasks.classify.classes import ClassSpec
+
+DEFAULT_THRESHOLD = 0.5
+
+LeftOut = Mapping[ClassSpec, str]
+"""Classes that were asked for but are not evaluated, each with the reason."""
+
+
+def class_rows(evaluated: Sequence[ClassSpec], left_out: LeftOut) -> list[Row]:
+    return [
+        *(_row(spec) | {"position": position} for position, spec in enumerate(evaluated, 1)),
+        *(_row(spec) | {"not_evaluated": reason} for spec, reason in left_out.items()),
+    ]
+
+
+def _row(spec: ClassSpec) -> Row:
+    count, images = spec.training_count, spec.training_images
+    return {
+        "class": spec.name,
+        "prompt_name": spec.prompt_name,
+        "model_label": spec.model_label,
+        "seen": spec.seen,
+        "training_positives": count,
+        "training_prevalence": count / images if count is not None and images else None,
+        "threshold": DEFAULT_THRESHOLD if spec.threshold is None else spec.threshold,
+        "threshold_source": "default" if spec.threshold is None else "given",
+        "deployment_prevalence": spec.prevalence,
+    }
+
+
+def class_settings(evaluated: Sequence[ClassSpec], left_out: LeftOut) -> dict[str, str]:
+    """Thresholds and prevalences stand apart from the rest, so that a refused resume can name them."""
+    settings = {"classes": ", ".join(spec.name for spec in evaluated)}
+    for field in ("threshold", "prevalence"):
+        values = {spec.name: getattr(spec, field) for spec in evaluated}
+        if len(set(values.values())) > 1:
+            settings[field] = ", ".join(f"{name}={value}" for name, value in values.items() if value is not None)
+        elif None not in values.values():
+            settings[field] = str(values[evaluated[0].name])
+    facts = [dataclasses.replace(spec, threshold=None, prevalence=None) for spec in (*evaluated, *left_out)]
+    return settings | {"class_definitions": json_sha256(facts)}
+
+
+def class_notes(left_out: LeftOut) -> list[str]:
+    names = defaultdict(list)
+    for spec, reason in left_out.items():
+        names[reason].append(spec.name)
+    return [f"Not evaluated, since {reason}: {some(its_names, 40)}." for reason, its_names in names.items()]

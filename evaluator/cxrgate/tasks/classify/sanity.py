@@ -1,0 +1,37 @@
+"""A model that is fed the wrong range or size of pixels often gives every image nearly the same scores."""
+
+import logging
+
+from cxrgate.runs.running import RunResult
+from cxrgate.store import Store, fetch
+from cxrgate.tables.table import some
+
+log = logging.getLogger(__name__)
+
+# The spread is measured against the distance from 0 or 1, since a rare class has small scores that still rank well.
+_FLAT_CLASSES = """
+    SELECT class FROM scores WHERE run = ? GROUP BY class
+    HAVING count(score) >= 3 AND max(score) - min(score) <= greatest(0.02 * least(max(score), 1 - min(score)), 1e-9)
+    ORDER BY class"""
+_MISSING = """
+    SELECT sum(len(scores) - list_count(scores)) AS scores, sum(len(scores)) AS asked
+    FROM stored_predictions WHERE run = ? AND method IS DISTINCT FROM 'imported'"""
+
+
+def warn_of_flat_scores(result: RunResult) -> None:
+    with Store(result.db).reading() as connection:
+        flat = [row["class"] for row in fetch(connection, _FLAT_CLASSES, [result.name])]
+        (missing,) = fetch(connection, _MISSING, [result.name])
+    if missing["scores"]:
+        log.warning(
+            "%s of %s scores are missing, which lowers the coverage. A chat model's replies are in `responses`; "
+            "if they are a plain yes or no, its logprobs are too few, so set score_method: stated_probability.",
+            f"{missing['scores']:,}",
+            f"{missing['asked']:,}",
+        )
+    if flat:
+        log.warning(
+            "the model gives nearly the same score to every image for %s. "
+            "Check its preprocessing (size, input range, channels) before trusting these figures.",
+            some(flat),
+        )

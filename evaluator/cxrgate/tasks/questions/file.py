@@ -1,0 +1,179 @@
+"""Reading a file of questions. The whole file is checked, and every bad line is reported together."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from cxrgate.errors import InputError
+from cxrgate.tables.layouts import no_patient_column
+from cxrgate.tables.patients import HOSPITAL_NAMES, USUAL_NAMES, holds_patient_ids, is_no_id
+from cxrgate.tables.table import quoted, some
+from cxrgate.task.questioning import Question
+from cxrgate.tasks.questions.choices import with_answer
+from cxrgate.tasks.questions.fields import Fields, LineError, scalar_text
+from cxrgate_common.labels import label_key
+from cxrgate_common.text import decode_text
+
+_PROBLEMS_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of the file: a conversation of one or more questions."""
+
+    id: str
+    patient: str
+    site: str
+    attributes: dict[str, str]
+    questions: tuple[Question, ...]
+
+
+def read_questions(path: Path, patient_column: str | None = None, *, legacy: bool = False) -> list[Entry]:
+    entries: list[Entry] = []
+    problems: list[str] = []
+    places: dict[tuple[str, str], str] = {}
+    for count, (place, source) in enumerate(_sources(path), 1):
+        try:
+            entry = _entry(Fields(_decoded(source)), str(count), path.absolute().parent)
+            if (first := places.setdefault((entry.site, entry.id), place)) != place:
+                raise LineError(f"the id {quoted(entry.id)} is also that of {first}. Give each its own")
+            entries.append(entry)
+        except LineError as error:
+            problems.append(f"  {place}: {error}.")
+    if problems:
+        hidden = len(problems) - _PROBLEMS_SHOWN
+        listed = problems[:_PROBLEMS_SHOWN] + ([f"  and {hidden:,} more."] if hidden > 0 else [])
+        raise InputError("\n".join([f"{path} cannot be used, and no question was asked:", *listed]))
+    if not entries:
+        raise InputError(f"{path} holds no question. Write one JSON object a line.")
+    key = _patient_key(path, entries, patient_column, legacy=legacy)
+    return [_with_patient(entry, key) for entry in entries] if key else entries
+
+
+def _patient_key(path: Path, entries: Sequence[Entry], named: str | None, *, legacy: bool) -> str | None:
+    """Which attribute holds the patients, if they are not under a usual name. One key serves the whole file."""
+    values: dict[str, set[str]] = defaultdict(set)
+    for entry in entries:
+        for key, value in entry.attributes.items():
+            values[label_key(key)].add(value)
+    has_patients = any(entry.patient for entry in entries)
+    if named is not None:
+        if label_key(named) in values:
+            return label_key(named)
+        if not (has_patients and label_key(named) in map(label_key, USUAL_NAMES)):
+            raise no_patient_column(path, named, sorted({key for entry in entries for key in entry.attributes}))
+    if has_patients or legacy:
+        return None
+    return next((key for key in map(label_key, HOSPITAL_NAMES) if holds_patient_ids(key, values[key])), None)
+
+
+def _with_patient(entry: Entry, key: str) -> Entry:
+    """Patient ids that are passed over stay as an attribute, so that a gate can tell if they group more."""
+    patient = next((value for name, value in entry.attributes.items() if label_key(name) == key), "")
+    attributes = {name: value for name, value in entry.attributes.items() if label_key(name) != key}
+    attributes |= {"patient_id": entry.patient} if entry.patient else {}
+    return replace(entry, patient="" if is_no_id(patient) else patient, attributes=attributes)
+
+
+def _sources(path: Path) -> Iterator[tuple[str, str]]:
+    """The JSON of each entry, after where it is. A file may also be one JSON list."""
+    try:
+        text = decode_text(path.read_bytes(), path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    except UnicodeError as error:
+        raise InputError(f"{path} is not Unicode text. Save it as UTF-8, with one JSON object a line.") from error
+    if text.lstrip().startswith("["):
+        try:
+            items = _decoded(text)
+        except LineError as error:
+            raise InputError(f"{path}: {error}.") from error
+        yield from ((f"item {number}", json.dumps(item)) for number, item in enumerate(items, 1))
+        return
+    # Not splitlines(), which would also split at the U+2028 that JSON allows inside a string.
+    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        if line := line.lstrip("\ufeff").strip():
+            yield f"line {number}", line
+
+
+def _decoded(source: str) -> Any:
+    try:
+        # pandas writes NaN for a missing value.
+        value = json.loads(source, object_pairs_hook=_without_repeats, parse_constant=lambda _: None)
+        if "\\u" in source:
+            json.dumps(value, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}" if "\n" in source else f"column {error.colno}"
+        raise LineError(f"this is not JSON ({error.msg}: {where}). Write one whole object a line") from error
+    except (ValueError, RecursionError) as error:
+        raise LineError("this holds half a Unicode character, or a value too large to read. Correct it") from error
+    return value
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        keys = [key for key, _ in pairs]
+        raise LineError(f"the key {quoted(max(value, key=keys.count))} is given twice. Keep one")
+    return value
+
+
+def _entry(fields: Fields, default_id: str, folder: Path) -> Entry:
+    name, patient, site = fields.text("id") or default_id, fields.text("patient"), fields.text("site")
+    turns = fields.take("turns")
+    questions = [_question(fields, "turn_1", (), folder)] if turns is None else _turns(turns, fields, folder)
+    if not questions[0].images:
+        raise LineError("there is no 'image'. Give its path, or a list of paths")
+    attributes = {key: _attribute(value) for key, value in fields.unread.items() if value != ""}
+    return Entry(name, patient, site, attributes, tuple(questions))
+
+
+def _turns(turns: Any, fields: Fields, folder: Path) -> list[Question]:
+    if not isinstance(turns, list) or not turns:
+        raise LineError("'turns' must be a list of one or more questions")
+    if beside := [key for name in ("question", "options", "answer") for key in fields.take_all(name)]:
+        raise LineError(f"{some(beside)} cannot stand beside 'turns'. Put each question inside its turn")
+    shared_images = _images(fields, folder)
+    questions: list[Question] = []
+    for number, turn in enumerate(turns, 1):
+        try:
+            own = Fields(turn)
+            own.take("id")
+            question = _question(own, f"turn_{number}", shared_images if number == 1 else (), folder)
+            if own.unread:
+                raise LineError(f"a turn has no key {some(list(own.unread))}. Put subgroup columns beside 'turns'")
+            if any(question.step == earlier.step for earlier in questions):
+                raise LineError(f"the step {quoted(question.step)} comes twice. Rename one")
+        except LineError as error:
+            raise LineError(f"in turn {number}, {error}") from error
+        questions.append(question)
+    return questions
+
+
+def _question(fields: Fields, default_step: str, shared_images: tuple[str, ...], folder: Path) -> Question:
+    text = fields.text("question")
+    if not text:
+        raise LineError("there is no 'question'. Give its text")
+    step, images = fields.text("step") or default_step, shared_images + _images(fields, folder)
+    return with_answer(Question(step=step, text=text, images=images), fields)
+
+
+def _images(fields: Fields, folder: Path) -> tuple[str, ...]:
+    given = fields.take("image") or []
+    return tuple(_image(scalar_text(name, "image"), folder) for name in (given if isinstance(given, list) else [given]))
+
+
+def _image(name: str, folder: Path) -> str:
+    for spelling in (name, name.replace("\\", "/")):
+        # Unlike Path.is_file, this is simply false for a name that is too long, such as a data URL.
+        if os.path.isfile(folder / spelling):  # noqa: PTH113
+            return str(folder / spelling)
+    raise LineError(f"the image {quoted(name)} is not a file. Paths count from the folder of the questions file")
+
+
+def _attribute(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else scalar_text(value, "")
