@@ -6,7 +6,7 @@ from cxrgate.errors import CxrgateError, IncompleteError, InputError
 from cxrgate.options import Generation, Model
 
 if TYPE_CHECKING:
-    from cxrgate.api import Results, Run, Verdict
+    from cxrgate.api.results import Results, Run, Verdict
 
 __all__ = ["CxrgateError", "Generation", "IncompleteError", "InputError", "Model", "Results", "Run", "Verdict"]
 
@@ -14,9 +14,9 @@ __all__ = ["CxrgateError", "Generation", "IncompleteError", "InputError", "Model
 def __getattr__(name: str) -> Any:
     # On first use, since the command line imports this package and --help must be quick.
     if name in __all__:
-        from cxrgate import api
+        from cxrgate.api import results
 
-        return getattr(api, name)
+        return getattr(results, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -9,11 +9,14 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from cxrgate.client import Client
+from cxrgate.client import Client, background
 from cxrgate.demo.phantoms import write_phantoms
 from cxrgate.errors import InputError
+from cxrgate.options import CheckOptions, Model, TableSource
+from cxrgate.runs.running import connected
 from cxrgate.tables.images import ImageIndex
 from cxrgate.tables.predictions import Predictions
+from cxrgate.task.questioning import generation_message
 from cxrgate.tasks.chexpercept.wording import SYSTEM
 from cxrgate_common.imaging import encode_png, render
 from cxrgate_common.v1 import gateway_pb2 as pb
@@ -43,7 +46,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class VendorScores:
-    path: Path
+    path: TableSource
     images: Path
     tolerance: float
 
@@ -67,6 +70,19 @@ def _pictures() -> list[pb.Image]:
         files = [path.read_bytes() for path in sorted(made.images.iterdir())]
     files[1] = encode_png(255 - render(files[1]).pixels)
     return [pb.Image(data=data) for data in files]
+
+
+def check_model(model: Model, options: CheckOptions) -> list[Finding]:
+    if options.images and not options.scores:
+        raise InputError("--images goes with --scores; the other checks use synthetic pictures.")
+    vendor = None
+    if options.scores:
+        beside = options.scores.parent if isinstance(options.scores, Path) else Path()
+        vendor = VendorScores(options.scores, options.images or beside, options.tolerance)
+    with connected(model) as client:
+        checker = Checker(client, model.name, generation_message(options.generation))
+        background.wait_for(checker.check(vendor))
+    return checker.findings
 
 
 class Checker:

@@ -2,58 +2,48 @@
 
 import dataclasses
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal
 
 import duckdb
+import pyarrow as pa
 from duckdb import DuckDBPyRelation
 
-from cxrgate.audit import auditing
+from cxrgate.api import starting
+from cxrgate.api.signatures import taking
+from cxrgate.audit.auditing import audit
+from cxrgate.audit.options import AuditOptions
+from cxrgate.check import check_model
 from cxrgate.decide.compare import compare
 from cxrgate.decide.gate import gate
 from cxrgate.decide.policy import load_policy
 from cxrgate.decide.thresholds import set_thresholds
-from cxrgate.options import DEFAULT_DB, Generation, Model, RunOptions
+from cxrgate.options import (
+    DEFAULT_DB,
+    CheckOptions,
+    ExportOptions,
+    ImportOptions,
+    Model,
+    RunOptions,
+    TaskOptions,
+    per_class,
+)
 from cxrgate.report import write_report
-from cxrgate.runs.planning import read_exclusions
-from cxrgate.runs.running import RunResult, run_benchmark
-from cxrgate.store import Store
+from cxrgate.runs.export import export_run
+from cxrgate.runs.merging import merge_shards
+from cxrgate.runs.running import RunResult
+from cxrgate.store import Store, find_run
 from cxrgate.store.queries import user_query
-from cxrgate.tables.options import Uncertain
-from cxrgate.task.benchmark import Benchmark, CaseT
-from cxrgate.tasks.chexpercept.benchmark import CheXpercept
-from cxrgate.tasks.chexpercept.results_file import import_results_file
-from cxrgate.tasks.chexpercept.wording import OUR_WORDING, read_wording
-from cxrgate.tasks.classify.benchmark import Classification
-from cxrgate.tasks.classify.imported import import_predictions
-from cxrgate.tasks.classify.options import ClassifyOptions
-from cxrgate.tasks.classify.sanity import warn_of_flat_scores
-from cxrgate.tasks.questions.benchmark import Questions
-from cxrgate.tasks.segment.benchmark import Scoring, Segment, import_masks
+from cxrgate.task.definition import Command, Task
+from cxrgate.task.registry import installed_tasks
 
 log = logging.getLogger(__name__)
 
 File = Path | str
 PerClass = float | Mapping[str, float]
-Parser = Literal["careful", "published"]
-
-
-class ImportKeywords(TypedDict, total=False):
-    name: str
-    fresh: bool
-    tags: Mapping[str, str]
-    exclude: File
-    policy: File
-    group_by: Sequence[str]
-
-
-class RunKeywords(ImportKeywords, total=False):
-    concurrency: int
-    limit: int
-    shard: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -90,132 +80,29 @@ class Results:
         with Store(self._db).reading() as connection, user_query(connection, query, parameters) as relation:
             return _memory().from_arrow(relation.to_arrow_table())
 
-    def run_chexpercept(
-        self,
-        folder: File,
-        model: Model,
-        *,
-        oracle: Literal["implicit", "explicit", "none"] = "implicit",
-        parser: Parser = "careful",
-        wording: File | None = None,
-        generation: Generation | None = None,
-        **options: Unpack[RunKeywords],
-    ) -> Run:
-        texts = read_wording(Path(wording)) if wording else OUR_WORDING
-        benchmark = CheXpercept(
-            Path(folder),
-            oracle=oracle,
-            parser=parser,
-            wording=texts,
-            generation=generation,
-            excluded=read_exclusions(_path(options.get("exclude"))),
-        )
-        return _public(self._run(benchmark, model, options))
+    if TYPE_CHECKING:
+        # `run_TASK` and `import_TASK` are added below, for each installed task.
+        def __getattr__(self, name: str) -> Callable[..., Run]: ...
 
-    def run_classify(
-        self,
-        labels: File,
-        model: Model,
-        *,
-        images: File | None = None,
-        classes: File | Sequence[str] | None = None,
-        uncertain: Uncertain | None = None,
-        by_study: bool = False,
-        views: str | Sequence[str] | None = None,
-        patient_column: str | None = None,
-        generation: Generation | None = None,
-        **options: Unpack[RunKeywords],
-    ) -> Run:
-        choices = ClassifyOptions(
-            images=_path(images),
-            classes=_listed(classes),
-            uncertain=uncertain,
-            by_study=by_study,
-            views=_listed(views),
-            patient_column=patient_column,
-        )
-        result = self._run(Classification(Path(labels), choices, generation), model, options)
-        warn_of_flat_scores(result)
-        return _public(result)
+    @taking(options=CheckOptions)
+    def check(self, model: Model, options: CheckOptions) -> DuckDBPyRelation:
+        """A row for each check of an endpoint: its result, what was seen, and any fix. Nothing is stored."""
+        rows = [dataclasses.asdict(finding) for finding in check_model(model, options)]
+        return _memory().from_arrow(pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(rows[0], pa.string()))))
 
-    def run_segment(
-        self,
-        cases: File,
-        model: Model,
-        *,
-        classes: str | None = None,
-        home: str | None = None,
-        catastrophic_below: float = Scoring.catastrophic_below,
-        patient_column: str | None = None,
-        **options: Unpack[RunKeywords],
-    ) -> Run:
-        scoring = Scoring(
-            classes=classes, home=home, catastrophic_below=catastrophic_below, patient_column=patient_column
-        )
-        return _public(self._run(Segment(Path(cases), scoring), model, options))
+    @taking(options=ExportOptions)
+    def export(self, run: Run | str, options: ExportOptions) -> int:
+        """Writes a run's scores or responses, and gives the number of rows."""
+        return export_run(self._db, _name(run), options)
 
-    def run_questions(
-        self,
-        questions: File,
-        model: Model,
-        *,
-        system: str = "",
-        patient_column: str | None = None,
-        generation: Generation | None = None,
-        **options: Unpack[RunKeywords],
-    ) -> Run:
-        benchmark = Questions(Path(questions), system=system, generation=generation, patient_column=patient_column)
-        return _public(self._run(benchmark, model, options))
-
-    def import_chexpercept(
-        self, folder: File, results: File, *, parser: Parser = "careful", **options: Unpack[ImportKeywords]
-    ) -> Run:
-        chosen = self._options(options, ImportKeywords)
-        return _public(import_results_file(Path(folder), Path(results), chosen, parser=parser))
-
-    def import_classify(
-        self,
-        labels: File,
-        predictions: File,
-        *,
-        classes: File | Sequence[str] | None = None,
-        uncertain: Uncertain | None = None,
-        by_study: bool = False,
-        views: str | Sequence[str] | None = None,
-        patient_column: str | None = None,
-        logits: bool = False,
-        score_range: tuple[float, float] | None = None,
-        **options: Unpack[ImportKeywords],
-    ) -> Run:
-        choices = ClassifyOptions(
-            classes=_listed(classes),
-            uncertain=uncertain,
-            by_study=by_study,
-            views=_listed(views),
-            patient_column=patient_column,
-        )
-        chosen = self._options(options, ImportKeywords)
-        if score_range is not None:
-            low, high = score_range
-            score_range = float(low), float(high)
-        files = Path(labels), Path(predictions)
-        return _public(import_predictions(*files, choices, chosen, logits=logits, score_range=score_range))
-
-    def import_segment(
-        self,
-        cases: File,
-        masks: File,
-        *,
-        classes: str | None = None,
-        home: str | None = None,
-        catastrophic_below: float = Scoring.catastrophic_below,
-        patient_column: str | None = None,
-        **options: Unpack[ImportKeywords],
-    ) -> Run:
-        scoring = Scoring(
-            classes=classes, home=home, catastrophic_below=catastrophic_below, patient_column=patient_column
-        )
-        return _public(import_masks(Path(cases), Path(masks), scoring, self._options(options, ImportKeywords)))
+    def merge(self, *shards: File, name: str | None = None) -> Run:
+        """Joins the shards of a run into this file."""
+        merged = merge_shards([Path(shard) for shard in shards], self._db, name)
+        if merged.missing:
+            log.warning("Run %s still lacks shards %s.", merged.run, ", ".join(merged.missing))
+        with Store(self._db).reading() as connection:
+            row = find_run(connection, merged.run)
+        return _public(RunResult(merged.run, self._db, row["completed"], row["failed"]))
 
     def thresholds(
         self,
@@ -231,10 +118,10 @@ class Results:
             set_thresholds(
                 self._db,
                 _name(run),
-                thresholds=_by_class(threshold),
-                sensitivity=_by_class(sensitivity),
+                thresholds=per_class("threshold", threshold),
+                sensitivity=per_class("sensitivity", sensitivity),
                 chosen_on=_name(on) if on else None,
-                prevalence=_by_class(prevalence),
+                prevalence=per_class("prevalence", prevalence),
             )
         return self.sql("FROM class_metrics WHERE run = ?", [_name(run)])
 
@@ -246,37 +133,50 @@ class Results:
         latest = "FROM comparisons WHERE baseline = ? AND run = ? QUALIFY compared_at = max(compared_at) OVER ()"
         return self.sql(latest, [comparison.baseline, comparison.candidate])
 
-    def gate(self, policy: File, run: Run | str, *, baseline: Run | str | None = None) -> Verdict:
-        verdict = gate(self._db, load_policy(Path(policy)), _name(run), _name(baseline) if baseline else None)
+    def gate(self, policy: File | Mapping[str, Any], run: Run | str, *, baseline: Run | str | None = None) -> Verdict:
+        verdict = gate(self._db, load_policy(policy), _name(run), _name(baseline) if baseline else None)
         rules = self.sql("FROM verdict_rules WHERE run = ? AND decided_at = ?", [verdict.run, verdict.decided_at])
         return Verdict(verdict.result, verdict.notes, rules, verdict.counts["scored"], verdict.counts["patients"])
 
-    def audit(
-        self,
-        run: Run | str,
-        *,
-        probes: Sequence[str] | None = None,
-        sample: int | None = auditing.AuditOptions.sample,
-        seed: int = 0,
-        train: Sequence[File] = (),
-    ) -> DuckDBPyRelation:
-        """Rows of the view `audit_findings`."""
-        options = auditing.AuditOptions(probes=probes, sample=sample, seed=seed, train=[Path(path) for path in train])
-        auditing.audit(self._db, _name(run), options)
+    @taking(options=AuditOptions)
+    def audit(self, run: Run | str, options: AuditOptions, *, model: Model | None = None) -> DuckDBPyRelation:
+        """Rows of the view `audit_findings`. `model` is another way to the run's own model."""
+        audit(self._db, _name(run), options, model)
         return self.sql("FROM audit_findings WHERE run = ? ORDER BY position", [_name(run)])
 
     def report(self, *runs: Run | str, out: File, with_images: bool = False, with_case_ids: bool = False) -> None:
         names = [_name(run) for run in runs]
         write_report(self._db, names, Path(out), with_images=with_images, with_case_ids=with_case_ids)
 
-    def _run(self, benchmark: Benchmark[CaseT], model: Model, options: Mapping[str, Any]) -> RunResult:
-        return run_benchmark(benchmark, model, self._options(options, RunKeywords))
 
-    def _options(self, given: Mapping[str, Any], known: type) -> RunOptions:
-        if unknown := given.keys() - known.__annotations__.keys():
-            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-        paths: dict[str, Any] = {name: _path(given.get(name)) for name in ("exclude", "policy")}
-        return RunOptions(db=self._db, **{**given, **paths})
+def _add_run(task: Task, command: Command) -> None:
+    def run(self: Results, chosen: TaskOptions, model: Model, options: RunOptions) -> Run | dict[str, int]:
+        options = dataclasses.replace(options, db=self._db)
+        if options.dry_run:
+            return starting.count_work(task, chosen, options)
+        return _public(starting.run(task, chosen, model, options))
+
+    _add(f"run_{task.name}", run, command, RunOptions)
+
+
+def _add_import(task: Task, command: Command) -> None:
+    def import_(self: Results, chosen: TaskOptions, options: ImportOptions) -> Run:
+        return _public(starting.import_(task, chosen, dataclasses.replace(options, db=self._db)))
+
+    _add(f"import_{task.name}", import_, command, ImportOptions)
+
+
+def _add(name: str, method: Callable[..., Any], command: Command, shared: type) -> None:
+    method.__name__, method.__doc__ = name.replace("-", "_"), command.help
+    method.__qualname__ = f"Results.{method.__name__}"
+    setattr(Results, method.__name__, taking(chosen=command.options, options=shared)(method))
+
+
+for each in installed_tasks().usable.values():
+    if each.run:
+        _add_run(each, each.run)
+    if each.import_:
+        _add_import(each, each.import_)
 
 
 @cache
@@ -292,19 +192,3 @@ def _public(result: RunResult) -> Run:
 
 def _name(run: Run | str) -> str:
     return run if isinstance(run, str) else run.name
-
-
-def _by_class(values: PerClass | None) -> dict[str | None, float]:
-    if isinstance(values, Mapping):
-        return {name: values[name] for name in values}
-    return {} if values is None else {None: values}
-
-
-def _path(file: File | None) -> Path | None:
-    return None if file is None else Path(file)
-
-
-def _listed(classes: File | Sequence[str] | None) -> str | None:
-    if classes is None:
-        return None
-    return str(classes) if isinstance(classes, Path | str) else ",".join(classes)

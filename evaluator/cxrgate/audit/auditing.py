@@ -8,33 +8,21 @@ from pathlib import Path
 from cxrgate.audit.findings import Finding, judge
 from cxrgate.audit.leakage import REASONS, screen
 from cxrgate.audit.measuring import measure
+from cxrgate.audit.options import AuditOptions
 from cxrgate.audit.probes import Reruns, choose_probes
 from cxrgate.audit.record import AuditRecord
 from cxrgate.audit.training import read_training
 from cxrgate.errors import InputError
-from cxrgate.options import Model, RunOptions
+from cxrgate.options import Model
 from cxrgate.runs.planning import read_exclusions
 from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate.tables.write import write_csv
+from cxrgate.task.registry import find_task
 
 log = logging.getLogger(__name__)
 
 # Few and far apart, since each look at a probe's interval is another chance of a false `clear`.
 SAMPLE_SIZES = (100, 400, 1600)
-
-
-@dataclass(frozen=True, kw_only=True)
-class AuditOptions:
-    probes: Sequence[str] | None = None
-    """None for all."""
-    sample: int | None = None
-    """None to go through SAMPLE_SIZES."""
-    seed: int = 0
-    leakage: bool = True
-    train: Sequence[Path] = ()
-    model: Model | None = None
-    """Another way to the same model, where the run's own no longer works."""
-    concurrency: int = RunOptions.concurrency
 
 
 @dataclass(frozen=True)
@@ -44,21 +32,25 @@ class Audit:
     """Cases of the reruns that the same command would try again."""
 
 
-def audit(db: Path, run: str, options: AuditOptions) -> Audit:
-    """Each check is stored as unfinished before any starts, and its finding as soon as it is made."""
-    store, probes = Store(db), choose_probes(options.probes)
-    if (options.sample is not None and options.sample < 1) or (options.train and not options.leakage):
-        raise InputError("--sample must be at least 1, and --train needs the leakage screen.")
+def audit(db: Path, run: str, options: AuditOptions, model: Model | None = None) -> Audit:
+    """Each check is stored as unfinished before any starts, and its finding as soon as it is made.
+
+    `model` is another way to the run's model, where its own no longer works.
+    """
+    store = Store(db)
+    if options.train and not options.leakage:
+        raise InputError("--train needs the leakage screen; leave out --no-leakage.")
     training = read_training(options.train) if options.train else None
     with store.reading() as connection:
         row = find_run(connection, run)
+        probes = choose_probes(find_task(row["task"]), options.probes)
         leakage = screen(connection, row) if options.leakage else None
     if row["parent"]:
         raise InputError(f"Run {run} was made from run {row['parent']}; audit that one.")
     if probes and row["origin"] != "endpoint":
         log.warning("Run %s was imported, so it has no model to probe; only the leakage screen runs.", run)
         probes = []
-    reruns = Reruns(db, row, options.model, options.seed, options.concurrency) if probes else None
+    reruns = Reruns(db, row, model, options.seed, options.concurrency) if probes else None
     probes = [probe for probe in probes if reruns and reruns.applies(probe)]
     checks = [*probes, *(leakage.checks(training) if leakage else ())]
     if not checks:
@@ -98,6 +90,7 @@ def _probe(
         limit = "a larger --sample may settle it"
     else:
         limit = f"the sample reached its cap of {sizes[-1]:,} cases, which --sample can exceed"
+    conditions = {probe.name: probe.condition for probe in find_task(run["task"]).auditing.probes}
     failed, repeat = 0, None
     for probe in probes:
         for size in sizes:
@@ -106,7 +99,7 @@ def _probe(
             rerun = reruns.rerun(probe, size, run_has_grown=size == sizes[0] and record.run_has_grown(probe))
             with store.reading() as connection:
                 metrics, seen, agreed = measure(connection, run, probe, rerun, repeat)
-            finding = judge(seen, limit)
+            finding = judge(seen, limit, conditions.get(probe))
             if finding.result != "inconclusive" or not seen.more_cases_can_help:
                 break
         repeat = agreed if probe == "repeat" else repeat

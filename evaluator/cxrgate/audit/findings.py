@@ -16,7 +16,6 @@ RULED_OUT = 0.05
 
 _IMAGE_USE = ("blank", "other_patient")
 _UNSETTLED = f"which does not rule out a fall of {RULED_OUT}"
-_METRIC_NAMES = {"accuracy": "accuracy", "mauroc": "mean AUROC", "dice": "Dice"}
 _CONDITIONS = {
     "blank": "With a blank image",
     "other_patient": "With another patient's image",
@@ -45,6 +44,7 @@ class Observation:
     failed: int
     patients: int
     metric: str
+    """As a sentence names it."""
     change: Interval | None
     """In the task's headline metric; None where that is undefined."""
     agreement: Interval | None
@@ -60,8 +60,11 @@ class Observation:
         return self.agreement is not None and not self.failed and not self.unscored
 
 
-def judge(seen: Observation, limit: str = "") -> Finding:
-    """`limit` says why the sample is no larger, and ends the sentence of a finding that a larger one might settle."""
+def judge(seen: Observation, limit: str = "", condition: str | None = None) -> Finding:
+    """`limit` says why the sample is no larger, and ends the sentence of a finding that a larger one might settle.
+
+    `condition` describes a task's own probe.
+    """
     result: Result
     if seen.agreement is None or seen.beyond_repeat is None:
         return Finding(
@@ -74,7 +77,7 @@ def judge(seen: Observation, limit: str = "") -> Finding:
     elif seen.probe in _IMAGE_USE:
         result, sentence = _image_use(seen, seen.agreement, seen.beyond_repeat)
     else:
-        result, sentence = _robustness(seen)
+        result, sentence = _robustness(seen, condition)
     if seen.failed:
         result, sentence = "inconclusive", f"{sentence}, but {seen.failed:,} cases failed and are left out"
     elif seen.patients < FEWEST_PATIENTS:
@@ -93,7 +96,7 @@ def _share(value: float) -> str:
 
 
 def _moves(seen: Observation) -> str:
-    name = _METRIC_NAMES[seen.metric]
+    name = seen.metric
     if seen.change is None:
         return f"{name} is undefined on the sample"
     return (
@@ -147,9 +150,9 @@ def _image_use(seen: Observation, agreement: Interval, beyond_repeat: Interval) 
     return "inconclusive", f"{condition}, {_moves(seen)}, which does not show that the picture helps"
 
 
-def _robustness(seen: Observation) -> tuple[Result, str]:
+def _robustness(seen: Observation, condition: str | None) -> tuple[Result, str]:
     kind, _, strength = seen.probe.partition("_")
-    fact = f"{_CONDITIONS[kind].format(strength)}, {_moves(seen)}"
+    fact = f"{condition or _CONDITIONS[kind].format(strength)}, {_moves(seen)}"
     if seen.change is None:
         return "inconclusive", fact
     if seen.change.value > -MATERIAL_FALL and not _may_fall(seen):

@@ -14,6 +14,7 @@ from cxrgate.audit.fingerprints import Fingerprints, fingerprint_files
 from cxrgate.audit.training import Training, path_parts, patient_key
 from cxrgate.runs.progress import showing_progress
 from cxrgate.store import Row
+from cxrgate.task.registry import find_task
 from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
@@ -45,8 +46,7 @@ def screen(connection: DuckDBPyConnection, run: Row) -> "Screen":
     query = (
         "SELECT case_id, coalesce(site, ''), coalesce(patient, ''), images FROM stored_cases WHERE run = ? ORDER BY 1"
     )
-    # A CheXpercept case's later images are its radiograph again, with overlays.
-    most = 1 if run["task"] == "chexpercept" else None
+    most = find_task(run["task"]).auditing.images_screened
     rows = connection.execute(query, [run["run"]]).fetchall()
     return Screen([_Case(id, site, who.removeprefix(f"{site}/"), images[:most]) for id, site, who, images in rows])
 

@@ -9,8 +9,8 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
-from cxrgate.audit.agreement import agreement
 from cxrgate.audit.findings import LEAST_AGREEMENT, Observation
+from cxrgate.errors import InputError
 from cxrgate.runs.running import RunResult
 from cxrgate.stats.cases import Key
 from cxrgate.stats.differences import Pairing
@@ -18,15 +18,16 @@ from cxrgate.stats.estimate import Interval
 from cxrgate.stats.means import Sample, mean_difference, mean_interval
 from cxrgate.stats.paired import Difference
 from cxrgate.store import Row, fetch
+from cxrgate.task.definition import Task, resolved
+from cxrgate.task.registry import find_task
 
-# Findings go by the first. Mean AUROC, unlike mAP, is not moved by the sample's being rich in rare classes.
-METRICS = {
-    "chexpercept": ("accuracy", "depth"),
-    "questions": ("accuracy",),
-    "classify": ("mauroc", "map"),
-    "segment": ("dice", "iou"),
-}
-
+# Where only a case's value is stored, such as a mask's Dice, the same value stands for the same result.
+_SAME_VALUE = """
+    SELECT case_id, (abs(first.value - again.value) <= 0.001)::INTEGER AS share
+    FROM (FROM case_values WHERE run = $run AND metric = $metric AND class IS NULL AND part IS NULL) AS first
+    JOIN (FROM case_values WHERE run = $rerun AND metric = $metric AND class IS NULL AND part IS NULL) AS again
+        USING (case_id)
+    WHERE first.value IS NOT NULL AND again.value IS NOT NULL"""
 _UNSCORED = """
     SELECT count(DISTINCT case_id) AS cases
     FROM (FROM scores WHERE run = $run) AS first
@@ -42,18 +43,23 @@ def measure(
     """Gives rows for stored_audit_metrics, what to judge, and each case's agreement. `repeat` is that probe's."""
     pairing, runs = Pairing(connection, run["run"], rerun.name), {"run": run["run"], "rerun": rerun.name}
     patient_of = dict(zip(pairing.cases.ids(), pairing.cases.patients, strict=True))
-    agreed = agreement(connection, run["task"], run["run"], rerun.name, shuffled=probe == "reordered")
+    task = find_task(run["task"])
+    agreed = _agreement(connection, task, runs, shuffled=probe == "reordered")
     compared = [case_id for case_id in patient_of if case_id in agreed]
     count = len({patient_of[case_id] for case_id in compared})
 
     rows: list[Row] = []
     lacking: set[str] = set()
-    for each in pairing.differences(key for key in map(Key, METRICS[run["task"]]) if pairing.can_pair(key)):
+    for each in pairing.differences(key for key in map(Key, task.audited_metrics) if pairing.can_pair(key)):
+        if each.better != "higher":
+            raise InputError(
+                f"The task {task.name} audits {each.key.metric}, but an audit needs a metric that should be high."
+            )
         restricted = _on_structures(pairing, each.key)
         rows.append(_lowest([each, *restricted]))
         count = min([count, *(change.patients for change in restricted)])
         lacking |= set(each.missing_classes)
-    headline = METRICS[run["task"]][0]
+    headline = task.audited_metrics[0]
     measured = (row for row in rows if row["metric"] == headline and row["low"] is not None)
     change = next((Interval(row["change"], row["low"], row["high"]) for row in measured), None)
     if lacking:
@@ -69,11 +75,27 @@ def measure(
         support = {"n": len(compared), "low": same.low - 1, "high": same.high - 1}
         rows.append({"metric": "agreement", "coverage": rerun.completed / len(patient_of), **figures, **support})
     beyond_repeat = _beyond_repeat(agreed, agreed if repeat is None else repeat, patient_of)
-    unscored = fetch(connection, _UNSCORED, runs)[0]["cases"] if run["task"] == "classify" else 0
+    unscored = fetch(connection, _UNSCORED, runs)[0]["cases"]
     seen = Observation(
-        probe, len(compared), rerun.failed, count, headline, change, same, beyond_repeat, unscored, len(lacking)
+        probe,
+        len(compared),
+        rerun.failed,
+        count,
+        task.metric(headline).in_a_sentence,
+        change,
+        same,
+        beyond_repeat,
+        unscored,
+        len(lacking),
     )
     return [{"probe": probe, "probe_run": rerun.name, "patients": count} | row for row in rows], seen, agreed
+
+
+def _agreement(connection: DuckDBPyConnection, task: Task, runs: Row, *, shuffled: bool) -> dict[str, float]:
+    if task.auditing.agreement:
+        return dict(resolved(task.auditing.agreement)(connection, runs["run"], runs["rerun"], shuffled))
+    rows = fetch(connection, _SAME_VALUE, runs | {"metric": task.audited_metrics[0]})
+    return {row["case_id"]: float(row["share"]) for row in rows}
 
 
 def _column(by_case: Mapping[str, Any], ids: Sequence[str]) -> NDArray[Any]:

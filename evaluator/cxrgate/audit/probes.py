@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import orjson
@@ -24,30 +23,37 @@ from cxrgate.runs.ledger import stored_run_row
 from cxrgate.runs.planning import data_sha256, labels_of, sample, stable_hash
 from cxrgate.runs.running import Probe, RunResult, connected, run_benchmark
 from cxrgate.store import Row, Store, fetch
-from cxrgate.task.benchmark import Benchmark, Case, CaseFailedError
+from cxrgate.task.benchmark import Case, CaseFailedError
+from cxrgate.task.definition import Task, resolved
+from cxrgate.task.opening import reopen
+from cxrgate.task.registry import find_task
 from cxrgate.task.session import ImageSwap
-from cxrgate.tasks.chexpercept.benchmark import CheXpercept
-from cxrgate.tasks.classify.benchmark import Classification
-from cxrgate.tasks.questions.benchmark import Questions
-from cxrgate.tasks.segment.benchmark import Segment
 from cxrgate_common.imaging import encode_png, render
 
 PROBES = ("repeat", "blank", "other_patient", "reordered", *(name for name in PERTURBATIONS if name != "blank"))
-_BENCHMARKS: Sequence[type[Benchmark[Any]]] = (CheXpercept, Classification, Questions, Segment)
+_WITHOUT_STRUCTURE = """
+    SELECT case_id FROM case_labels
+    WHERE run = $run AND case_id IN (SELECT case_id FROM case_values WHERE run = $run AND must_hold_on_positives)
+    GROUP BY case_id HAVING max(label) = 0"""
 # Store format 1 has a rerun for each sample. The largest takes in the cases of the others.
 _EARLIER = """
     SELECT run, data_sha256, (SELECT coalesce(list(case_id), []) FROM stored_cases WHERE run = rerun.run) AS cases
     FROM stored_runs AS rerun WHERE parent = ? AND probe = ? ORDER BY total_cases DESC, started_at"""
 
 
-def choose_probes(asked: Sequence[str] | None) -> list[str]:
+def probes_of(task: Task) -> list[str]:
+    return [*PROBES, *(probe.name for probe in task.auditing.probes)]
+
+
+def choose_probes(task: Task, asked: Sequence[str] | None) -> list[str]:
     """A kind, such as `noise`, stands for all its strengths. `repeat` always runs: the rest are read against it."""
+    known = probes_of(task)
     if asked is None:
-        return list(PROBES)
+        return known
     for name in asked:
-        if not any(name in (probe, probe.partition("_")[0]) for probe in PROBES):
-            raise InputError(f"There is no probe named {name}; choose from {', '.join(PROBES)}, or `none`.")
-    return [probe for probe in PROBES if asked and {probe, probe.partition("_")[0]} & {*asked, "repeat"}]
+        if not any(name in (probe, probe.partition("_")[0]) for probe in known):
+            raise InputError(f"There is no probe named {name}; choose from {', '.join(known)}, or `none`.")
+    return [probe for probe in known if asked and {probe, probe.partition("_")[0]} & {*asked, "repeat"}]
 
 
 class Reruns:
@@ -59,8 +65,7 @@ class Reruns:
             (stored,) = fetch(connection, "SELECT recipe FROM stored_runs WHERE run = ?", [run["run"]])
             query = "SELECT case_id, files_sha256 FROM stored_results WHERE run = ? AND completed"
             self._hashes = dict(connection.execute(query, [run["run"]]).fetchall())
-            query = "SELECT case_id FROM segmentation_images WHERE run = ? AND empty_truth"
-            self._empty = {row["case_id"] for row in fetch(connection, query, [run["run"]])}
+            self._empty = {row["case_id"] for row in fetch(connection, _WITHOUT_STRUCTURE, {"run": run["run"]})}
         recipe = orjson.loads(stored["recipe"])
         self._options = RunOptions(db=db, concurrency=concurrency)
         self._model = model or Model(**recipe["model"])
@@ -70,7 +75,7 @@ class Reruns:
             )
         if not self._hashes:
             raise InputError(f"Run {run['run']} has no completed case to audit; finish it first.")
-        self._benchmark = next(kind for kind in _BENCHMARKS if kind.task == run["task"]).reopen(recipe["benchmark"])
+        self._benchmark = reopen(find_task(run["task"]), recipe["benchmark"])
         self._completed = self._completed_cases()
         self._verified: set[str] = set()
         self.order: Sequence[Case] = ()
@@ -143,12 +148,11 @@ class Reruns:
     def _swap(self, probe: str, seed: int) -> ImageSwap | None:
         if probe == "other_patient":
             return functools.partial(self._other_patients, seed)
-        if probe not in PERTURBATIONS:
+        own = {each.name: resolved(each.perturb) for each in self._benchmark.task.auditing.probes}
+        if (perturb := own.get(probe) or PERTURBATIONS.get(probe)) is None:
             return None
         # One seed a case: a conversation's images show the same radiograph, and must get the same noise.
-        return lambda case, _, data: encode_png(
-            PERTURBATIONS[probe](render(data).pixels, stable_hash(probe, seed, case.id))
-        )
+        return lambda case, _, data: encode_png(perturb(render(data).pixels, stable_hash(probe, seed, case.id)))
 
     def _other_patients(self, seed: int, case: Case, path: str, data: bytes) -> bytes:
         """The other patient is drawn with no regard to the truth. The size stays, so that it gives nothing away."""

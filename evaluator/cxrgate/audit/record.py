@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from cxrgate.audit.findings import Finding
 from cxrgate.audit.leakage import CHECKS
-from cxrgate.audit.measuring import METRICS
-from cxrgate.audit.probes import PROBES
+from cxrgate.audit.probes import probes_of
 from cxrgate.runs.ledger import now
 from cxrgate.store import Row, Store, fetch
+from cxrgate.task.registry import find_task
 
 _CHECKS = "SELECT probe, result, leaks, partial AS grown FROM audit_checks WHERE run = ?"
 
@@ -16,6 +16,7 @@ _CHECKS = "SELECT probe, result, leaks, partial AS grown FROM audit_checks WHERE
 class AuditRecord:
     def __init__(self, store: Store, run: Row) -> None:
         self._store, self._run = store, run
+        self._task = find_task(run["task"])
         with store.reading() as connection:
             self._earlier = {row["probe"]: row for row in fetch(connection, _CHECKS, [run["run"]])}
 
@@ -38,8 +39,8 @@ class AuditRecord:
         unmeasured = [
             {"probe": check, "metric": metric, "probe_run": "", "n": 0, "patients": 0}
             for check in checks
-            if check in PROBES
-            for metric in (*METRICS[self._run["task"]], "agreement")
+            if check not in CHECKS
+            for metric in (*self._task.audited_metrics, "agreement")
         ]
         if checks:
             self._store.write(self._run["run"], {"stored_audit_findings": findings, "stored_audit_metrics": unmeasured})
@@ -60,7 +61,7 @@ class AuditRecord:
         return self._earlier.get(check, {}).get("result") == "flagged"
 
     def _row(self, finding: Finding) -> Row:
-        position = (*PROBES, *CHECKS).index(finding.probe)
+        position = (*probes_of(self._task), *CHECKS).index(finding.probe)
         stamp = {"position": position, "audited_at": now(), "run_completed": self._run["completed"]}
         return dataclasses.asdict(finding) | stamp
 

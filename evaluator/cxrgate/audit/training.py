@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cxrgate.errors import InputError
 from cxrgate.files import read_text
+from cxrgate.options import TableSource
 from cxrgate.tables.attributes import read_group_ids
 from cxrgate.tables.ids import ID_COLUMNS, find_id_column
 from cxrgate.tables.images import ImageIndex
@@ -36,10 +37,10 @@ class Training:
     """Rows whose patient is blank, or was rounded by a spreadsheet."""
 
 
-def read_training(sources: Sequence[Path]) -> Training:
+def read_training(sources: Sequence[TableSource]) -> Training:
     training = Training()
     for source in sources:
-        if source.is_dir():
+        if isinstance(source, Path) and source.is_dir():
             files = [source / name for name in ImageIndex(source).files if not name.lower().endswith(_NOT_IMAGES)]
             if not files:
                 raise InputError(f"The training folder {source} holds no images; check the path.")
@@ -49,8 +50,8 @@ def read_training(sources: Sequence[Path]) -> Training:
     return training
 
 
-def _read_list(path: Path, training: Training) -> None:
-    names, patients, sites = _bare_list(path), [], []
+def _read_list(path: TableSource, training: Training) -> None:
+    names, patients, sites = _bare_list(path) if isinstance(path, Path) else None, [], []
     if names and not any(re.search(r"[/\\.]", name) for name in names):
         patients = names  # with no header and no extension, they may be either
     elif names is None:
@@ -68,7 +69,8 @@ def _read_list(path: Path, training: Training) -> None:
     training.patients |= {(label_key(site), patient_key(patient)) for site, patient in scoped if patient}
     training.anonymous += patients.count("") if any(patients) else 0
     training.names += filter(None, names)
-    training.files += (path.parent / name for name in names if name and os.path.isfile(path.parent / name))  # noqa: PTH113
+    folder = path.parent if isinstance(path, Path) else Path()
+    training.files += (folder / name for name in names if name and os.path.isfile(folder / name))  # noqa: PTH113
 
 
 def _bare_list(path: Path) -> list[str] | None:

@@ -6,20 +6,11 @@ from pathlib import Path
 from cxrgate.cli.options import Format
 from cxrgate.cli.output import print_rows, printable
 from cxrgate.errors import IncompleteError
-from cxrgate.options import Model, RunOptions
-from cxrgate.runs.running import RunResult, count_work, run_benchmark
+from cxrgate.runs.running import RunResult
 from cxrgate.runs.summary import summarise
 from cxrgate.store import Store, fetch
-from cxrgate.task.benchmark import Benchmark, CaseT
 
 log = logging.getLogger(__name__)
-
-
-def run_and_print(benchmark: Benchmark[CaseT], model: Model, options: RunOptions, format: Format) -> None:
-    if options.dry_run:
-        print_rows([count_work(benchmark, options)], format)
-    else:
-        conclude(run_benchmark(benchmark, model, options), format)
 
 
 def conclude(result: RunResult, format: Format) -> None:

@@ -10,7 +10,9 @@ from pathlib import Path
 from rich.console import Console
 
 from cxrgate import demo
-from cxrgate.audit.auditing import AuditOptions, audit
+from cxrgate.api import starting
+from cxrgate.audit.auditing import audit
+from cxrgate.audit.options import AuditOptions
 from cxrgate.builder.build import build_benchmark
 from cxrgate.cli.commands.gate import print_verdict
 from cxrgate.cli.output import print_rows
@@ -19,14 +21,10 @@ from cxrgate.decide.policy import load_policy
 from cxrgate.demo.phantoms import SIZE, Phantoms, write_phantoms
 from cxrgate.demo.server import serving
 from cxrgate.errors import InputError
-from cxrgate.options import DEFAULT_DB, Model, RunOptions
+from cxrgate.options import DEFAULT_DB, Model, RunOptions, build
 from cxrgate.report import write_report
-from cxrgate.runs.running import run_benchmark
 from cxrgate.store import Store, fetch
-from cxrgate.task.benchmark import Benchmark, CaseT
-from cxrgate.tasks.chexpercept.benchmark import CheXpercept
-from cxrgate.tasks.classify.benchmark import Classification
-from cxrgate.tasks.classify.options import ClassifyOptions
+from cxrgate.task.registry import find_task
 
 PATIENTS = 200
 _POLICY = Path(demo.__file__).with_name("policy.yaml")
@@ -73,36 +71,35 @@ class _Tour:
         self._db, self._url = db, url
 
     def classify(self, phantoms: Phantoms, policy: Path) -> list[str]:
-        def benchmark() -> Classification:
-            return Classification(phantoms.labels, ClassifyOptions(images=phantoms.images))
-
+        data = {"labels": phantoms.labels, "images": phantoms.images}
         _heading("1. Long-tailed classification: is it good on rare findings, and at the other hospital?")
-        baseline = self._run(benchmark(), "baseline")
+        baseline = self._run("classify", data, "baseline")
         self._show(_CLASSES, baseline)
         print()
         self._show(_SITES, baseline)
         _heading("2. A release gate: may the next version replace it?")
-        candidate = self._run(benchmark(), "baseline-v2", policy)
+        candidate = self._run("classify", data, "baseline-v2", policy)
         print_verdict(gate(self._db, load_policy(policy), candidate, baseline))
         return [candidate, baseline]
 
     def perceive(self, phantoms: Phantoms, folder: Path) -> list[str]:
         _heading("3. Perception, on questions built from the masks: it sees the lesion, but can it outline it?")
         build_benchmark(phantoms.cases, folder, size=SIZE)
-        runs = [self._run(CheXpercept(folder), "baseline")]
+        runs = [self._run("chexpercept", {"folder": folder}, "baseline")]
         self._show(_LEVELS, runs[0])
         _heading("4. An audit: does the model look at the picture?")
-        runs.append(self._run(CheXpercept(folder), "blind"))
+        runs.append(self._run("chexpercept", {"folder": folder}, "blind"))
         for run in runs:
             findings = audit(self._db, run, AuditOptions(probes=["blank"], leakage=False)).findings
             blank = next(finding for finding in findings if finding.probe == "blank")
             print(f"{run}: {blank.result.upper()}\n  {blank.finding}", flush=True)
         return runs
 
-    def _run(self, benchmark: Benchmark[CaseT], model: str, policy: Path | None = None) -> str:
-        name = f"demo-{benchmark.task}-{model}"
+    def _run(self, task_name: str, data: dict[str, Path], model: str, policy: Path | None = None) -> str:
+        task, name = find_task(task_name), f"demo-{task_name}-{model}"
+        assert task.run is not None
         options = RunOptions(db=self._db, name=name, fresh=True, tags={"data": "synthetic"}, policy=policy)
-        return run_benchmark(benchmark, Model(model, endpoint=self._url), options).name
+        return starting.run(task, build(task.run.options, data), Model(model, endpoint=self._url), options).name
 
     def _show(self, query: str, run: str) -> None:
         with Store(self._db).reading() as connection:

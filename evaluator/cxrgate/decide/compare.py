@@ -14,6 +14,7 @@ from cxrgate.runs.summary import caveats
 from cxrgate.stats.differences import Pairing
 from cxrgate.stats.paired import Difference
 from cxrgate.store import Row, Store, fetch, find_run
+from cxrgate.task.registry import find_task
 
 _SHOWN = (
     *("better", "n", "coverage", "baseline_value", "candidate_value", "difference", "low", "high"),
@@ -35,6 +36,7 @@ class Flip:
 class Comparison:
     baseline: str
     candidate: str
+    task: str
     shared_cases: int
     complete: bool
     """False when either run has cases that failed, are still to do, or are in another shard."""
@@ -67,7 +69,9 @@ def compare(db: Path, baseline: str, candidate: str, by: Sequence[str] = ()) -> 
         read = revision(connection, candidate, baseline)
     complete = all(run["status"] == "complete" for run in runs)
     shared = len(pairing.cases.patients)
-    result = Comparison(baseline, candidate, shared, complete, tuple(differences), tuple(flips), tuple(notes))
+    result = Comparison(
+        baseline, candidate, runs[1]["task"], shared, complete, tuple(differences), tuple(flips), tuple(notes)
+    )
     stamp = {"compared_at": now(), "results_as_of": read["results_as_of"], "baseline_as_of": read["baseline_as_of"]}
     store.write(candidate, {"stored_comparisons": [row | stamp for row in result.rows()]})
     return result
@@ -81,6 +85,7 @@ def pair(connection: DuckDBPyConnection, baseline: Row, candidate: Row) -> Pairi
 
     if baseline["task"] != candidate["task"]:
         raise refusal(f"one is a {baseline['task']} run and the other a {candidate['task']} run")
+    find_task(candidate["task"])
     for each in _differing_conditions(connection, baseline, candidate):
         if each["required"]:
             fix = "`cxrgate rescore` changes a run's parser" if each["name"] == "parser" else "run both with the same"

@@ -18,6 +18,7 @@ from cxrgate.runs.patients import patient_findings
 from cxrgate.runs.summary import caveats
 from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate.store.queries import unambiguous
+from cxrgate.task.registry import find_task
 
 _ATTEMPTS = 3
 _EARLIER_VERDICTS_LISTED = 10
@@ -40,6 +41,12 @@ def gate(db: Path, policy: Policy, run: str, baseline: str | None = None) -> Ver
 
 def decide(connection: DuckDBPyConnection, policy: Policy, run: str, baseline: str | None = None) -> Verdict:
     row = find_run(connection, run)
+    task = find_task(row["task"])
+    for number, rule in enumerate(policy.rules, 1):
+        if task.metric(rule.metric.removesuffix("_gap")).at_threshold and rule.threshold is None:
+            raise InputError(
+                f"Rule {number} of the policy {policy.name} must state the threshold of its {rule.metric}."
+            )
     relative = [number for number, rule in enumerate(policy.rules, 1) if rule.is_relative]
     if relative and baseline is None:
         raise InputError(f"Rule {relative[0]} of the policy {policy.name} needs a baseline; give --baseline RUN.")

@@ -3,33 +3,37 @@
 import difflib
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
 
 from cxrgate.errors import InputError
+from cxrgate.task.definition import Metric
+from cxrgate.task.registry import installed_tasks
 from cxrgate_common.labels import label_key
 from cxrgate_common.strict_yaml import YamlError, load_yaml
 from cxrgate_common.text import decode_text
 
-AT_A_THRESHOLD = frozenset(
-    {"sensitivity", "specificity", "ppv", "npv", "f1", "mf1", "lr_positive", "lr_negative"}
-    | {"deployment_ppv", "deployment_npv"}
-)
-_SHARES = (AT_A_THRESHOLD - {"lr_positive", "lr_negative"}) | {
-    *("ap", "auroc", "ece", "brier", "map", "mauroc", "mece", "coverage", "dice", "iou", "catastrophic", "agreement"),
-    *("missed", "false_alarm"),
-    *("accuracy", "all_correct", "end_to_end", "oracle_passed", "detection_sensitivity", "detection_specificity"),
-}
 _BARS = ("at_least", "at_most", "no_worse_than_baseline_by")
 _SELECTORS = ("band", "seen", "stage", "path", "level", "step", "lesion", "probe", "site", "between")
 
 
 Number = Annotated[float, Field(allow_inf_nan=False)]
+
+
+@cache
+def _metrics() -> dict[str, list[Metric]]:
+    """What each name means in the installed tasks. A policy is read before its run's task is known."""
+    found = {name: [Metric(name, name)] for name in ("coverage", "agreement")}
+    for task in installed_tasks().usable.values():
+        for metric in task.metrics:
+            found.setdefault(metric.name, []).append(metric)
+    return found
 
 
 class _Strict(BaseModel):
@@ -107,19 +111,20 @@ class Rule(_Strict):
     @field_validator("metric")
     @classmethod
     def _as_we_spell_it(cls, value: str) -> str:
-        spellings = {label_key(name): name for metric in AT_A_THRESHOLD for name in (metric, f"{metric}_gap")}
+        spellings = {label_key(name): name for metric in _metrics() for name in (metric, f"{metric}_gap")}
         return spellings.get(label_key(value), value.lower())
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if sum(getattr(self, bar) is not None for bar in _BARS) != 1:
             raise ValueError(f"needs exactly one of {', '.join(_BARS)}; write a rule for each bar")
-        if re.sub(r"_(gap|change|drop|present)$", "", self.metric) in _SHARES and abs(value := self.bar[1]) > 1:
+        meanings = _metrics().get(re.sub(r"_(gap|change|drop)$", "", self.metric), [])
+        if meanings and all(each.from_0_to_1 for each in meanings) and abs(value := self.bar[1]) > 1:
             raise ValueError(
                 f"has a bar of {value:g}, but {self.metric} runs from 0 to 1; write {value:g}% as {value / 100:g}"
             )
-        if self.metric.removesuffix("_gap") in AT_A_THRESHOLD:
-            if self.threshold is None:
+        if any(each.at_threshold for each in meanings) and not self.metric.endswith(("_change", "_drop")):
+            if self.threshold is None and all(each.at_threshold for each in meanings):
                 raise ValueError(
                     f"must state the threshold of its {self.metric}: add `threshold: 0.5`, "
                     "or `threshold: stored` for those set by `cxrgate thresholds`"
@@ -169,10 +174,11 @@ class Policy:
     missing_as_worst: bool = False
 
 
-def load_policy(path: str | Path) -> Policy:
-    path = Path(path)
+def load_policy(policy: str | Path | Mapping[str, Any]) -> Policy:
+    """A dict is taken as the YAML file that would hold it."""
+    path = Path("policy" if isinstance(policy, Mapping) else policy)
     try:
-        content = path.read_bytes()
+        content = _as_yaml(policy) if isinstance(policy, Mapping) else path.read_bytes()
         text = decode_text(content, path)
         fields = load_yaml(text, scalars_as_text=True)
     except OSError as error:
@@ -194,6 +200,20 @@ def load_policy(path: str | Path) -> Policy:
     return Policy(
         document.name or path.stem, text, digest, document.require, document.allow, document.missing == "worst"
     )
+
+
+def _as_yaml(policy: Mapping[str, Any]) -> bytes:
+    import yaml
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {str(key): plain(item) for key, item in value.items() if item is not None}
+        if isinstance(value, list | tuple):
+            return list(map(plain, value))
+        value = value.item() if hasattr(value, "item") else value  # a NumPy number
+        return value if type(value) in (bool, int, float) else str(value)
+
+    return yaml.safe_dump(plain(policy), allow_unicode=True).encode()
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

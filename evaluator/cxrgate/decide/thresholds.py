@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.decide.policy import resolve
 from cxrgate.errors import InputError
+from cxrgate.options import EVERY_CLASS, PerClass
 from cxrgate.runs.ledger import now, stored_run_row
 from cxrgate.stats.cases import Cases
 from cxrgate.stats.intervals import class_interval_rows
@@ -18,8 +19,6 @@ from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
 
-PerClass = Mapping[str | None, float]
-"""Values by class. The one under None is for every class that is not named."""
 
 _FEW_POSITIVES = 10
 
@@ -45,15 +44,15 @@ def set_thresholds(
         with store.reading() as connection:
             specs = {row["class"]: row for row in fetch(connection, "FROM stored_classes WHERE run = ?", [run])}
             names = [name for name, spec in specs.items() if spec["position"] is not None]
-            given = _by_class(thresholds or {}, names, "threshold")
-            named = {resolve(name, names, "class") for name in thresholds or {} if name is not None}
-            targets = {n: v for n, v in _by_class(sensitivity or {}, names, "sensitivity").items() if n not in named}
+            given = _by_class(thresholds or {}, names)
+            named = {resolve(name, names, "class") for name in thresholds or {} if name != EVERY_CLASS}
+            targets = {n: v for n, v in _by_class(sensitivity or {}, names).items() if n not in named}
             for name, value in given.items():
                 _set_threshold(specs[name], value, "given")
             if chosen_on is not None:
                 for name, value in _choose(connection, run, chosen_on, targets).items():
                     _set_threshold(specs[name], value, f"sensitivity {targets[name]:g} on {chosen_on}")
-            for name, value in _by_class(prevalence or {}, names, "prevalence").items():
+            for name, value in _by_class(prevalence or {}, names).items():
                 if value != specs[name]["deployment_prevalence"]:
                     specs[name] |= {"deployment_prevalence": value, "prevalence_set_at": now()}
             cases = Cases(connection, run)
@@ -96,18 +95,14 @@ def operating_points(db: Path, run: str) -> list[Row]:
 
 def _classification_run(connection: DuckDBPyConnection, run: str) -> Row:
     row = find_run(connection, run)
-    if row["task"] != "classify":
+    if not fetch(connection, "SELECT 1 FROM stored_classes WHERE run = ? LIMIT 1", [run]):
         raise InputError(f"{run} is a {row['task']} run, and only a classification run has thresholds.")
     return row
 
 
-def _by_class(values: PerClass, names: Sequence[str], kind: str) -> dict[str, float]:
-    allowed = {"threshold": "from 0 to 1", "sensitivity": "above 0, up to 1", "prevalence": "above 0 and below 1"}
-    for value in values.values():
-        if not (0 < value < 1 or (value == 0 and kind == "threshold") or (value == 1 and kind != "prevalence")):
-            raise InputError(f"A {kind} is a number {allowed[kind]}, not {value:g}.")
-    general = dict.fromkeys(names, values[None]) if None in values else {}
-    return general | {resolve(name, names, "class"): value for name, value in values.items() if name is not None}
+def _by_class(values: PerClass, names: Sequence[str]) -> dict[str, float]:
+    general = dict.fromkeys(names, values[EVERY_CLASS]) if EVERY_CLASS in values else {}
+    return general | {resolve(name, names, "class"): value for name, value in values.items() if name != EVERY_CLASS}
 
 
 def _choose(connection: DuckDBPyConnection, run: str, tuning: str, targets: Mapping[str, float]) -> dict[str, float]:

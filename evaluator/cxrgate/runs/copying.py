@@ -6,8 +6,14 @@ import orjson
 from duckdb import DuckDBPyConnection
 
 from cxrgate.store import Journal, Row
+from cxrgate.store.schema import table_keys
 
 _ROWS_A_RECORD = 2000
+# Made from a run's results, or merged by rules of their own. Every other table holds facts of the run or its cases.
+_NOT_FACTS = (
+    *("stored_runs", "stored_shards", "stored_intervals", "stored_comparisons", "stored_verdicts"),
+    *("stored_verdict_rules", "stored_audit_findings", "stored_audit_metrics"),
+)
 
 
 def stored_rows(connection: DuckDBPyConnection, table: str, run: str) -> Iterator[list[Row]]:
@@ -24,3 +30,8 @@ def stored_rows(connection: DuckDBPyConnection, table: str, run: str) -> Iterato
 def copy_table(connection: DuckDBPyConnection, table: str, run: str, journal: Journal) -> None:
     for rows in stored_rows(connection, table, run):
         journal.write({table: rows})
+
+
+def fact_tables(*, of_cases: bool) -> list[str]:
+    """The tables, of every task, that hold facts of a run's cases, or else of the run as a whole."""
+    return [table for table, key in table_keys().items() if table not in _NOT_FACTS and ("case_id" in key) == of_cases]

@@ -12,11 +12,12 @@ from typing import NamedTuple, TextIO
 from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import InputError
+from cxrgate.options import ExportOptions
 from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate.tables.write import write_csv
+from cxrgate.task.registry import find_task
 
 _ROWS_AT_ONCE = 5000
-_DEFAULT_VIEWS = {"segment": "segmentation_images"}
 
 
 class _Query(NamedTuple):
@@ -26,10 +27,9 @@ class _Query(NamedTuple):
     sql: str
 
 
-def export_run(
-    db: Path, run: str, out: Path, *, view: str | None = None, id_column: str | None = None, code: Path | None = None
-) -> int:
-    """Returns the number of rows. `out` is replaced only once the whole file is written."""
+def export_run(db: Path, run: str, options: ExportOptions) -> int:
+    """Returns the number of rows. The file is replaced only once all of it is written."""
+    out, view, id_column, code = options.out, options.view, options.id_column, options.code
     kind = out.suffix.lower()
     if kind not in (".csv", ".parquet", ".zip"):
         raise InputError(f"--out {out} must end in .csv, .parquet or .zip, which chooses the format.")
@@ -39,7 +39,7 @@ def export_run(
         raise InputError(f"--code {code} must be a folder, and goes with an --out that ends in .zip.")
     with Store(db).reading() as connection:
         row = find_run(connection, run)
-        has_scores = row["task"] == "classify" and view is None
+        has_scores = view is None and bool(_classes(connection, run))
         if not has_scores and (kind == ".zip" or id_column):
             raise InputError("A .zip and --id-column are for the scores of a classify run. Write a .csv or .parquet.")
         if kind == ".zip":
@@ -48,7 +48,7 @@ def export_run(
         elif has_scores:
             query = _scores(connection, row, id_column or row["settings"].get("unit", "image"), with_site=True)
         else:
-            query = _view(connection, view or _DEFAULT_VIEWS.get(row["task"], "responses"))
+            query = _view(connection, view or find_task(row["task"]).export_view)
         with _replacing(out) as path:
             if kind == ".zip":
                 _write_submission(connection, row, query, path, code, out)

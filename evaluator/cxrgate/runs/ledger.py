@@ -18,9 +18,10 @@ from cxrgate.files import combined_sha256, file_sha256, json_sha256, stamp
 from cxrgate.options import RunOptions
 from cxrgate.runs.identity import choose_name, default_name, differences
 from cxrgate.runs.planning import Plan, labels_of
-from cxrgate.store import Journal, Row, Rows, Store, fetch, with_enough_memory
-from cxrgate.task.benchmark import Benchmark, Case, CaseT, LeftOutKind
+from cxrgate.store import Journal, Row, Rows, Store, fetch
+from cxrgate.task.benchmark import Case, CaseSet, CaseT, LeftOutKind
 from cxrgate.task.case_columns import field, take
+from cxrgate.task.opening import recipe_of
 
 _SOFTWARE = ("cxrgate", "duckdb", "grpcio", "imagecodecs", "numpy", "pillow", "pydicom", "scipy")
 _ROWS_A_RECORD = 2000
@@ -43,17 +44,12 @@ def software_versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: metadata.version(name) for name in _SOFTWARE}}
 
 
-def new_run_row(benchmark: Benchmark[CaseT], plan: Plan[CaseT], options: RunOptions, **columns: Any) -> Row:
+def new_run_row(benchmark: CaseSet[CaseT], plan: Plan[CaseT], options: RunOptions, **columns: Any) -> Row:
     settings = dict(benchmark.settings)
     if plan.exclusions:
         settings["exclusions"] = json_sha256(dict(plan.exclusions))
-    policy_sha256 = None
-    if options.policy:
-        from cxrgate.decide.policy import load_policy
-
-        policy_sha256 = load_policy(options.policy).sha256
     return {
-        "task": benchmark.task,
+        "task": benchmark.task.name,
         "model_version": None,
         "parent": None,
         "probe": None,
@@ -68,8 +64,8 @@ def new_run_row(benchmark: Benchmark[CaseT], plan: Plan[CaseT], options: RunOpti
         "subgroups": list(plan.subgroups),
         "notes": list(benchmark.notes),
         "tags": dict(options.tags),
-        "policy_sha256": policy_sha256,
-        "recipe": {"benchmark": dict(benchmark.recipe)},
+        "policy_sha256": options.policy_sha256,
+        "recipe": {"benchmark": recipe_of(benchmark)},
         "software": software_versions(),
         "started_at": now(),
         "finished_at": None,
@@ -99,7 +95,7 @@ def write_in_batches(journal: Journal, groups: Iterable[Rows]) -> None:
         journal.write(batch)
 
 
-def seal(store: Store, journal: Journal, run: str, task: str) -> None:
+def seal(store: Store, journal: Journal, run: str) -> None:
     """Computes the intervals of what is stored, and marks the run as having them."""
     from cxrgate.stats.intervals import compute_intervals, read_results
 
@@ -113,7 +109,7 @@ def seal(store: Store, journal: Journal, run: str, task: str) -> None:
 
 @contextlib.contextmanager
 def open_ledger(
-    benchmark: Benchmark[CaseT], plan: Plan[CaseT], options: RunOptions, row: Row
+    benchmark: CaseSet[CaseT], plan: Plan[CaseT], options: RunOptions, row: Row
 ) -> Iterator["Ledger[CaseT]"]:
     store = Store(options.db)
     family = options.name if options.name is not None else default_name(row)
@@ -131,7 +127,7 @@ class Ledger(Generic[CaseT]):
         journal: Journal,
         name: str,
         row: Row,
-        benchmark: Benchmark[CaseT],
+        benchmark: CaseSet[CaseT],
         plan: Plan[CaseT],
         shard: tuple[int, int] | None,
     ) -> None:
@@ -143,7 +139,7 @@ class Ledger(Generic[CaseT]):
             with store.reading() as connection:
                 if stored := stored_run_row(connection, name):
                     self.row = self._resumed(stored, row)
-                    states = with_enough_memory(connection, lambda: self._progress(connection, plan.cases))
+                    states = self._progress(connection, plan.cases)
                     self.earlier = self._partial_conversations(connection)
         unplanned, pending, failed, done = ([at for at, its in enumerate(states) if its is each] for each in _State)
         self.done_before = len(done)
@@ -160,7 +156,7 @@ class Ledger(Generic[CaseT]):
             first["stored_exclusions"] = [{"case_id": case, "reason": why} for case, why in plan.exclusions.items()]
         if shard:
             first["stored_shards"] = [{"shard": shard[0], "shards": shard[1]}]
-        if self.remaining or (stored and _reporting(stored) != _reporting(self.row)):
+        if self.remaining or (stored and _reporting(stored, benchmark) != _reporting(self.row, benchmark)):
             self.row["finished_at"] = None
         stale: Rows = {} if self.row["finished_at"] else {"stored_intervals": []}
         journal.write({"stored_runs": [self.row], **first}, replace=stale)
@@ -171,7 +167,7 @@ class Ledger(Generic[CaseT]):
 
     def seal(self) -> None:
         if not self.row["finished_at"]:
-            seal(self.store, self.journal, self.name, self.row["task"])
+            seal(self.store, self.journal, self.name)
 
     def note_version(self, version: str) -> None:
         self.row["model_version"] = version
@@ -233,9 +229,9 @@ class Ledger(Generic[CaseT]):
         return earlier
 
 
-def _reporting(row: Row) -> object:
+def _reporting(row: Row, benchmark: CaseSet[CaseT]) -> object:
     """What a resume may change that changes the metrics, and so outdates a verdict."""
-    return row["subgroups"], row["recipe"]["benchmark"].get("home")
+    return row["subgroups"], [row["recipe"]["benchmark"].get(name) for name in benchmark.reporting]
 
 
 def _left_out(kind: LeftOutKind, case: Case) -> Rows:
@@ -245,7 +241,7 @@ def _left_out(kind: LeftOutKind, case: Case) -> Rows:
     return of_case(case.id, {"stored_left_out": [row]})
 
 
-def _planned(benchmark: Benchmark[CaseT], case: CaseT) -> Rows:
+def _planned(benchmark: CaseSet[CaseT], case: CaseT) -> Rows:
     row = {
         "patient": case.patient,
         "site": case.site,

@@ -1,14 +1,14 @@
 """A run that was begun in store format 1 keeps the reading of its files that it began with.
 
 That reading knows only three names for a patient column, takes no patient from a DICOM header unless asked, and scores
-a study on those of its images that have a prediction. A benchmark's recipe says under `legacy` which reading it has.
+a study on those of its images that have a prediction. A task's option `legacy` chooses it.
 """
 
 import logging
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 
-from cxrgate.options import RunOptions
+from cxrgate.options import ImportOptions
 from cxrgate.runs.identity import choose_name, default_name
 from cxrgate.store import Row, Store
 
@@ -17,13 +17,8 @@ log = logging.getLogger(__name__)
 Reading = TypeVar("Reading")
 
 
-def is_legacy(recipe: Mapping[str, Any]) -> bool:
-    """The recipes of format 1 do not say."""
-    return bool(recipe.get("legacy", True))
-
-
 def stored_reading(
-    current: Reading, read_legacy: Callable[[], Reading], row_of: Callable[[Reading], Row], options: RunOptions
+    current: Reading, read_legacy: Callable[[], Reading], row_of: Callable[[Reading], Row], options: ImportOptions
 ) -> Reading:
     """The legacy reading if the command names a run of format 1, and otherwise the current one."""
     store = Store(options.db)

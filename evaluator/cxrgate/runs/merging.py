@@ -5,14 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cxrgate.errors import InputError
-from cxrgate.runs.copying import copy_table, stored_rows
+from cxrgate.runs.copying import copy_table, fact_tables, stored_rows
 from cxrgate.runs.identity import differences
 from cxrgate.runs.ledger import seal, stored_run_row
 from cxrgate.store import Journal, Row, Store, fetch, find_run
-from cxrgate.store.schema import table_keys
-
-# The tables that say what a run is. Those with a case_id in their key are its cases' facts; the rest are derived.
-_OF_THE_RUN = ("stored_classes", "stored_exclusions")
+from cxrgate.task.registry import find_task
 
 
 @dataclass(frozen=True)
@@ -42,13 +39,13 @@ def merge_shards(shards: Sequence[Path], db: Path, run: str | None = None) -> Me
         with Store(first_path).reading() as connection:
             setup = {
                 table: [its_row for batch in stored_rows(connection, table, name) for its_row in batch]
-                for table in _OF_THE_RUN
+                for table in fact_tables(of_cases=False)
                 if not stored
             }
         journal.write({"stored_runs": [row | {"finished_at": None}], **setup}, replace={"stored_intervals": []})
         for path in found:
             _copy_cases(Store(path), store, name, journal)
-        seal(store, journal, name, row["task"])
+        seal(store, journal, name)
     return _standing(store, name)
 
 
@@ -65,6 +62,7 @@ def _run_in(store: Store, run: str | None) -> tuple[str, Row]:
         row = stored_run_row(connection, run)
         if row is None:
             raise InputError(f"{store.path} has no run named {run}; `cxrgate runs --db {store.path}` lists its runs.")
+        find_task(row["task"])  # without it, some of the run's tables would be left behind
         return run, row
 
 
@@ -88,7 +86,7 @@ def _copy_cases(source: Store, target: Store, run: str, journal: Journal) -> Non
     with target.reading() as connection:
         query = "SELECT case_id FROM stored_results WHERE run = ? AND completed"
         done = {case_id for (case_id,) in connection.execute(query, [run]).fetchall()}
-    tables = [table for table, key in table_keys().items() if "case_id" in key and table not in _OF_THE_RUN]
+    tables = fact_tables(of_cases=True)
     with source.reading() as connection:
         # Results go last: a case must not count as completed before its responses are in.
         for table in sorted(tables, key=lambda table: table == "stored_results"):

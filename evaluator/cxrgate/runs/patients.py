@@ -11,14 +11,15 @@ from cxrgate.tables.patients import holds_patient_ids, is_named_like_patients, i
 
 _ALLOW = "(allow: unused_patient_ids)"
 
-# Questions about one image that name no patient are grouped under the image's name.
+# Cases about one image that name no patient are grouped under the image's name.
 _RUN = """
     SELECT
-        task, listed IS NULL AS legacy, (recipe ->> '$.ungrouped_by_patient_id')::INTEGER AS ungrouped,
+        listed IS NULL AS legacy, (recipe ->> '$.ungrouped_by_patient_id')::INTEGER AS ungrouped,
         count(case_id) AS cases,
         count(case_id) FILTER (
-            patient IS NULL OR task = 'questions' AND parse_filename(patient) = parse_filename(images[1])
-        ) AS unknown
+            patient IS NULL OR parse_filename(patient) = parse_filename(images[1])
+        ) AS unknown,
+        bool_or(parse_filename(patient) = parse_filename(images[1])) AS by_image
     FROM stored_runs LEFT JOIN stored_cases USING (run) WHERE run = ? GROUP BY ALL"""
 _COLUMNS = "SELECT DISTINCT unnest(map_keys(attributes)) AS name FROM stored_cases WHERE run = ? ORDER BY name"
 _VALUES = """
@@ -72,7 +73,7 @@ def _shortcoming(what: str, cases: int, fix: str) -> str:
 def _unknown_note(row: Row) -> str:
     cases = counted(row["cases"], "case")
     which = f"all {cases}" if row["unknown"] == row["cases"] else f"{row['unknown']:,} of the {cases}"
-    treated = "their images" if row["task"] == "questions" else "those cases"
+    treated = "their images" if row["by_image"] else "those cases"
     return (
         f"Patients are unknown for {which}, so the confidence intervals treat {treated} as independent, "
         "and are too narrow if some share a patient."

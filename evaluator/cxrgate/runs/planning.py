@@ -7,19 +7,17 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Generic
 
 import orjson
 
 from cxrgate.errors import InputError
 from cxrgate.files import to_json
-from cxrgate.options import RunOptions
-from cxrgate.runs.legacy import is_legacy
+from cxrgate.options import RunOptions, TableSource
+from cxrgate.runs.header_patients import HeaderPatients, with_header_patients
 from cxrgate.tables.patients import holds_patient_ids, is_known_name
-from cxrgate.task.benchmark import Benchmark, Case, CaseT, LeftOutKind
+from cxrgate.task.benchmark import Case, CaseSet, CaseT, LeftOutKind
 from cxrgate.task.case_columns import field, take
-from cxrgate.tasks.header_patients import HeaderPatients, with_header_patients
 from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
@@ -43,9 +41,7 @@ class Plan(Generic[CaseT]):
     """Cases that share a DICOM PatientID with a case which the run takes for another patient's."""
 
 
-def make_plan(benchmark: Benchmark[CaseT], options: RunOptions, *, read_headers: bool = False) -> Plan[CaseT]:
-    if options.concurrency < 1 or (options.limit is not None and options.limit < 1):
-        raise InputError("--concurrency and --limit must be at least 1.")
+def make_plan(benchmark: CaseSet[CaseT], options: RunOptions, *, read_headers: bool = False) -> Plan[CaseT]:
     listed: list[Sequence[Case]] = [benchmark.cases, *benchmark.left_out.values()]
     exclusions = read_exclusions(options.exclude, *listed)
     cases = _where(benchmark.cases, lambda case_id: case_id not in exclusions)
@@ -62,7 +58,7 @@ def make_plan(benchmark: Benchmark[CaseT], options: RunOptions, *, read_headers:
     # Before sharding, so that every shard names its patients the same way.
     headers = HeaderPatients(cases, [], 0)
     if read_headers:
-        headers = with_header_patients(cases, fill=not is_legacy(benchmark.recipe))
+        headers = with_header_patients(cases, fill=not benchmark.options.legacy)
         cases = headers.cases
     if options.shard:
         index, count = options.shard
@@ -178,7 +174,7 @@ def _is_measured(values: set[str]) -> bool:
     return any(re.fullmatch(r"-?[0-9]*\.[0-9]{3,}", value) for value in values)
 
 
-def read_exclusions(path: Path | None, *listed: Sequence[Case]) -> dict[str, str]:
+def read_exclusions(path: TableSource | None, *listed: Sequence[Case]) -> dict[str, str]:
     """Reasons by case id. Given the cases, it refuses an id that is none of theirs."""
     if path is None:
         return {}

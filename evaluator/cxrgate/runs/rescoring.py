@@ -1,20 +1,20 @@
 """Reads a run's stored replies again, into a new run. No model is called, and the first run stays as it was."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import InputError
-from cxrgate.runs.copying import copy_table, stored_rows
+from cxrgate.runs.copying import copy_table, fact_tables, stored_rows
 from cxrgate.runs.identity import choose_name
 from cxrgate.runs.ledger import now, seal, software_versions, stored_run_row
 from cxrgate.store import Journal, Row, Store, fetch, find_run
+from cxrgate.task.definition import Task
 from cxrgate.task.questioning import Question, is_correct, read_reply, stored_question
-from cxrgate.tasks.chexpercept.protocol import checkpoints
-
-_UNCHANGED = ("stored_cases", "stored_questions", "stored_exclusions", "stored_left_out", "stored_shards")
+from cxrgate.task.registry import find_task
 
 
 @dataclass(frozen=True)
@@ -27,40 +27,43 @@ class Rescored:
 def rescore(db: Path, run: str, *, parser: str | None = None, name: str | None = None) -> Rescored:
     store = Store(db)
     with store.reading() as connection:
-        task = find_run(connection, run)["task"]
+        task = find_task(find_run(connection, run)["task"])
         row = stored_run_row(connection, run)
         assert row is not None
-        if task not in ("chexpercept", "questions"):
-            raise InputError(f"Run {run} is a {task} run, which has no answers to parse; see `cxrgate thresholds`.")
-        if parser == "published" and task != "chexpercept":
-            raise InputError("The published parser is CheXpercept's; leave --parser out.")
-        old_parser = row["settings"].get("parser", "careful")
-        parser = parser or old_parser
+        if not task.parsers:
+            raise InputError(
+                f"Run {run} is a {task.name} run, which has no answers to parse; see `cxrgate thresholds`."
+            )
+        if parser not in (None, *task.parsers):
+            raise InputError(f"The {parser} parser does not read a {task.name} run; leave --parser out.")
+        parser = parser or row["settings"].get("parser", "careful")
         family = name or f"{run}-{parser}"
     new_name = choose_name(store, family, fresh=True)
     if name is not None and new_name != name:
         raise InputError(f"The name {name} is taken; give --name another.")
     with store.writing(new_name) as journal:
         with store.reading() as connection:
-            for table in _UNCHANGED:
-                copy_table(connection, table, run, journal)
-            changes = _reread(connection, run, journal, old_parser, parser, row["settings"].get("oracle", "none"))
+            for table in (*fact_tables(of_cases=False), *fact_tables(of_cases=True), "stored_shards"):
+                if table not in ("stored_responses", "stored_results"):
+                    copy_table(connection, table, run, journal)
+            changes = _reread(connection, run, journal, task, row["settings"], parser)
             copy_table(connection, "stored_results", run, journal)
         notes = [*row["notes"], f"These are the replies of run {run}, read again by the {parser} parser."]
         if cases := {change["case_id"] for change in changes if change["oracle"]}:
             notes.append(f"In {len(cases):,} cases the oracle would have acted otherwise, so later replies may differ.")
-        if task == "chexpercept":
+        if "parser" in row["settings"]:
             row["settings"]["parser"] = parser
         origin = {"family": family, "origin": "rescore", "parent": run, "policy_sha256": None}
         fresh = {"notes": notes, "software": software_versions(), "started_at": now(), "finished_at": None}
         journal.write({"stored_runs": [row | origin | fresh]})
-        seal(store, journal, new_name, task)
+        seal(store, journal, new_name)
     return Rescored(new_name, changes)
 
 
 def _reread(
-    connection: DuckDBPyConnection, run: str, journal: Journal, old_parser: str, parser: str, oracle: str
+    connection: DuckDBPyConnection, run: str, journal: Journal, task: Task, settings: Row, parser: str
 ) -> list[Row]:
+    old_parser, oracle = settings.get("parser", "careful"), settings.get("oracle", "none")
     asked: dict[str, dict[str, Question]] = defaultdict(dict)
     for row in fetch(connection, "FROM stored_questions WHERE run = ? ORDER BY case_id, turn", [run]):
         asked[row["case_id"]][row["step"]] = stored_question(row)
@@ -78,7 +81,7 @@ def _reread(
     changes = []
     for case_id, questions in asked.items():
         replies = {step: judged[case_id, step] for step in questions if (case_id, step) in judged}
-        differs = _oracle_differences(list(questions), replies, oracle)
+        differs = _oracle_differences(task.checked_by_oracle(list(questions)), replies, oracle)
         for step, (before, readings, correct) in replies.items():
             was = before["short_answer"] or before[old_parser]
             reads = readings["short_answer"] or (list(readings[parser]) if readings[parser] else None)
@@ -88,9 +91,11 @@ def _reread(
     return changes
 
 
-def _oracle_differences(steps: list[str], replies: dict[str, tuple[Row, Row, bool]], oracle: str) -> dict[str, str]:
+def _oracle_differences(
+    checks: list[Sequence[str]], replies: dict[str, tuple[Row, Row, bool]], oracle: str
+) -> dict[str, str]:
     differs = {}
-    for checked in checkpoints(steps).values() if oracle != "none" else ():
+    for checked in checks if oracle != "none" else ():
         present = [step for step in checked if step in replies]
         # The implicit oracle corrects each reply alone; the explicit one gives one hint for all that it checks.
         for group in [present] if oracle == "explicit" else [[step] for step in present]:

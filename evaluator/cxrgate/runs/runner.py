@@ -13,7 +13,7 @@ from cxrgate.runs.ledger import Ledger, now, of_case
 from cxrgate.runs.progress import Advance
 from cxrgate.store import Rows
 from cxrgate.task.benchmark import Benchmark, CaseFailedError, CaseT
-from cxrgate.task.session import ImageSwap, Line, RunStoppedError, Session
+from cxrgate.task.session import ImageSwap, RunContext, RunStoppedError, Session
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Runner(Generic[CaseT]):
         self.warnings: Counter[str] = Counter()
         self._benchmark = benchmark
         self._ledger = ledger
-        self._line = Line(client, ledger.row["model"], ledger.journal, self._see_version, swap)
+        self._context = RunContext(client, ledger.row["model"], ledger.journal, self._see_version, swap)
         self._failures_in_a_row = 0
 
     async def play(self, concurrency: int, advance: Advance) -> None:
@@ -98,7 +98,7 @@ class Runner(Generic[CaseT]):
             advance(self.completed, self.failed)
 
     async def _play_case(self, case: CaseT, files_stamp: str) -> None:
-        session = Session(self._line, case, self._ledger.earlier.get(case.id, {}))
+        session = Session(self._context, case, self._ledger.earlier.get(case.id, {}))
         try:
             rows = await self._benchmark.play(case, session)
             sha256 = session.sha256(case.images + case.truth_files)

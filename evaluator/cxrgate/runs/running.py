@@ -4,10 +4,10 @@ import contextlib
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from cxrgate import client
 from cxrgate.client import background
@@ -21,13 +21,13 @@ from cxrgate.runs.planning import Plan, make_plan
 from cxrgate.runs.progress import showing_progress
 from cxrgate.runs.runner import Runner
 from cxrgate.store import Row, Rows, fetch
-from cxrgate.task.benchmark import Benchmark, CaseFailedError, CaseT
+from cxrgate.task.benchmark import Benchmark, CaseFailedError, CaseSet, CaseT, Import
+from cxrgate.task.definition import resolved
+from cxrgate.task.opening import read_as_legacy
 from cxrgate.task.session import ImageSwap, RunStoppedError
 from cxrgate_common.v1 import gateway_pb2 as pb
 
 log = logging.getLogger(__name__)
-
-BenchmarkT = TypeVar("BenchmarkT", bound=Benchmark[Any])
 
 
 @dataclass(frozen=True)
@@ -74,17 +74,18 @@ def run_benchmark(
 ) -> RunResult:
     with connected(model) as connection:
         described = background.wait_for(client.describe(connection, model.name))
-        if benchmark.needs not in described.capabilities:
-            can = " and ".join(map(_capability_name, described.capabilities)) or "do nothing that we know"
+        offered = list(map(_capability_name, described.capabilities))
+        if benchmark.needs not in offered:
+            can = " and ".join(offered) or "do nothing that we know"
             raise InputError(
-                f"{benchmark.task} needs a model that can {_capability_name(benchmark.needs)}, "
+                f"{benchmark.task.name} needs a model that can {benchmark.needs}, "
                 f"but {model.name} can only {can}; check --model."
             )
         benchmark.fit(described)
         columns = {"origin": "endpoint", **_model_columns(described, model.name)}
         if probe:
             benchmark.left_out = {}
-        elif "legacy" in benchmark.recipe:
+        else:
             read_legacy = functools.partial(_reopened_as_legacy, benchmark, described)
             benchmark = stored_reading(benchmark, read_legacy, lambda each: _row(each, options, columns), options)
         plan, row = _planned_row(benchmark, options, columns)
@@ -104,20 +105,17 @@ def run_benchmark(
             elif not probe:
                 log.info("Run %s was already finished, so it made no calls; --fresh starts another.", ledger.name)
             ledger.seal()
+    if not probe:
+        _review(benchmark, ledger)
     return RunResult(ledger.name, options.db, ledger.done_before + runner.completed, runner.failed)
 
 
-def reading_to_import(read: Callable[[bool], BenchmarkT], model: str, options: RunOptions) -> BenchmarkT:
-    """`read` makes the benchmark, and is told whether to read its files the legacy way."""
-    columns = {"origin": "import", "model": model}
-    return stored_reading(read(False), lambda: read(True), lambda each: _row(each, options, columns), options)
-
-
-def import_results(
-    benchmark: Benchmark[CaseT], result_of: Callable[[CaseT], Rows], model: str, options: RunOptions
-) -> RunResult:
-    """`result_of` gives what `play` would have. The benchmark's settings must hold a hash of what is imported."""
-    plan, row = _planned_row(benchmark, options, {"origin": "import", "model": model})
+def import_results(current: Import[CaseT], options: RunOptions) -> RunResult:
+    columns = {"origin": "import", "model": current.model}
+    benchmark = stored_reading(
+        current, lambda: read_as_legacy(current), lambda each: _row(each, options, columns), options
+    )
+    plan, row = _planned_row(benchmark, options, columns)
     failed = 0
 
     def results(ledger: Ledger[CaseT]) -> Iterator[Rows]:
@@ -125,7 +123,7 @@ def import_results(
         ended_at = now()
         for case in ledger.remaining:
             try:
-                rows = {**result_of(case), "stored_results": [{"completed": True, "ended_at": ended_at}]}
+                rows = {**benchmark.result_of(case), "stored_results": [{"completed": True, "ended_at": ended_at}]}
             except CaseFailedError as error:
                 failed += 1
                 result = {"completed": False, "error": str(error), "ended_at": ended_at}
@@ -136,17 +134,25 @@ def import_results(
         if not ledger.remaining:
             log.info("Run %s already holds these results.", ledger.name)
         write_in_batches(ledger.journal, results(ledger))
-        benchmark.release()
         ledger.seal()
+    for warning, count in benchmark.warnings.items():
+        log.warning("in %d of %d cases %s", count, len(plan.cases) - failed, warning)
+    _review(benchmark, ledger)
     return RunResult(ledger.name, options.db, len(plan.cases) - failed, failed)
 
 
-def _row(benchmark: Benchmark[CaseT], options: RunOptions, columns: Row) -> Row:
+def _review(benchmark: CaseSet[CaseT], ledger: Ledger[CaseT]) -> None:
+    if benchmark.task.review:
+        with ledger.store.reading() as connection:
+            resolved(benchmark.task.review)(connection, ledger.name)
+
+
+def _row(benchmark: CaseSet[CaseT], options: RunOptions, columns: Row) -> Row:
     """Enough of a run's row to name it."""
     return new_run_row(benchmark, make_plan(benchmark, options), options, **columns)
 
 
-def _planned_row(benchmark: Benchmark[CaseT], options: RunOptions, columns: Row) -> tuple[Plan[CaseT], Row]:
+def _planned_row(benchmark: CaseSet[CaseT], options: RunOptions, columns: Row) -> tuple[Plan[CaseT], Row]:
     plan = make_plan(benchmark, options, read_headers=True)
     row = new_run_row(benchmark, plan, options, **columns)
     row["notes"] += plan.notes
@@ -155,7 +161,7 @@ def _planned_row(benchmark: Benchmark[CaseT], options: RunOptions, columns: Row)
 
 
 def _reopened_as_legacy(benchmark: Benchmark[CaseT], model: pb.Model) -> Benchmark[CaseT]:
-    legacy = benchmark.reopen({**benchmark.recipe, "legacy": True})
+    legacy = read_as_legacy(benchmark)
     legacy.fit(model)
     return legacy
 

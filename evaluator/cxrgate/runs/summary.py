@@ -1,8 +1,8 @@
-"""The tables that end a run. Each task's are the queries in sql/summaries/TASK.sql, under a comment as title."""
+"""The tables that end a run. Each task's are the queries in its summary.sql, under a comment as title."""
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
@@ -11,18 +11,13 @@ from cxrgate.plurals import counted
 from cxrgate.runs.flags import flag_notes
 from cxrgate.runs.patients import patient_findings
 from cxrgate.store import Row, fetch, find_run
-from cxrgate.store.schema import SQL
+from cxrgate.task.registry import find_task
 
-# The costly views that a task's queries would compute again and again, with the rows of each that they need.
-_REUSED = {
-    "classify": {"class_cells": "subgroup_by IS NULL OR subgroup_by = 'site'"},
-    "segment": {"segmentation_cells": "true"},
-    "chexpercept": {
-        "perception_parts": "part_by = 'stage'",
-        "figures_means": "subgroup_by = 'path' AND (part_by = 'stage' OR metric = 'depth')",
-        "stage_metrics": "true",
-    },
-}
+_PLAIN_SUMMARY = """-- Metrics
+SELECT metric, class, n, value, low, high, coverage
+FROM metrics
+WHERE run = $run AND group_by IS NULL AND metric <> 'coverage'
+ORDER BY metric, class;"""
 
 
 @dataclass(frozen=True)
@@ -34,15 +29,17 @@ class Summary:
 
 def summarise(connection: DuckDBPyConnection, run: str) -> Summary:
     row = find_run(connection, run)
-    text = (SQL / "summaries" / f"{row['task']}.sql").read_text(encoding="utf-8")
+    task = find_task(row["task"])
+    own = task.folder / "summary.sql"
+    text = own.read_text(encoding="utf-8") if own.exists() else _PLAIN_SUMMARY
     queries = re.findall(r"^-- ([^\n]+)\n(.*?);$", text, re.MULTILINE | re.DOTALL)
-    with _computed_once(connection, run, _REUSED.get(row["task"], {})):
+    with _computed_once(connection, run, task.summary_reuses):
         tables = {title: fetch(connection, query, {"run": run}) for title, query in queries}
     return Summary(row, tables, caveats(connection, row))
 
 
 @contextlib.contextmanager
-def _computed_once(connection: DuckDBPyConnection, run: str, views: dict[str, str]) -> Iterator[None]:
+def _computed_once(connection: DuckDBPyConnection, run: str, views: Mapping[str, str]) -> Iterator[None]:
     """Meanwhile a temporary table of each view's name stands in for it, in the queries and in other views."""
     with contextlib.ExitStack() as stack:
         for view, rows in views.items():

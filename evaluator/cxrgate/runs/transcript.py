@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import InputError
 from cxrgate.store import Row, fetch, find_run
-from cxrgate.tasks.chexpercept.protocol import checkpoints
+from cxrgate.task.registry import find_task
 
 _TURNS = """
     SELECT
@@ -51,10 +51,9 @@ def read_transcript(connection: DuckDBPyConnection, run: str, case_id: str) -> T
         raise InputError(f"Run {run} has no case {case_id}; it has, for example, {', '.join(close[:3]) or 'none'}.")
     turns = fetch(connection, _TURNS, key)
     implicit = about["settings"].get("oracle") == "implicit"
-    checked = (
-        {step for steps in checkpoints([turn["step"] for turn in turns]).values() for step in steps} if implicit else ()
-    )
+    checks = find_task(about["task"]).checked_by_oracle([turn["step"] for turn in turns]) if implicit else []
+    checked = {step for steps in checks for step in steps}
     for turn in turns:
         turn["replaced"] = turn.pop("judged_correct") is False and turn["step"] in checked
-    figures = [] if turns else fetch(connection, _SCORES if about["task"] == "classify" else _FIGURES, key)
+    figures = [] if turns else fetch(connection, _SCORES, key) or fetch(connection, _FIGURES, key)
     return Transcript(cases[0], about["settings"].get("system_message"), turns, figures)

@@ -82,6 +82,9 @@ class MeanStatistic(Statistic):
         # A stage or level flips only because one of its steps does.
         by_step = any(key.part_by == "step" for key in self.values)
         for key, figure in self.values.items():
+            # A metric on the positives alone flips only where the same one on all cases does.
+            if key.metric.endswith("_present"):
+                continue
             if (earlier := baseline.values.get(key)) and (key.part_by == "step" if by_step else figure.is_share):
                 gain = (figure.values - earlier.values) * (1 if figure.better == "higher" else -1)
                 yield key, gain > 0, gain < 0

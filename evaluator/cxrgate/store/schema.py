@@ -6,13 +6,15 @@ import os
 import re
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import InputError
+from cxrgate_common.plugins import load_group
 
-SQL = Path(__file__).parent.parent / "sql"
+SQL = Path(__file__).parent / "sql"
 
 MIGRATIONS = [path.read_text(encoding="utf-8") for path in sorted((SQL / "migrations").glob("*.sql"))]
 """MIGRATIONS[n - 1] is the SQL that turns format n into format n + 1. Entries are only ever added."""
@@ -23,6 +25,7 @@ _UNIONS = {
     "case_values": "values_",
     "case_labels": "labels_",
     "run_conditions": "conditions_",
+    "task_headlines": "headline_",
 }
 
 _empty_files: dict[int, bytes] = {}
@@ -34,7 +37,13 @@ def format_version() -> int:
 
 @cache
 def _files(folder: str) -> dict[str, str]:
-    return {path.stem: path.read_text(encoding="utf-8") for path in sorted((SQL / folder).rglob("*.sql"))}
+    roots = [SQL, *(task.folder / "sql" for task in _tasks())]
+    paths = (path for root in roots for path in sorted((root / folder).rglob("*.sql")))
+    return {path.stem: path.read_text(encoding="utf-8") for path in paths}
+
+
+def _tasks() -> list[Any]:
+    return list(load_group("cxrgate.tasks", lambda _, task: task).usable.values())
 
 
 @cache
@@ -47,7 +56,7 @@ def table_keys() -> dict[str, list[str]]:
 @cache
 def _views() -> dict[str, str]:
     """In an order in which each follows those that it reads."""
-    views = dict(_files("views"))
+    views = _files("views") | {name: text for task in _tasks() for name, text in task.declared_views().items()}
     for union, prefix in _UNIONS.items():
         members = " UNION ALL BY NAME ".join(f"SELECT * FROM {name}" for name in views if name.startswith(prefix))
         views[union] = f"CREATE OR REPLACE VIEW {union} AS {members}"

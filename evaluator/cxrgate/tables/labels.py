@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +15,7 @@ from cxrgate.tables.ids import PATH_COLUMNS, check_ids, find_id_column, require_
 from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNCERTAIN, UNKNOWN, is_class, read_label_column
 from cxrgate.tables.label_lists import Findings
 from cxrgate.tables.layouts import Layout
+from cxrgate.tables.memory import TableSource
 from cxrgate.tables.options import LabelOptions, Readers, Uncertain
 from cxrgate.tables.patients import USUAL_NAMES
 from cxrgate.tables.read import read_table
@@ -67,7 +67,7 @@ class Labels:
         )
 
 
-def read_label_table(path: Path) -> Table:
+def read_label_table(path: TableSource) -> Table:
     table = read_table(path, expect=layouts.HEADER_NAMES)
     if not len(table):
         raise InputError(f"{path} has no rows below its header. Add a row for each image.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from cxrgate.errors import InputError
 from cxrgate.tables import patients, vocabulary
@@ -52,7 +51,7 @@ def find_patient_column(table: Table, named: str | None = None, *, legacy: bool 
     return next((column for column in found if patients.holds_patient_ids(column, table.coded(column)[0])), None)
 
 
-def no_patient_column(path: Path, named: str, columns: Sequence[str]) -> InputError:
+def no_patient_column(path: object, named: str, columns: Sequence[str]) -> InputError:
     return InputError(f"--patient-column {named} is no column of {path}, which has {some(columns, 40)}.")
 
 

@@ -8,6 +8,7 @@ from cxrgate.errors import InputError
 from cxrgate.tables.attributes import read_attributes, read_group_ids
 from cxrgate.tables.ids import check_ids
 from cxrgate.tables.labels import Labels
+from cxrgate.tables.memory import TableSource
 from cxrgate.tables.read import read_table
 
 log = logging.getLogger(__name__)
@@ -16,7 +17,7 @@ log = logging.getLogger(__name__)
 def find_metadata(labels: Path) -> Path:
     """The download keeps the two files side by side."""
     found = sorted(path for path in labels.parent.glob("*metadata*") if path.is_file() and path != labels)
-    if len(found) != 1:
+    if len(found) != 1 or not labels.is_file():
         raise InputError(
             f"{labels} labels studies, as MIMIC-CXR-JPG does. "
             "Give the file that maps dicom_id to study_id with --metadata."
@@ -24,7 +25,7 @@ def find_metadata(labels: Path) -> Path:
     return found[0]
 
 
-def with_images(studies: Labels, metadata: Path) -> tuple[Labels, Labels]:
+def with_images(studies: Labels, metadata: TableSource) -> tuple[Labels, Labels]:
     """One row an image, each with its study's labels; and the studies that have no image."""
     table = read_table(metadata, expect=("dicom_id", "study_id"))
     id_column, study_column = table.require("dicom_id"), table.require("study_id")

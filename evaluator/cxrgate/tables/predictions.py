@@ -2,7 +2,6 @@
 
 import logging
 import re
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +10,7 @@ from cxrgate.errors import InputError
 from cxrgate.tables.ids import ID_COLUMNS, check_ids, find_id_column, require_id_column
 from cxrgate.tables.label_columns import is_usual_attribute
 from cxrgate.tables.layouts import PATIENT_COLUMNS, STUDY_COLUMNS
+from cxrgate.tables.memory import TableSource
 from cxrgate.tables.read import read_table
 from cxrgate.tables.score_scales import PROBABILITIES, ScoreRange, SeenScores
 from cxrgate.tables.table import some
@@ -30,7 +30,9 @@ def _describes_the_image(column: str) -> bool:
 
 
 class Predictions:
-    def __init__(self, path: Path, *, logits: bool = False, score_range: tuple[float, float] | None = None) -> None:
+    def __init__(
+        self, path: TableSource, *, logits: bool = False, score_range: tuple[float, float] | None = None
+    ) -> None:
         if logits and score_range is not None:
             raise InputError("--logits and --score-range both say what the scores are. Keep one.")
         self._range = PROBABILITIES if score_range is None else ScoreRange(*score_range)

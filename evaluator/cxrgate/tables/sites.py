@@ -7,6 +7,7 @@ from cxrgate.errors import InputError
 from cxrgate.tables import mimic
 from cxrgate.tables.ids import find_id_column
 from cxrgate.tables.labels import Labels, check_site, labels_from, read_label_table
+from cxrgate.tables.memory import TableSource
 from cxrgate.tables.options import LabelOptions
 from cxrgate.tables.table import Table, some
 
@@ -22,7 +23,12 @@ class Source:
 
 
 def read_sources(
-    path: Path, options: LabelOptions, *, images: Path | None, metadata: Path | None, keep_studies: bool = False
+    path: TableSource,
+    options: LabelOptions,
+    *,
+    images: Path | None,
+    metadata: TableSource | None,
+    keep_studies: bool = False,
 ) -> list[Source]:
     """With `keep_studies`, MIMIC's rows stay studies, and its metadata file is not needed."""
     table = read_label_table(path)
@@ -38,14 +44,14 @@ def read_sources(
         if not name or name in names[:index] or "/" in name:
             raise table.error(index, site_column, "cannot name a site. Give each row its own name, without a slash")
         check_site(table, index, site_column, name, names[:index])
-        file = _path(table, index, "labels", path.parent)
+        file = _path(table, index, "labels", table.path.parent)
         if file is None or not file.is_file():
             raise table.error(index, labels_column, "is no label file. Write its path from the manifest's own folder")
-        own_metadata = _path(table, index, "metadata", path.parent)
+        own_metadata = _path(table, index, "metadata", table.path.parent)
         labels, imageless = _image_labels(read_label_table(file), options, own_metadata, keep_studies)
         if len(inner := sorted(set(labels.sites))) > 1:
             raise table.error(index, labels_column, f"holds several sites ({some(inner)}). Give each its own file")
-        folder = _path(table, index, "images", images or path.parent) or images
+        folder = _path(table, index, "images", images or table.path.parent) or images
         imageless = replace(imageless, sites=[name] * len(imageless)) if imageless else None
         sources.append(Source(replace(labels, sites=[name] * len(labels)), folder, name, imageless))
     return sources
@@ -64,7 +70,7 @@ def _path(table: Table, index: int, name: str, base: Path) -> Path | None:
 
 
 def _image_labels(
-    table: Table, options: LabelOptions, metadata: Path | None, keep_studies: bool
+    table: Table, options: LabelOptions, metadata: TableSource | None, keep_studies: bool
 ) -> tuple[Labels, Labels | None]:
     labels = labels_from(table, options)
     if metadata and not labels.by_study:

@@ -1,4 +1,4 @@
-"""The seam between the runner and a benchmark, which reads its files into cases and plays one case at a time."""
+"""A task's cases, and how each gets its result: from a model, or from an import."""
 
 from __future__ import annotations
 
@@ -6,10 +6,12 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 if TYPE_CHECKING:
+    from cxrgate.options import TaskOptions
     from cxrgate.store import Rows
+    from cxrgate.task.definition import Task
     from cxrgate.task.session import Session
     from cxrgate_common.v1 import gateway_pb2 as pb
 
@@ -52,49 +54,62 @@ it has no prediction; or it is among unpredicted cases that look like another sp
 CaseT = TypeVar("CaseT", bound=Case)
 
 
-class Benchmark(ABC, Generic[CaseT]):
-    """The constructor reads and checks the files, so that bad input is refused before any call."""
+class CaseSet(ABC, Generic[CaseT]):
+    """A task's files, read into cases. The constructor takes the task's options, and refuses bad input."""
 
-    task: ClassVar[str]
-    needs: ClassVar[pb.Capability.ValueType]
     always_grouped: ClassVar[tuple[str, ...]] = ()
     """Attributes that are subgroups however many values they have."""
     never_grouped: ClassVar[tuple[str, ...]] = ()
 
     cases: Sequence[CaseT]
-    settings: Mapping[str, str]
+    settings: Mapping[str, str] = {}
     """All else that can change a result, but no path. A resume with other settings is refused by name."""
-    recipe: Mapping[str, Any]
-    """JSON from which `reopen` makes this benchmark again, with absolute paths."""
+    reporting: Mapping[str, Any] = {}
+    """Options that change a metric but no case's result, so that a finished run can take new values for them."""
     notes: Sequence[str] = ()
-    """Sentences that are shown wherever the run's figures are."""
-    unpredicted: int = 0
-    """Labelled images outside an imported predictions file."""
+    """Sentences that are shown wherever the run's metrics are."""
     left_out: Mapping[LeftOutKind, Sequence[Case]] = {}
     """What the files list besides `cases`, in the same unit and with the same order of labels."""
+    unpredicted: int = 0
+    """Labelled images outside an imported predictions file."""
 
-    @classmethod
-    @abstractmethod
-    def reopen(cls, recipe: Mapping[str, Any]) -> Self: ...
-
-    def fit(self, model: pb.Model) -> None:
-        """Adapts to what the model offers, before `cases`, `settings` and `notes` are read. Imports skip it."""
+    # Set by cxrgate once the files are read.
+    task: Task
+    options: TaskOptions
 
     def run_rows(self) -> Rows:
         """Stored once, when the run is created."""
         return {}
 
     def case_rows(self, case: CaseT) -> Rows:
-        """Stored with the case before it is played."""
+        """Stored with the case before it has a result."""
         return {}
+
+
+class Benchmark(CaseSet[CaseT]):
+    """Cases to ask a model."""
+
+    needs: ClassVar[Literal["chat", "classify", "segment"]]
+
+    def fit(self, model: pb.Model) -> None:
+        """Adapts to what the model offers, before `cases`, `settings` and `notes` are read."""
 
     @abstractmethod
     async def play(self, case: CaseT, session: Session) -> Rows:
-        """Returns the rows that complete the case, or raises CaseFailedError. Rows need no `run` or `case_id`."""
+        """Asks the model, and returns rows by table, with no `run` or `case_id`; or raises CaseFailedError."""
 
-    def release(self) -> None:
-        """Lets go of what an import has stored, before its intervals need the memory."""
-
-    def reordered(self, case: CaseT, dice: random.Random) -> CaseT | None:
+    def reordered(self, case: CaseT, generator: random.Random) -> CaseT | None:
         """The case with its options shuffled, their images and the truth with them; None when it has no options."""
         return None
+
+
+class Import(CaseSet[CaseT]):
+    """Cases with results that were made elsewhere. `settings` must hold a hash of those results."""
+
+    model: str
+    warnings: Mapping[str, int] = {}
+    """In how many cases `result_of` has met each doubt, to be logged at the end."""
+
+    @abstractmethod
+    def result_of(self, case: CaseT) -> Rows:
+        """What `Benchmark.play` would have returned. A case with no result raises CaseFailedError."""

@@ -1,4 +1,4 @@
-"""One case's line to the model. It reads and hashes the files, stores each call, and turns failures into errors."""
+"""Makes one case's calls to the model: reads and hashes its files, stores each call, and raises on a failure."""
 
 import asyncio
 import hashlib
@@ -30,8 +30,8 @@ class RunStoppedError(Exception):
 
 
 @dataclass(frozen=True)
-class Line:
-    """What the sessions of a run share."""
+class RunContext:
+    """What the sessions of one run share."""
 
     client: Client
     model: str
@@ -59,12 +59,12 @@ def call_columns(call: pb.Call) -> Row:
 
 
 class Session:
-    def __init__(self, line: Line, case: Case, earlier: Mapping[str, Row]) -> None:
-        self.model = line.model
+    def __init__(self, context: RunContext, case: Case, earlier: Mapping[str, Row]) -> None:
+        self.model = context.model
         self.earlier = earlier
         """The case's responses by step, from before an interruption."""
         self.warnings: list[str] = []
-        self._line = line
+        self._context = context
         self._case = case
         self._hashes: dict[str, bytes] = {}
 
@@ -83,7 +83,7 @@ class Session:
         return combined_sha256(self._hashes[path] for path in paths)
 
     def chat(self) -> ChatStream:
-        return self._line.client.chat()
+        return self._context.client.chat()
 
     async def classify(
         self, path: str, findings: Sequence[pb.Finding], generation: pb.Generation, step: str
@@ -94,14 +94,24 @@ class Session:
         """
         request = pb.ClassifyRequest(model=self.model, findings=findings, generation=generation)
         (request.image.data,) = await self.images([path])
-        response = await self._line.client.classify(request)
+        response = await self._context.client.classify(request)
         self.accept(step, response, [path])
         return response
+
+    async def scores(self, path: str, labels: Sequence[str]) -> list[float | None]:
+        """The model's score from 0 to 1 for each label, or None where it gave none. The call is stored."""
+        findings = [pb.Finding(label=label, prompt_name=label) for label in labels]
+        step = f"classify {self._case.images.index(path) + 1}"
+        response = await self.classify(path, findings, pb.Generation(), step)
+        scores = [score.value if score.HasField("value") else None for score in response.scores]
+        finish = "answered" if any(score is not None for score in scores) else "unparsed"
+        self.store_response({"step": step, "finish": finish, **call_columns(response.call)})
+        return scores
 
     async def segment(self, path: str) -> pb.SegmentResponse:
         request = pb.SegmentRequest(model=self.model)
         (request.image.data,) = await self.images([path])
-        response = await self._line.client.segment(request)
+        response = await self._context.client.segment(request)
         self.accept("segment", response, [path])
         return response
 
@@ -111,7 +121,7 @@ class Session:
         """Raises unless the response is an answer, and from the version of the model that the run began with."""
         if response.HasField("failure"):
             self._fail(step, response.failure, response.call, images)
-        self._line.see_version(response.call.model_version)
+        self._context.see_version(response.call.model_version)
         for warning in response.call.warnings:
             self.warn(warning)
 
@@ -121,7 +131,7 @@ class Session:
 
     def store_response(self, row: Row) -> None:
         """Stores one call at once, so that an interrupted conversation need not repeat it."""
-        self._line.journal.write({"stored_responses": [{"case_id": self._case.id, **row}]})
+        self._context.journal.write({"stored_responses": [{"case_id": self._case.id, **row}]})
 
     def _fail(self, step: str, failure: pb.Failure, call: pb.Call, images: Sequence[str]) -> NoReturn:
         if failure.kind not in _OF_ONE_CALL:
@@ -144,6 +154,6 @@ class Session:
     def _as_sent(self, path: str) -> bytes:
         data = self._read(path)
         try:
-            return self._line.swap(self._case, path, data) if self._line.swap else data
+            return self._context.swap(self._case, path, data) if self._context.swap else data
         except ImageError as error:
             raise CaseFailedError(f"{path}: {error}") from error

@@ -1,1 +1,1 @@
-"""A folder for each benchmark. `base` is the seam that they share."""
+"""A folder for each task. Its `task.py` is the entry point."""

@@ -11,11 +11,6 @@ from cxrgate.options import DEFAULT_DB
 if TYPE_CHECKING:
     from cxrgate.decide.compare import Comparison
 
-# At a glance, classification is its means and its two figures that need no threshold.
-_ONLY_ON_REQUEST = ("f1", "ece", "brier", "sensitivity", "specificity", "ppv", "npv", "hd95_relative")
-_ONLY_ON_REQUEST_WHERE_PRESENT = ("iou_present", "hd95_relative_present", "catastrophic_present")
-# Where every true mask holds the structure, these add little or nothing to the figures over all images.
-_ONLY_BESIDE_FALSE_ALARMS = ("dice_present", "hd95_present", "missed")
 _COLUMNS = (
     *("metric", "class", "group_value", "n", "coverage", "baseline_value", "candidate_value", "difference"),
     *("low", "high", "p_value", "p_holm", "p_wilcoxon", "improved", "worsened"),
@@ -37,6 +32,7 @@ def compare(
     from cxrgate.decide.policy import resolve
     from cxrgate.decide.verdict import as_row
     from cxrgate.errors import IncompleteError
+    from cxrgate.task.registry import find_task
 
     comparison = compare(db, baseline, candidate, by or ())
     rows = comparison.rows()
@@ -46,11 +42,11 @@ def compare(
     notes = list(comparison.notes)
     if flips:
         columns = ("case_id", "metric", "class", "part", "improved")
-        # Each flip of catastrophic_present is one of catastrophic too.
-        distinct = [as_row(flip) for flip in comparison.flips if flip.metric != "catastrophic_present"]
-        print_rows(distinct, format, columns=columns)
+        print_rows([as_row(flip) for flip in comparison.flips], format, columns=columns)
     elif format == Format.table:
-        on_request = set() if metric else _on_request({row["metric"] for row in rows})
+        on_request = (
+            set() if metric else {each.name for each in find_task(comparison.task).metrics if not each.compared}
+        )
         shown = [row for row in rows if row["metric"] not in on_request]
         print(printable(f"{candidate} minus {baseline}, on {comparison.shared_cases:,} shared cases\n"))
         print_rows(shown, columns=[name for name in _COLUMNS if any(row[name] is not None for row in shown)])
@@ -64,11 +60,6 @@ def compare(
         print(printable(f"Note: {note}"), file=sys.stdout if format == Format.table else sys.stderr)
     if not comparison.complete:
         raise IncompleteError("A run is incomplete, so this comparison covers only the cases that both have completed.")
-
-
-def _on_request(metrics: set[str]) -> set[str]:
-    repeated = () if "false_alarm" in metrics else _ONLY_BESIDE_FALSE_ALARMS
-    return {*_ONLY_ON_REQUEST, *_ONLY_ON_REQUEST_WHERE_PRESENT, *repeated}
 
 
 def _flip_notes(comparison: "Comparison") -> list[str]:

@@ -4,15 +4,16 @@ from typing import Annotated
 import typer
 
 from cxrgate.cli.app import EVALUATE, app
-from cxrgate.cli.options import model_options, parse_shard, with_options
+from cxrgate.cli.options import with_options
 from cxrgate.options import Model
+from cxrgate.options.shared import parse_shard
 
 
 @app.command(
     rich_help_panel=EVALUATE,
     epilog="Exit status: 0 passed or other shards remain, 1 failed, 2 bad input, 3 inconclusive. Retry any other.",
 )
-@with_options(model=model_options)
+@with_options(model=Model)
 def job(
     arguments: Annotated[
         list[str], typer.Argument(help="What would follow `cxrgate run`, less the model.", metavar="-- TASK ARGS...")

@@ -1,12 +1,11 @@
 """Commands on the stored replies."""
 
 import textwrap
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from cxrgate.cli.app import DECIDE, app
-from cxrgate.cli.commands.chexpercept import Parser
 from cxrgate.cli.options import Db, Format, FormatOption, RunName
 from cxrgate.cli.output import print_rows, printable
 from cxrgate.options import DEFAULT_DB
@@ -71,7 +70,7 @@ def _print_turn(turn: dict[str, Any]) -> None:
 @app.command(rich_help_panel=DECIDE)
 def rescore(
     run: RunName,
-    parser: Annotated[Parser | None, typer.Option(help="By default, the run's own.")] = None,
+    parser: Annotated[Literal["careful", "published"] | None, typer.Option(help="By default, the run's own.")] = None,
     name: Annotated[str | None, typer.Option(help="For the new run; by default RUN-PARSER.", metavar="RUN")] = None,
     db: Db = DEFAULT_DB,
     format: FormatOption = Format.table,
@@ -80,7 +79,7 @@ def rescore(
     from cxrgate.cli.running import print_summary
     from cxrgate.runs import rescoring
 
-    rescored = rescoring.rescore(db, run, parser=parser.value if parser else None, name=name)
+    rescored = rescoring.rescore(db, run, parser=parser, name=name)
     columns = ["case_id", "step", "was", "now", "correct", "oracle"]
     if format != Format.table:
         print_rows([{"run": rescored.run, **change} for change in rescored.changes], format, columns=["run", *columns])

@@ -5,8 +5,7 @@ import typer
 from cxrgate.cli.app import DECIDE, app
 from cxrgate.cli.options import Db, Format, FormatOption, RunName
 from cxrgate.cli.output import print_rows
-from cxrgate.errors import InputError
-from cxrgate.options import DEFAULT_DB
+from cxrgate.options import DEFAULT_DB, per_class
 
 
 def _per_class(text: str) -> Any:
@@ -30,24 +29,11 @@ def thresholds(
         set_thresholds(
             db,
             run,
-            thresholds=_values("--threshold", threshold),
-            sensitivity=_values("--sensitivity", sensitivity),
+            thresholds=per_class("threshold", threshold),
+            sensitivity=per_class("sensitivity", sensitivity),
             chosen_on=on,
-            prevalence=_values("--prevalence", prevalence),
+            prevalence=per_class("prevalence", prevalence),
         )
     rows = operating_points(db, run)
     filled = [name for name in rows[0] if any(row[name] is not None for row in rows)] if rows else []
     print_rows(rows, format, columns=filled if format == Format.table else None, digits=4)
-
-
-def _values(option: str, settings: list[str] | None) -> dict[str | None, float]:
-    values: dict[str | None, float] = {}
-    for setting in settings or ():
-        name, _, text = setting.rpartition("=")
-        try:
-            value = float(text)
-        except ValueError:
-            raise InputError(f"{option} takes VALUE or CLASS=VALUE, such as Mass=0.3, not {setting}.") from None
-        if values.setdefault(name or None, value) is not value:
-            raise InputError(f"{option} has two values for {name or 'every class'}; keep one.")
-    return values

@@ -10,9 +10,7 @@ FROM (
         board AS conditions
     FROM runs
     JOIN run_boards USING (run)
-    JOIN (
-        VALUES ('chexpercept', 'depth'), ('classify', 'map'), ('segment', 'dice'), ('questions', 'accuracy')
-    ) AS headlines (task, metric) USING (task)
+    JOIN task_headlines USING (task)
     LEFT JOIN (
         SELECT run, metric, value, low, high, n, coverage
         FROM metrics

@@ -2,55 +2,43 @@
 
 import dataclasses
 import random
-from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, Self
 
-from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
-from cxrgate.options import Generation
 from cxrgate.store import Rows
-from cxrgate.task.benchmark import Benchmark
+from cxrgate.task.benchmark import Benchmark, CaseSet
 from cxrgate.task.questioning import Conversation, generation_message, generation_settings, question_rows
 from cxrgate.task.session import Session
 from cxrgate.task.shuffling import shuffled
 from cxrgate.tasks.chexpercept.json_file import read_entries
 from cxrgate.tasks.chexpercept.protocol import (
-    ORACLES,
-    PARSERS,
     REVISION_REQUIRED,
     PerceptionCase,
     checkpoints,
     right_reply,
 )
 from cxrgate.tasks.chexpercept.reader import read_cases
+from cxrgate.tasks.chexpercept.task import PerceptionRunOptions
 from cxrgate.tasks.chexpercept.wording import OUR_WORDING, Wording
-from cxrgate_common.v1 import gateway_pb2 as pb
 
 
-class CheXpercept(Benchmark[PerceptionCase]):
-    task = "chexpercept"
-    needs = pb.CAPABILITY_CHAT
+class PerceptionCases(CaseSet[PerceptionCase]):
     always_grouped = ("path", "lesion")
     never_grouped = ("left_out",)
 
-    def __init__(
-        self,
-        folder: Path,
-        *,
-        oracle: str = "implicit",
-        parser: str = "careful",
-        wording: Wording = OUR_WORDING,
-        generation: Generation | None = None,
-        need_images: bool = True,
-        excluded: Collection[str] = (),
-    ) -> None:
-        if oracle not in ORACLES or parser not in PARSERS:
-            raise InputError(f"The oracle is one of {', '.join(ORACLES)}, and the parser one of {', '.join(PARSERS)}.")
-        generation = generation or Generation()
+    def case_rows(self, case: PerceptionCase) -> Rows:
+        return question_rows(case.questions)
+
+
+class CheXpercept(PerceptionCases, Benchmark[PerceptionCase]):
+    needs = "chat"
+
+    def __init__(self, options: PerceptionRunOptions) -> None:
+        folder, oracle, parser, generation = options.folder, options.oracle, options.parser, options.generation
+        wording: Wording = options.wording or OUR_WORDING
         self.oracle, self.parser, self._wording = oracle, parser, wording
         self._generation = generation_message(generation)
-        self.cases = read_cases(folder, need_images=need_images, excluded=excluded)
+        self.cases = read_cases(folder, need_images=True, excluded=set(options.excluded))
         texts = dataclasses.asdict(wording)
         self.settings = {
             "oracle": oracle,
@@ -59,34 +47,12 @@ class CheXpercept(Benchmark[PerceptionCase]):
             "system_message": wording.system,
             **generation_settings(generation),
         }
-        self.recipe = {
-            "folder": str(folder.resolve()),
-            "oracle": oracle,
-            "parser": parser,
-            "wording": texts,
-            "excluded": sorted(excluded),
-            "generation": dataclasses.asdict(generation),
-        }
         self.notes = benchmark_notes(folder, oracle)
         if wording == OUR_WORDING and not (folder / "build.json").exists():
             self.notes.append(
                 "The system message and hints are cxrgate's own; figures compare with the paper's only under "
                 "the authors' (--wording)."
             )
-
-    @classmethod
-    def reopen(cls, recipe: Mapping[str, Any]) -> Self:
-        return cls(
-            Path(recipe["folder"]),
-            oracle=recipe["oracle"],
-            parser=recipe["parser"],
-            excluded=set(recipe["excluded"]),
-            wording=Wording(**recipe["wording"]),
-            generation=Generation(**recipe["generation"]),
-        )
-
-    def case_rows(self, case: PerceptionCase) -> Rows:
-        return question_rows(case.questions)
 
     async def play(self, case: PerceptionCase, session: Session) -> Rows:
         questions = {question.step: question for question in case.questions}

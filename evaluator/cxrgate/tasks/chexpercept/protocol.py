@@ -7,8 +7,6 @@ from cxrgate.task.benchmark import Case
 from cxrgate.task.questioning import Question
 
 LESION_FREE, REVISION_FREE, REVISION_REQUIRED = "lesion_free", "revision_free", "revision_required"
-ORACLES = ("implicit", "explicit", "none")
-PARSERS = ("careful", "published")
 ATTRIBUTE_STEPS = ("distribution", "location", "severity", "comparison")
 MULTIPLE_CHOICE_STEPS = ("expansion", "contraction", "location")
 

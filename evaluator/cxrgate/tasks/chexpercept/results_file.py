@@ -5,41 +5,38 @@ from typing import Any
 
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
-from cxrgate.options import RunOptions
-from cxrgate.runs.planning import read_exclusions
-from cxrgate.runs.running import RunResult, import_results
 from cxrgate.store import Row, Rows
-from cxrgate.task.benchmark import CaseFailedError
+from cxrgate.task.benchmark import CaseFailedError, Import
 from cxrgate.task.questioning import is_correct, read_reply
-from cxrgate.tasks.chexpercept.benchmark import CheXpercept, benchmark_notes
+from cxrgate.tasks.chexpercept.benchmark import PerceptionCases, benchmark_notes
 from cxrgate.tasks.chexpercept.json_file import read_entries
 from cxrgate.tasks.chexpercept.protocol import PerceptionCase, checkpoints
-from cxrgate.tasks.chexpercept.reader import refuse_problems
+from cxrgate.tasks.chexpercept.reader import read_cases, refuse_problems
+from cxrgate.tasks.chexpercept.task import PerceptionImportOptions
 
 
-def import_results_file(
-    folder: Path, path: Path, options: RunOptions, *, parser: str, oracle: str | None = None, model: str | None = None
-) -> RunResult:
-    benchmark = CheXpercept(folder, parser=parser, need_images=False, excluded=read_exclusions(options.exclude))
-    entries = dict(read_entries(path))
-    cases = {case.id: case for case in benchmark.cases}
-    refuse_problems(
-        path, [f"{key}: {problem}" for key, entry in entries.items() if (problem := _problem(cases.get(key), entry))]
-    )
-    responses = {key: _responses(cases[key], entry, parser) for key, entry in entries.items()}
-    oracle = _oracle(path, entries, responses, oracle)
-    benchmark.settings = {"oracle": oracle, "parser": parser, "wording": "imported", "results": json_sha256(responses)}
-    benchmark.notes = benchmark_notes(folder, oracle)
+class ResultsFile(PerceptionCases, Import[PerceptionCase]):
+    def __init__(self, options: PerceptionImportOptions) -> None:
+        path, parser = options.results, options.parser
+        self.cases = read_cases(options.folder, need_images=False, excluded=set(options.excluded))
+        entries = dict(read_entries(path))
+        cases = {case.id: case for case in self.cases}
+        problems = ((key, _problem(cases.get(key), entry)) for key, entry in entries.items())
+        refuse_problems(path, [f"{key}: {problem}" for key, problem in problems if problem])
+        self._file = path.name
+        self._responses = responses = {key: _responses(cases[key], entry, parser) for key, entry in entries.items()}
+        oracle = _oracle(path, entries, responses, options.oracle)
+        self.settings = {"oracle": oracle, "parser": parser, "wording": "imported", "results": json_sha256(responses)}
+        self.notes = benchmark_notes(options.folder, oracle)
+        usages = (usage for entry in entries.values() if isinstance(usage := entry.get("token_usage"), dict))
+        self.model = options.model or str(next(filter(None, (usage.get("model_id") for usage in usages)), path.stem))
 
-    def result_of(case: PerceptionCase) -> Rows:
-        if case.id not in responses:
-            raise CaseFailedError(f"It is not in {path.name}; the authors' harness drops a case when a call fails.")
-        if len(responses[case.id]) < len(case.questions):
-            raise CaseFailedError(f"{path.name} has {len(responses[case.id])} of its {len(case.questions)} turns.")
-        return {"stored_responses": responses[case.id]}
-
-    named = (usage.get("model_id") for entry in entries.values() if isinstance(usage := entry.get("token_usage"), dict))
-    return import_results(benchmark, result_of, model or str(next(filter(None, named), path.stem)), options)
+    def result_of(self, case: PerceptionCase) -> Rows:
+        if (responses := self._responses.get(case.id)) is None:
+            raise CaseFailedError(f"It is not in {self._file}; the authors' harness drops a case when a call fails.")
+        if len(responses) < len(case.questions):
+            raise CaseFailedError(f"{self._file} has {len(responses)} of its {len(case.questions)} turns.")
+        return {"stored_responses": responses}
 
 
 def _problem(case: PerceptionCase | None, entry: Any) -> str | None:

@@ -1,18 +1,14 @@
 """Asks a model for a score for each class in each image."""
 
-import dataclasses
 import difflib
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
-from pathlib import Path
-from typing import Any, Self
 
 import numpy as np
 
 from cxrgate.errors import InputError
-from cxrgate.options import Generation
-from cxrgate.runs.legacy import is_legacy
+from cxrgate.options import TableSource
 from cxrgate.store import Row, Rows
 from cxrgate.tables.table import some
 from cxrgate.task.benchmark import Benchmark, CaseFailedError
@@ -20,10 +16,10 @@ from cxrgate.task.case_columns import changing
 from cxrgate.task.questioning import generation_message, generation_settings
 from cxrgate.task.session import Session, call_columns, outcome_name
 from cxrgate.tasks.classify.cases import ClassifyCase
-from cxrgate.tasks.classify.classes import ClassSpec, classes_of, parse_classes, spelled_as, with_settings
+from cxrgate.tasks.classify.classes import ClassSpec, classes_of, spelled_as, with_settings
 from cxrgate.tasks.classify.dataset import read_dataset
 from cxrgate.tasks.classify.listing import Listing
-from cxrgate.tasks.classify.options import ClassifyOptions
+from cxrgate.tasks.classify.options import ClassifyRunOptions
 from cxrgate.tasks.classify.records import class_notes, class_rows, class_settings
 from cxrgate_common.labels import label_key
 from cxrgate_common.v1 import gateway_pb2 as pb
@@ -34,25 +30,14 @@ _UNKNOWN_LABEL = b"\xff"
 
 
 class Classification(Benchmark[ClassifyCase]):
-    task = "classify"
-    needs = pb.CAPABILITY_CLASSIFY
+    needs = "classify"
 
-    def __init__(
-        self,
-        labels: Path,
-        options: ClassifyOptions,
-        generation: Generation | None = None,
-        *,
-        asked: Sequence[ClassSpec] | None = None,
-        legacy: bool = False,
-    ) -> None:
-        """`asked` stands in for `options.classes` once that has been read."""
-        if asked is None and options.classes is not None:
-            asked = parse_classes(options.classes)
-        self._path, self._options, self._generation = labels, options, generation or Generation()
+    def __init__(self, options: ClassifyRunOptions) -> None:
+        labels, asked = options.labels, options.classes
+        self._options, self._generation = options, options.generation
         self._generation_message = generation_message(self._generation)
         wanted = [spec.name for spec in asked] if asked else None
-        dataset = read_dataset(labels, options, wanted, need_files=True, legacy=legacy)
+        dataset = read_dataset(options, wanted, need_files=True)
         cohort = dataset.images
         self._missing, self._data_settings = dataset.files.missing, dataset.settings
         self._classes = spelled_as(asked, cohort.classes) if asked else classes_of(cohort.classes)
@@ -67,23 +52,6 @@ class Classification(Benchmark[ClassifyCase]):
             listing.hold(np.arange(len(cohort)) < len(cohort) - dataset.imageless, names)
         self.cases, self.left_out = listing.cases(names, with_images=True)
         self._label_notes = _unlabelled_notes(labels, self._classes, cohort.classes) + listing.notes
-        self.recipe = {
-            "labels": str(labels.absolute()),
-            "options": options.to_json(),
-            "generation": dataclasses.asdict(self._generation),
-            "asked": asked and [dataclasses.asdict(spec) for spec in asked],
-            "legacy": legacy,
-        }
-
-    @classmethod
-    def reopen(cls, recipe: Mapping[str, Any]) -> Self:
-        return cls(
-            Path(recipe["labels"]),
-            ClassifyOptions.from_json(recipe["options"]),
-            Generation(**recipe["generation"]),
-            asked=recipe["asked"] and [ClassSpec(**fields) for fields in recipe["asked"]],
-            legacy=is_legacy(recipe),
-        )
 
     def fit(self, model: pb.Model) -> None:
         if not self._classes:
@@ -99,7 +67,8 @@ class Classification(Benchmark[ClassifyCase]):
     def _take_classes_of(self, model: pb.Model) -> None:
         if not model.labels:
             raise InputError(
-                f"{self._path} has no labels, and {model.name} scores any finding. Say which to score with --classes."
+                f"{self._options.labels} has no labels, and {model.name} scores any finding. "
+                "Say which to score with --classes."
             )
         # Some classifiers leave their untrained outputs unnamed.
         names = {label_key(label): label for label in model.labels if label.strip()}
@@ -168,7 +137,7 @@ def _highest(scores: Sequence[pb.Score]) -> pb.Score:
     return max(scores, key=lambda score: (not score.HasField("value"), score.value))
 
 
-def _unlabelled_notes(path: Path, classes: Sequence[ClassSpec], labelled: Sequence[str]) -> list[str]:
+def _unlabelled_notes(path: TableSource, classes: Sequence[ClassSpec], labelled: Sequence[str]) -> list[str]:
     if not labelled:
         return ["The images have no labels, so there are scores but no figures; `cxrgate export` writes them."]
     unlabelled = [spec.name for spec in classes if spec.name not in labelled]

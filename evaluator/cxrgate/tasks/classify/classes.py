@@ -1,6 +1,5 @@
 """Which classes to evaluate and what is known of each: from presets, a list of names or a classes file."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from cxrgate.errors import InputError
+from cxrgate.options import EVERY_CLASS, PerClass, TableSource
+from cxrgate.options.per_class import out_of_range
 from cxrgate.tables import vocabulary
 from cxrgate.tables.read import read_table
 from cxrgate.tables.table import Table, some
@@ -74,7 +75,7 @@ def parse_classes(text: str) -> list[ClassSpec]:
         if item.casefold() in PRESETS:
             chosen |= {label_key(spec.name): spec for spec in PRESETS[item.casefold()]}
         elif _is_file(item) or item.casefold().endswith(_TABLE_SUFFIXES):
-            chosen |= _read_classes_file(Path(item), chosen)
+            chosen |= read_classes_table(Path(item), chosen)
         elif label_key(item).startswith("cxrlt"):
             raise InputError(f"There is no preset called {item!r}. Choose from {some(list(PRESETS))}.")
         else:
@@ -105,42 +106,25 @@ def spelled_as(specs: Sequence[ClassSpec], names: Sequence[str]) -> list[ClassSp
 
 
 def with_settings(specs: Sequence[ClassSpec], options: ClassifyOptions) -> list[ClassSpec]:
-    return _with_values(_with_values(specs, "threshold", options.thresholds), "prevalence", options.prevalences)
+    return _with_values(_with_values(specs, "threshold", options.threshold), "prevalence", options.prevalence)
 
 
-def _with_values(specs: Sequence[ClassSpec], field: str, settings: Sequence[str]) -> list[ClassSpec]:
-    """Applies --threshold or --prevalence: VALUE for every class, and CLASS=VALUE, which wins, for one."""
+def _with_values(specs: Sequence[ClassSpec], field: str, given: PerClass) -> list[ClassSpec]:
+    """A value for one class wins over one for every class, and that over a classes file's."""
     keys = {label_key(spec.name) for spec in specs}
-    values: dict[str, float] = {}
-    for setting in settings:
-        name, _, text = setting.rpartition("=")
-        if name and label_key(name) not in keys:
+    for name, value in given.items():
+        if name != EVERY_CLASS and label_key(name) not in keys:
             names = some([spec.name for spec in specs], 40)
-            raise InputError(f"--{field} {setting} names no class of this run. Choose from {names}.")
-        try:
-            value = float(text) if setting.count("=") < 2 else math.nan
-        except ValueError:
-            value = math.nan
-        if problem := _out_of_range(field, value):
-            raise InputError(f"--{field} {setting} {problem}. Write VALUE or CLASS=VALUE, and repeat it for more.")
-        if values.setdefault(label_key(name), value) != value:
-            raise InputError(f"--{field} has two values for {name or 'every class'}. Keep one.")
+            raise InputError(f"--{field} {name}={value:g} names no class of this run. Choose from {names}.")
+    values = {label_key(name): value for name, value in given.items()}
     changed = []
     for spec in specs:
-        change: dict[str, Any] = {field: values.get(label_key(spec.name), values.get("", getattr(spec, field)))}
+        change: dict[str, Any] = {field: values.get(label_key(spec.name), given.get(EVERY_CLASS, getattr(spec, field)))}
         changed.append(replace(spec, **change))
     return changed
 
 
-def _out_of_range(field: str, value: float) -> str:
-    if field == "prevalence":
-        return "" if 0 < value < 1 else "is not a share above 0 and below 1"
-    if 0 <= value <= 1:
-        return ""
-    return "is not a number from 0 to 1, the scale of thresholds whatever the scores' range: 50 of 100 is 0.5"
-
-
-def _read_classes_file(path: Path, earlier: dict[str, ClassSpec]) -> dict[str, ClassSpec]:
+def read_classes_table(path: TableSource, earlier: dict[str, ClassSpec]) -> dict[str, ClassSpec]:
     table = read_table(path, expect=_FILE_COLUMNS)
     name_column = table.require("class")
     columns = {column: field for field in _FILE_COLUMNS[1:] if (column := table.find(field))}
@@ -169,7 +153,7 @@ def _facts(table: Table, column: str, field: str) -> list[Any]:
         if not text:
             facts.append(None)
         elif numbers:
-            if problem := _out_of_range(field, numbers[index]):
+            if problem := out_of_range(field, numbers[index]):
                 raise table.error(index, column, problem)
             facts.append(numbers[index])
         elif field == "seen":

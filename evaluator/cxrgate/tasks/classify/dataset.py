@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import pyarrow as pa
 
 from cxrgate.errors import InputError
+from cxrgate.options import TableSource
 from cxrgate.tables import layouts
 from cxrgate.tables.images import may_be_dicom
 from cxrgate.tables.options import LabelOptions
@@ -30,19 +30,18 @@ class Dataset:
 
 
 def read_dataset(
-    path: Path,
     options: ClassifyOptions,
     wanted: Collection[str] | None,
     *,
     need_files: bool,
     need_image_ids: bool = True,
-    legacy: bool = False,
 ) -> Dataset:
-    keywords = dicom_keywords(options.dicom_tags) if options.dicom_tags else []
+    path, legacy = options.labels, options.legacy
+    keywords = dicom_keywords(options.dicom_tag) if options.dicom_tag else []
     need_files = need_files or bool(keywords) or options.images is not None
     sources = read_sources(
         path,
-        LabelOptions(options.uncertain, options.readers, options.attributes, wanted, options.patient_column, legacy),
+        LabelOptions(options.uncertain, options.readers, options.attribute, wanted, options.patient_column, legacy),
         images=options.images,
         metadata=options.metadata,
         keep_studies=not (need_image_ids or need_files or options.metadata or options.views),
@@ -62,10 +61,10 @@ def read_dataset(
     if any(source.labels.layout is layouts.VINDR for source in sources):
         settings["readers"] = options.readers
     if options.views:
-        settings["views"] = ",".join(options.view_names)
+        settings["views"] = ",".join(options.views)
     images = combine(sources)
     known = {label_key(name) for name in images.attributes}
-    if unknown := [name for name in options.attributes if label_key(name) not in known]:
+    if unknown := [name for name in options.attribute if label_key(name) not in known]:
         raise InputError(
             f"--attribute {unknown[0]} is no column of {path}, whose classes are {some(images.classes, 40)}."
         )
@@ -78,7 +77,9 @@ def read_dataset(
     return Dataset(images, Files(paths, {path for own in files for path in own.missing}), settings, lacking)
 
 
-def _patient_tag(path: Path, sources: Sequence[Source], keywords: Sequence[str], named: str | None) -> str | None:
+def _patient_tag(
+    path: TableSource, sources: Sequence[Source], keywords: Sequence[str], named: str | None
+) -> str | None:
     """--patient-column names a column of any site's label file, or else a tag of --dicom-tag."""
     columns = list(dict.fromkeys(column for source in sources for column in source.labels.columns))
     if named is None or label_key(named) in map(label_key, columns):

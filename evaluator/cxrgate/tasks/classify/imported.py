@@ -5,83 +5,42 @@ import hashlib
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
-from cxrgate.options import RunOptions
+from cxrgate.options import TableSource
 from cxrgate.plurals import counted
-from cxrgate.runs.planning import read_exclusions
-from cxrgate.runs.running import RunResult, import_results, reading_to_import
 from cxrgate.store import Rows
 from cxrgate.tables.ids import match_ids
 from cxrgate.tables.predictions import Predictions
 from cxrgate.tables.table import some
-from cxrgate.task.benchmark import Benchmark
+from cxrgate.task.benchmark import Import
 from cxrgate.task.case_columns import field
-from cxrgate.task.session import Session
 from cxrgate.tasks.classify.cases import ClassifyCase
-from cxrgate.tasks.classify.classes import ClassSpec, classes_of, parse_classes, spelled_as, with_settings
+from cxrgate.tasks.classify.classes import ClassSpec, classes_of, spelled_as, with_settings
 from cxrgate.tasks.classify.cohort import Cohort, highest
 from cxrgate.tasks.classify.dataset import read_dataset
 from cxrgate.tasks.classify.listing import Listing
-from cxrgate.tasks.classify.options import ClassifyOptions
+from cxrgate.tasks.classify.options import ClassifyImportOptions
 from cxrgate.tasks.classify.records import class_notes, class_rows, class_settings
-from cxrgate.tasks.classify.sanity import warn_of_flat_scores
-from cxrgate_common.v1 import gateway_pb2 as pb
 
 log = logging.getLogger(__name__)
 
-_NO_MODEL = "This run was imported, so it has no model to ask again."
 _ROWS_HASHED_AT_ONCE = 4096
 
 
-def import_predictions(
-    labels: Path,
-    predictions: Path,
-    choices: ClassifyOptions,
-    options: RunOptions,
-    *,
-    logits: bool = False,
-    score_range: tuple[float, float] | None = None,
-    model: str | None = None,
-) -> RunResult:
-    excluded = read_exclusions(options.exclude)
-
-    def read(legacy: bool) -> ImportedScores:
-        scores = Predictions(predictions, logits=logits, score_range=score_range)
-        return ImportedScores(labels, scores, choices, excluded=excluded, legacy=legacy)
-
-    name = model or Path(predictions.name.removesuffix(".gz")).stem
-    benchmark = reading_to_import(read, name, options)
-    result = import_results(benchmark, benchmark.result_of, name, options)
-    warn_of_flat_scores(result)
-    return result
-
-
-class ImportedScores(Benchmark[ClassifyCase]):
-    task = "classify"
-    needs = pb.CAPABILITY_CLASSIFY
-
-    def __init__(
-        self,
-        labels: Path,
-        predictions: Predictions,
-        options: ClassifyOptions,
-        *,
-        excluded: Collection[str] = (),
-        legacy: bool = False,
-    ) -> None:
-        asked = None if options.classes is None else parse_classes(options.classes)
+class ImportedScores(Import[ClassifyCase]):
+    def __init__(self, options: ClassifyImportOptions) -> None:
+        labels, asked, legacy, excluded = options.labels, options.classes, options.legacy, set(options.excluded)
+        predictions = Predictions(options.predictions, logits=options.logits, score_range=options.score_range)
+        self.model = options.model or Path(predictions.table.path.name.removesuffix(".gz").strip("<>")).stem
         options = dataclasses.replace(options, by_study=options.by_study or predictions.by_study)
         wanted = [spec.name for spec in asked] if asked else predictions.names
-        dataset = read_dataset(
-            labels, options, wanted, need_files=False, need_image_ids=not predictions.by_study, legacy=legacy
-        )
+        dataset = read_dataset(options, wanted, need_files=False, need_image_ids=not predictions.by_study)
         listing = Listing(dataset, options, legacy=legacy)
         cohort = listing.cohort if predictions.by_study else dataset.images
         classes = with_settings(spelled_as(asked, cohort.classes) if asked else classes_of(cohort.classes), options)
@@ -132,14 +91,9 @@ class ImportedScores(Benchmark[ClassifyCase]):
             "predictions": _scores_sha256(list(field(self.cases, "id")), scores),
             "scores_are": predictions.kind,
         }
-        self.recipe = {
-            "labels": str(labels.absolute()),
-            "predictions": str(predictions.table.path.absolute()),
-            "legacy": legacy,
-        }
 
     def _choose_columns(
-        self, classes: Sequence[ClassSpec], cohort: Cohort, predictions: Predictions, labels: Path
+        self, classes: Sequence[ClassSpec], cohort: Cohort, predictions: Predictions, labels: TableSource
     ) -> dict[ClassSpec, str]:
         self._left_out: dict[ClassSpec, str] = {}
         columns = {}
@@ -159,18 +113,8 @@ class ImportedScores(Benchmark[ClassifyCase]):
         self._classes = list(columns)
         return columns
 
-    @classmethod
-    def reopen(cls, recipe: Mapping[str, Any]) -> Self:
-        raise InputError(_NO_MODEL)
-
-    async def play(self, case: ClassifyCase, session: Session) -> Rows:
-        raise InputError(_NO_MODEL)
-
     def run_rows(self) -> Rows:
         return {"stored_classes": class_rows(self._classes, self._left_out)}
-
-    def release(self) -> None:
-        self._scores = np.empty((0, 0))
 
     def result_of(self, case: ClassifyCase) -> Rows:
         scores = self._scores[case.row].tolist()
@@ -179,7 +123,7 @@ class ImportedScores(Benchmark[ClassifyCase]):
         return {"stored_predictions": [{"scores": scores, "method": "imported"}]}
 
 
-def _match(predictions: Predictions, cohort: Cohort, labels: Path) -> dict[int, int]:
+def _match(predictions: Predictions, cohort: Cohort, labels: TableSource) -> dict[int, int]:
     """From a row of the cohort to its row of the predictions."""
     by_site = predictions.sites is not None and any(cohort.sites)
     ours = _rows_by(cohort.sites if by_site else [""] * len(cohort))

@@ -34,14 +34,14 @@ class Listing:
             for case, rows in enumerate(members):
                 self.case_of[rows] = case
         self.views = read_views(images.attributes, len(images))
-        self.needed = in_views(self.views, options.view_names)
+        self.needed = in_views(self.views, options.views)
         """The images that the product is meant for."""
         self.held = self.cases_with(self.needed)
         self._left_out: dict[LeftOutKind, Mask] = {"other_view": ~self.held}
         self.notes: list[str] = []
         if not self.needed.all():
             self.notes.append(
-                f"--views {','.join(options.view_names)} leaves out {self._images(~self.needed)}"
+                f"--views {','.join(options.views)} leaves out {self._images(~self.needed)}"
                 + (f", and so {self._cases(~self.held)} with no other image." if self._loses_studies() else ".")
             )
         if options.views and (unknown := int((self.views == "").sum())):
@@ -61,7 +61,7 @@ class Listing:
         missing = self.held & ~self.cases_with(self.needed & predicted)
         self.held = self.held & ~missing
         if not self.held.any():
-            raise InputError(f"No image of --views {','.join(self._options.view_names)} has a prediction.")
+            raise InputError(f"No image of --views {','.join(self._options.views)} has a prediction.")
         of_lost_view = missing & self._leave_out_unpredicted_views(predicted)
         # Rows that could change no figure, or that --exclude accounts for, are no evidence of another split.
         telling = missing & ~of_lost_view & (self.cohort.labels_of(classes) != UNKNOWN).any(axis=1)

@@ -1,48 +1,103 @@
-"""What a user chooses about a classification benchmark, whether it is run or imported."""
+"""What a user chooses about a classification, whether it is run or imported."""
 
-import dataclasses
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Annotated, Any
 
 from cxrgate.errors import InputError
+from cxrgate.options import Generation, Option, PerClass, TableSource, TaskOptions, per_class
 from cxrgate.tables.options import Readers, Uncertain
+
+_data = partial(Option, panel="Data and classes")
+
+
+def _classes(given: Any) -> Any:
+    """A recipe holds the classes as they were read, so that an audit needs no classes file."""
+    from cxrgate.tables.memory import MemoryTable
+    from cxrgate.tasks.classify.classes import ClassSpec, parse_classes, read_classes_table
+
+    if isinstance(given, str | os.PathLike):
+        return parse_classes(str(given))
+    if not isinstance(given, list | tuple):
+        return list(read_classes_table(MemoryTable(given, "classes"), {}).values())
+    if given and isinstance(given[0], Mapping):
+        return [ClassSpec(**fields) for fields in given]
+    return parse_classes(",".join(given))
+
+
+def _views(given: str | Sequence[str]) -> tuple[str, ...]:
+    names = given.split(",") if isinstance(given, str) else given
+    if isinstance(given, str) and not given.strip(" ,"):
+        raise InputError("--views names no view. Write them as in PA,AP.")
+    return tuple(sorted({name.strip().upper() for name in names} - {""}))
+
+
+def _score_range(given: str | Sequence[float]) -> tuple[float, float]:
+    try:
+        low, high = (float(end) for end in (given.split(":") if isinstance(given, str) else given))
+    except ValueError:
+        raise InputError(f"--score-range {given} is not LOW:HIGH. Write two numbers, as in 0:100.") from None
+    return low, high
+
+
+def _by_class(text: str, name: str) -> Option:
+    return _data(f"{text} Repeatable.", "[CLASS=]VALUE", convert=partial(per_class, name), typed_as=list[str])
+
+
+@dataclass(frozen=True)
+class ClassifyOptions(TaskOptions):
+    labels: Annotated[TableSource, Option("A label file, a list of images, or a manifest of sites.", "LABELS")]
+    _: KW_ONLY
+    images: Annotated[Path | None, _data("The folder of images, searched recursively.", "DIR")] = None
+    classes: Annotated[
+        Any,
+        _data("cxr-lt-2026, cxr-lt-2026-unseen, a classes file, or names.", "A,B,…", convert=_classes, typed_as=str),
+    ] = None
+    """A list of ClassSpec. By default, the classes of the label file."""
+    threshold: Annotated[PerClass, _by_class("The least positive score, if not 0.5.", "threshold")] = field(
+        default_factory=dict
+    )
+    prevalence: Annotated[PerClass, _by_class("In deployment, for PPV and NPV.", "prevalence")] = field(
+        default_factory=dict
+    )
+    by_study: Annotated[bool, _data("Score each study by its highest image.")] = False
+    views: Annotated[
+        Sequence[str], _data("Only the images that the product is meant for.", "PA,AP", convert=_views, typed_as=str)
+    ] = ()
+    patient_column: Annotated[str | None, _data("The column of patient ids, if its name is unusual.", "COLUMN")] = None
+    uncertain: Annotated[Uncertain | None, _data("How to count a label of -1. By default it is ignored.")] = None
+    readers: Annotated[Readers, _data("VinDr: who must have marked a finding. By default most.")] = "majority"
+    metadata: Annotated[TableSource | None, _data("MIMIC: the file that maps images to studies.", "FILE")] = None
+    attribute: Annotated[Sequence[str], _data("A column of 0 and 1 that is no class. Repeatable.", "COLUMN")] = ()
+    dicom_tag: Annotated[
+        Sequence[str], _data("Make subgroups of a tag, such as Manufacturer. Repeatable.", "KEYWORD")
+    ] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClassifyOptions:
-    images: Path | None = None
-    classes: str | None = None
-    """Presets, classes files and names, joined by commas. By default, those of the label file."""
-    thresholds: Sequence[str] = ()
-    """Each is VALUE or CLASS=VALUE, as are the prevalences."""
-    prevalences: Sequence[str] = ()
-    uncertain: Uncertain | None = None
-    readers: Readers = "majority"
-    metadata: Path | None = None
-    attributes: Sequence[str] = ()
-    dicom_tags: Sequence[str] = ()
-    by_study: bool = False
-    views: str | None = None
-    """The views that the product is meant for, joined by commas."""
-    patient_column: str | None = None
+class ClassifyRunOptions(ClassifyOptions):
+    generation: Generation = field(default_factory=Generation)
 
-    def __post_init__(self) -> None:
-        if self.uncertain not in (None, *get_args(Uncertain)) or self.readers not in get_args(Readers):
-            raise InputError(f"uncertain is one of {get_args(Uncertain)}, and readers one of {get_args(Readers)}.")
-        if self.views is not None and not self.view_names:
-            raise InputError("--views names no view. Write them as in PA,AP.")
 
-    @property
-    def view_names(self) -> list[str]:
-        return sorted({name.strip().upper() for name in (self.views or "").split(",")} - {""})
+@dataclass(frozen=True)
+class ClassifyImportOptions(ClassifyOptions):
+    predictions: Annotated[TableSource, Option("One row an image, one column a class.", "PREDICTIONS")]
+    _: KW_ONLY
+    logits: Annotated[bool, Option("The scores are logits, not probabilities.")] = False
+    score_range: Annotated[
+        tuple[float, float] | None,
+        Option("The scale of the scores, such as 0:100, if not 0:1.", "LOW:HIGH", convert=_score_range, typed_as=str),
+    ] = None
+    model: Annotated[str | None, Option("By default, the file's name.", "NAME")] = None
 
-    def to_json(self) -> dict[str, Any]:
-        fields = dataclasses.asdict(self)
-        return {name: str(value.absolute()) if isinstance(value, Path) else value for name, value in fields.items()}
 
-    @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> Self:
-        paths = {name: Path(fields[name]) for name in ("images", "metadata") if fields[name]}
-        return cls(**{**fields, **paths})
+def upgrade_recipe(recipe: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Store format 1 nested the options, under plural names."""
+    if "options" not in recipe:
+        return recipe
+    plurals = ("thresholds", "prevalences", "attributes", "dicom_tags")
+    options = {name[:-1] if name in plurals else name: value for name, value in recipe["options"].items()}
+    return options | {"labels": recipe["labels"], "generation": recipe["generation"], "classes": recipe["asked"]}

@@ -2,8 +2,9 @@
 
 import logging
 
-from cxrgate.runs.running import RunResult
-from cxrgate.store import Store, fetch
+from duckdb import DuckDBPyConnection
+
+from cxrgate.store import fetch
 from cxrgate.tables.table import some
 
 log = logging.getLogger(__name__)
@@ -18,10 +19,9 @@ _MISSING = """
     FROM stored_predictions WHERE run = ? AND method IS DISTINCT FROM 'imported'"""
 
 
-def warn_of_flat_scores(result: RunResult) -> None:
-    with Store(result.db).reading() as connection:
-        flat = [row["class"] for row in fetch(connection, _FLAT_CLASSES, [result.name])]
-        (missing,) = fetch(connection, _MISSING, [result.name])
+def warn_of_flat_scores(connection: DuckDBPyConnection, run: str) -> None:
+    flat = [row["class"] for row in fetch(connection, _FLAT_CLASSES, [run])]
+    (missing,) = fetch(connection, _MISSING, [run])
     if missing["scores"]:
         log.warning(
             "%s of %s scores are missing, which lowers the coverage. A chat model's replies are in `responses`; "

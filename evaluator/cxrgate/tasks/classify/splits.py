@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from cxrgate.runs.header_patients import patient_id
 from cxrgate.tables.patients import holds_patient_ids, is_named_like_patients, is_no_id, patient_key
 from cxrgate.tasks.classify.dataset import Dataset
-from cxrgate.tasks.header_patients import patient_id
 from cxrgate_common.labels import label_key
 
 _STUDY_OR_SPLIT = ("accession", "accessionnumber", "accessionno", "split", "partition")

@@ -4,12 +4,9 @@ import dataclasses
 import os
 import random
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
 
-from cxrgate.options import Generation
-from cxrgate.runs.legacy import is_legacy
 from cxrgate.store import Rows
 from cxrgate.task.benchmark import Benchmark, Case
 from cxrgate.task.questioning import (
@@ -24,7 +21,7 @@ from cxrgate.task.session import Session
 from cxrgate.task.shuffling import shuffled
 from cxrgate.task.site_ids import at_site, case_ids
 from cxrgate.tasks.questions.file import Entry, read_questions
-from cxrgate_common.v1 import gateway_pb2 as pb
+from cxrgate.tasks.questions.task import QuestionsOptions
 
 
 @dataclasses.dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,40 +30,14 @@ class QuestionsCase(Case):
 
 
 class Questions(Benchmark[QuestionsCase]):
-    task = "questions"
-    needs = pb.CAPABILITY_CHAT
+    needs = "chat"
 
-    def __init__(
-        self,
-        path: Path,
-        *,
-        system: str = "",
-        generation: Generation | None = None,
-        patient_column: str | None = None,
-        legacy: bool = False,
-    ) -> None:
-        generation = generation or Generation()
-        self._system = system
-        self._generation = generation_message(generation)
-        self.cases = _cases(read_questions(path, patient_column, legacy=legacy), path.absolute().parent)
-        self.settings = ({"system_message": system} if system else {}) | generation_settings(generation)
-        self.recipe = {
-            "path": str(path.absolute()),
-            "system": system,
-            "generation": dataclasses.asdict(generation),
-            "patient_column": patient_column,
-            "legacy": legacy,
-        }
-
-    @classmethod
-    def reopen(cls, recipe: Mapping[str, Any]) -> Self:
-        return cls(
-            Path(recipe["path"]),
-            system=recipe["system"],
-            generation=Generation(**recipe["generation"]),
-            patient_column=recipe.get("patient_column"),
-            legacy=is_legacy(recipe),
-        )
+    def __init__(self, options: QuestionsOptions) -> None:
+        self._system = system = options.system
+        self._generation = generation_message(options.generation)
+        entries = read_questions(options.questions, options.patient_column, legacy=options.legacy)
+        self.cases = _cases(entries, options.questions.absolute().parent)
+        self.settings = ({"system_message": system} if system else {}) | generation_settings(options.generation)
 
     def case_rows(self, case: QuestionsCase) -> Rows:
         return question_rows(case.questions)

@@ -11,6 +11,7 @@ from cxrgate.tables.attributes import read_group_ids
 from cxrgate.tables.ids import check_ids
 from cxrgate.tables.images import ImageIndex
 from cxrgate.tables.layouts import PATIENT_COLUMNS, find_patient_column, no_patient_column
+from cxrgate.tables.memory import TableSource
 from cxrgate.tables.read import Table, read_table
 from cxrgate.tables.table import quoted, some
 
@@ -36,12 +37,12 @@ class Row:
 
 class MaskTable:
     def __init__(
-        self, path: Path, *, needs_images: bool, patient_column: str | None = None, legacy: bool = False
+        self, path: TableSource, *, needs_images: bool, patient_column: str | None = None, legacy: bool = False
     ) -> None:
         self._table = table = read_table(path, expect=[name for names in _SPELLINGS.values() for name in names])
         self._image, mask = (table.find(*_SPELLINGS[name]) or table.require(name) for name in ("image", "mask"))
         if patient_column is not None and not table.find(patient_column):
-            raise no_patient_column(path, patient_column, table.columns)
+            raise no_patient_column(table.path, patient_column, table.columns)
         site, patient = table.find("site"), find_patient_column(table, patient_column, legacy=legacy)
         if not len(table):
             raise InputError(f"{path} has no rows. Add one for each image.")

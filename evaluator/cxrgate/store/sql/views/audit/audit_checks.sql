@@ -14,9 +14,10 @@ WITH reruns AS (
 ), lowest AS (
     SELECT
         run, probe,
-        min(low) FILTER (metric IN ('accuracy', 'mauroc', 'dice')) AS score_low,
+        min(low) FILTER (metric = audited_metric) AS score_low,
         min(low) FILTER (metric = 'agreement') AS agreement_low
     FROM stored_audit_metrics
+    JOIN (SELECT run, audited_metric FROM stored_runs JOIN task_headlines USING (task)) AS headlines USING (run)
     GROUP BY run, probe
 ), checks AS (
     SELECT run, probe, position, result, finding, n, leaks, audited_at, run_completed, started_at AS rerun_started_at

@@ -3,20 +3,19 @@
 CREATE OR REPLACE VIEW leaderboard AS
 SELECT
     board,
-    CASE WHEN ranked THEN rank() OVER (PARTITION BY board, ranked ORDER BY round(score, 12) DESC) END AS rank,
-    * EXCLUDE (board, ranked)
+    CASE WHEN ranked THEN rank() OVER (PARTITION BY board, ranked ORDER BY round(merit, 12) DESC) END AS rank,
+    * EXCLUDE (board, ranked, merit)
 FROM (
     SELECT
         board, run, task, model, tags, metric, score, low, high, coarse, fine, semantic,
         least(runs.coverage, headline.coverage) AS coverage,
-        score IS NOT NULL AND least(runs.coverage, headline.coverage) = 1 AS ranked
+        score IS NOT NULL AND least(runs.coverage, headline.coverage) = 1 AS ranked, better,
+        CASE better WHEN 'lower' THEN -score ELSE score END AS merit
     FROM runs
     JOIN run_boards USING (run)
-    JOIN (
-        VALUES ('chexpercept', 'depth'), ('classify', 'map'), ('segment', 'dice'), ('questions', 'accuracy')
-    ) AS headlines (task, metric) USING (task)
+    JOIN task_headlines USING (task)
     LEFT JOIN (
-        SELECT run, metric, value AS score, low, high, coverage
+        SELECT run, metric, value AS score, low, high, coverage, better
         FROM metrics
         WHERE class IS NULL AND subgroup_by IS NULL AND part_by IS NULL
     ) AS headline USING (run, metric)

@@ -1,0 +1,39 @@
+"""Starts a task's run or import from its options, for the command line and the Python API alike."""
+
+import dataclasses
+from typing import Any
+
+from cxrgate.options import ImportOptions, Model, RunOptions, TaskOptions
+from cxrgate.runs import running
+from cxrgate.runs.planning import read_exclusions
+from cxrgate.runs.running import RunResult
+from cxrgate.store import Row
+from cxrgate.task.definition import Command, Task
+from cxrgate.task.opening import open_cases
+
+
+def run(task: Task, chosen: TaskOptions, model: Model, options: RunOptions) -> RunResult:
+    options = _with_policy(options)
+    return running.run_benchmark(_opened(task, task.run, chosen, options), model, options)
+
+
+def import_(task: Task, chosen: TaskOptions, given: ImportOptions) -> RunResult:
+    options = _with_policy(RunOptions(**vars(given)))
+    return running.import_results(_opened(task, task.import_, chosen, options), options)
+
+
+def count_work(task: Task, chosen: TaskOptions, options: RunOptions) -> Row:
+    return running.count_work(_opened(task, task.run, chosen, options), options)
+
+
+def _opened(task: Task, command: Command | None, chosen: TaskOptions, options: RunOptions) -> Any:
+    assert command is not None
+    return open_cases(task, command, dataclasses.replace(chosen, excluded=sorted(read_exclusions(options.exclude))))
+
+
+def _with_policy(options: RunOptions) -> RunOptions:
+    if options.policy is None:
+        return options
+    from cxrgate.decide.policy import load_policy
+
+    return dataclasses.replace(options, policy_sha256=load_policy(options.policy).sha256)

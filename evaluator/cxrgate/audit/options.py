@@ -1,0 +1,27 @@
+"""What a user chooses about an audit."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from cxrgate.options import Option, RunOptions, TableSource
+
+_PROBES = "Any of repeat, blank, other_patient, reordered, noise, jpeg, resolution, gamma; or none. By default all."
+_SAMPLE = "How many cases each probe asks again. By default 100, and up to 1,600 while a probe is unsettled."
+_TRAIN = "A folder of training images, or a list of them or their patients."
+
+
+def _probes(given: str | Sequence[str]) -> list[str]:
+    names = re.split(r"[,\s]+", given) if isinstance(given, str) else given
+    return [name for name in names if name not in ("", "none")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions:
+    sample: Annotated[int | None, Option(_SAMPLE, "N", minimum=1)] = None
+    seed: Annotated[int, Option("For the sample, the shuffles and the noise.", minimum=0)] = 0
+    probes: Annotated[Sequence[str] | None, Option(_PROBES, "A,B", convert=_probes, typed_as=str)] = None
+    leakage: Annotated[bool, Option("Screen for copies and shared patients.")] = True
+    train: Annotated[Sequence[TableSource], Option(_TRAIN, "PATH")] = ()
+    concurrency: Annotated[int, Option("The most cases in flight.", "N", minimum=1)] = RunOptions.concurrency

@@ -1,0 +1,38 @@
+"""Reads a task's files into its cases, from a user's options or from a run's stored recipe."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from cxrgate.errors import InputError
+from cxrgate.options import TaskOptions, build, to_recipe
+from cxrgate.task.benchmark import Benchmark, CaseSet
+from cxrgate.task.definition import Command, Task, resolved
+
+CaseSetT = TypeVar("CaseSetT", bound=CaseSet[Any])
+
+
+def open_cases(task: Task, command: Command, options: TaskOptions) -> Any:
+    cases: CaseSet[Any] = resolved(command.reader)(options)
+    cases.task, cases.options = task, options
+    return cases
+
+
+def recipe_of(cases: CaseSet[Any]) -> dict[str, Any]:
+    return {**to_recipe(cases.options), **cases.reporting}
+
+
+def reopen(task: Task, recipe: Mapping[str, Any]) -> Benchmark[Any]:
+    if task.run is None:
+        raise InputError(f"The task {task.name} calls no model, so its runs cannot be asked again.")
+    # The recipes of store format 1 do not say which reading they had.
+    options = build(task.run.options, {"legacy": True, **task.upgrade_recipe(recipe)})
+    benchmark: Benchmark[Any] = open_cases(task, task.run, options)
+    return benchmark
+
+
+def read_as_legacy(cases: CaseSetT) -> CaseSetT:
+    command = cases.task.run if isinstance(cases, Benchmark) else cases.task.import_
+    assert command is not None
+    again: CaseSetT = open_cases(cases.task, command, dataclasses.replace(cases.options, legacy=True))
+    return again

@@ -1,0 +1,48 @@
+"""The options and metrics of a file of questions."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from cxrgate.options import Generation, Option, TaskOptions
+from cxrgate.task.definition import Auditing, Command, Condition, Metric, Task
+
+
+def _system_message(given: Path | str) -> str:
+    from cxrgate.files import read_text
+
+    return read_text(given).strip() if isinstance(given, Path) else given
+
+
+@dataclass(frozen=True)
+class QuestionsOptions(TaskOptions):
+    questions: Annotated[Path, Option("One JSON object a line: image, question, options, answer.", "QUESTIONS.jsonl")]
+    _: KW_ONLY
+    system: Annotated[
+        str, Option("A text file with a system message.", "FILE", convert=_system_message, typed_as=Path)
+    ] = ""
+    patient_column: Annotated[str | None, Option("The key of patient ids, if its name is unusual.", "KEY")] = None
+    generation: Generation = field(default_factory=Generation)
+
+
+def _upgrade(recipe: Mapping[str, Any]) -> Mapping[str, Any]:
+    return {"questions" if name == "path" else name: value for name, value in recipe.items()}
+
+
+TASK = Task(
+    name="questions",
+    title="Questions and answers",
+    folder=Path(__file__).parent,
+    run=Command(
+        "Your own questions about images: multiple choice, yes or no, or a short exact answer.",
+        QuestionsOptions,
+        "cxrgate.tasks.questions.benchmark:Questions",
+    ),
+    metrics=(Metric("accuracy", "Accuracy", percent=True), Metric("all_correct", "All correct", percent=True)),
+    conditions=(Condition("system_message", required=False, called="wording"),),
+    auditing=Auditing(agreement="cxrgate.task.answer_agreement:same_answers"),
+    export_view="responses",
+    parsers=("careful",),
+    upgrade_recipe=_upgrade,
+)

@@ -1,0 +1,66 @@
+"""Segmentation's options and metrics."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cxrgate.options import Option, TableSource, TaskOptions
+from cxrgate.task.definition import Auditing, Command, Condition, Metric, Task
+
+
+@dataclass(frozen=True)
+class SegmentOptions(TaskOptions):
+    cases: Annotated[TableSource, Option("A table: image, mask, and perhaps site and patient.", "CASES.csv")]
+    _: KW_ONLY
+    classes: Annotated[
+        str | None, Option("Mask values, as in 'right lung=1,left lung=2'. Else non-zero is foreground.", "A=1,B=2")
+    ] = None
+    home: Annotated[str | None, Option("The site from which each other's drop is measured.", "SITE")] = None
+    catastrophic_below: Annotated[float, Option("The Dice under which an image is a failure.", "DICE")] = 0.5
+    patient_column: Annotated[str | None, Option("The column of patient ids, if its name is unusual.", "COLUMN")] = None
+
+
+@dataclass(frozen=True)
+class SegmentImportOptions(SegmentOptions):
+    masks: Annotated[Path, Option("Masks named after their images.", "PREDICTED_MASKS_DIR")]
+    _: KW_ONLY
+    model: Annotated[str | None, Option("By default, the folder's name.", "NAME")] = None
+
+
+def _upgrade(recipe: Mapping[str, Any]) -> Mapping[str, Any]:
+    return {"cases" if name == "path" else name: value for name, value in recipe.items()}
+
+
+TASK = Task(
+    name="segment",
+    title="Segmentation",
+    folder=Path(__file__).parent,
+    run=Command(
+        "Segmentation: do a model's masks hold up at every site?",
+        SegmentOptions,
+        "cxrgate.tasks.segment.benchmark:Segment",
+    ),
+    import_=Command(
+        "Score a folder of predicted masks.", SegmentImportOptions, "cxrgate.tasks.segment.benchmark:ImportedMasks"
+    ),
+    metrics=(
+        Metric("dice", "Dice"),
+        Metric("iou", "IoU"),
+        Metric("catastrophic", "Share of catastrophic outlines", percent=True),
+        Metric("hd95", "HD95", from_0_to_1=False),
+        Metric("hd95_relative", "Relative HD95", compared=False),
+        Metric("dice_present", "Dice where present"),
+        Metric("iou_present", "IoU where present", compared=False),
+        Metric("catastrophic_present", "Share of catastrophic outlines where present", percent=True, compared=False),
+        Metric("hd95_present", "HD95 where present", from_0_to_1=False, compared=False),
+        Metric("hd95_relative_present", "Relative HD95 where present", compared=False),
+        Metric("missed", "Share of structures missed", percent=True),
+        Metric("false_alarm", "Share of false alarms", percent=True),
+    ),
+    conditions=(Condition("catastrophic_below", usual="0.5"), Condition("classes")),
+    auditing=Auditing(metrics=("dice", "iou")),
+    export_view="segmentation_images",
+    summary_reuses={"segmentation_cells": "true"},
+    upgrade_recipe=_upgrade,
+)
