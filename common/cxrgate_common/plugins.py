@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import EntryPoints, entry_points
+from importlib.metadata import entry_points
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -17,10 +17,9 @@ class Installed(Generic[T]):
 
 
 @cache
-def _entry_points() -> EntryPoints:
+def _entry_points() -> Any:
     """Reading every package's metadata is the slow part, and serves all groups."""
-    found = entry_points()
-    return found if isinstance(found, EntryPoints) else EntryPoints(each for group in found.values() for each in group)
+    return entry_points()
 
 
 def load_group(group: str, checked: Callable[[str, Any], T]) -> Installed[T]:

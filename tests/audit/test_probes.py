@@ -13,7 +13,7 @@ from cxrgate.audit.findings import Observation, judge
 from cxrgate.stats.estimate import Interval
 from cxrgate.task.questioning import Question
 from cxrgate.task.shuffling import shuffled
-from cxrgate.tasks.chexpercept.benchmark import CheXpercept
+from support import tasks
 from support.bundles import Bundle
 from support.commands import cxrgate, query
 from support.endpoint import ScriptedEndpoint, completion, last_text
@@ -142,7 +142,7 @@ def test_classification_is_audited_too_and_a_policy_gates_on_the_findings(folder
 
 def test_shuffling_moves_the_mask_images_with_the_truth_and_keeps_the_rest_of_the_text(tmp_path):
     Bundle(tmp_path, paths=["revision_required"])
-    benchmark, moved = CheXpercept(tmp_path), set()
+    benchmark, moved = tasks.benchmark("chexpercept", folder=tmp_path), set()
     (case,) = benchmark.cases
     for seed in range(6):
         for old, new in zip(case.questions, benchmark.reordered(case, random.Random(seed)).questions, strict=True):

@@ -1,6 +1,7 @@
 import pytest
 
 from cxrgate.errors import InputError
+from cxrgate.options import build
 from cxrgate.tables.vocabulary import CXR_LT_2026
 from cxrgate.tasks.classify.classes import classes_of, parse_classes, with_settings
 from cxrgate.tasks.classify.options import ClassifyOptions
@@ -65,7 +66,9 @@ def test_a_wrong_list_of_classes_is_refused(text, message):
 
 
 def test_a_class_s_own_threshold_wins_over_the_common_one():
-    options = ClassifyOptions(thresholds=["mass=0", "0.3"], prevalences=["Nodule=0.02"])
+    options = build(
+        ClassifyOptions, {"labels": "labels.csv", "threshold": ["mass=0", "0.3"], "prevalence": ["Nodule=0.02"]}
+    )
     specs = with_settings(parse_classes("Mass,Nodule"), options)
     assert [(spec.threshold, spec.prevalence) for spec in specs] == [(0, None), (0.3, 0.02)]
 
@@ -73,13 +76,13 @@ def test_a_class_s_own_threshold_wins_over_the_common_one():
 @pytest.mark.parametrize(
     "options",
     [
-        {"thresholds": ["Mas=0.2"]},
-        {"thresholds": ["nan"]},
-        {"thresholds": ["1.5"]},
-        {"thresholds": ["0.2", "0.3"]},
-        {"prevalences": ["0"]},
+        {"threshold": ["Mas=0.2"]},
+        {"threshold": ["nan"]},
+        {"threshold": ["1.5"]},
+        {"threshold": ["0.2", "0.3"]},
+        {"prevalence": ["0"]},
     ],
 )
 def test_a_wrong_threshold_or_prevalence_is_refused(options):
     with pytest.raises(InputError, match=r"--threshold|--prevalence"):
-        with_settings(parse_classes("Mass"), ClassifyOptions(**options))
+        with_settings(parse_classes("Mass"), build(ClassifyOptions, {"labels": "labels.csv", **options}))

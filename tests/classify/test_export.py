@@ -3,13 +3,17 @@ import zipfile
 import pyarrow.parquet as pq
 import pytest
 
+from cxrgate import Results
 from cxrgate.errors import InputError
-from cxrgate.runs.export import export_run
 from support.classifying import brightness_model
 from support.endpoint import ScriptedEndpoint
 
 LABELS = "image,site,Mass,Nodule\n=a.png,n,1,0\n007,s,0,1\n"
 SCORES = "image,Mass,Nodule\n=a.png,0.1234567890123456,1e-9\n007,0.25,\n"
+
+
+def export_run(db, run, out, **options):
+    return Results(db).export(run, out=out, **options)
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])

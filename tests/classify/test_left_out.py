@@ -4,10 +4,7 @@ import numpy as np
 import pytest
 
 from cxrgate.errors import InputError
-from cxrgate.tables.predictions import Predictions
-from cxrgate.tasks.classify.benchmark import Classification
-from cxrgate.tasks.classify.imported import ImportedScores
-from cxrgate.tasks.classify.options import ClassifyOptions
+from support import tasks
 from support.classifying import brightness_model
 from support.label_files import LAYOUTS, MIMIC_METADATA
 from support.pictures import dicom_bytes
@@ -31,8 +28,8 @@ def scores(ids):
 
 
 def imported(work, labels, predictions, excluded=(), **choices):
-    files = work.write("labels.csv", labels), Predictions(work.write("scores.csv", predictions))
-    return ImportedScores(*files, ClassifyOptions(**choices), excluded=excluded)
+    files = {"labels": work.write("labels.csv", labels), "predictions": work.write("scores.csv", predictions)}
+    return tasks.imported_cases("classify", **files, **choices, excluded=excluded)
 
 
 def left_out(benchmark):
@@ -111,8 +108,10 @@ def test_a_labelled_study_that_mimic_s_metadata_lacks_is_still_counted(work):
     metadata = work.write("map.csv", MIMIC_METADATA)
     benchmark = imported(work, LAYOUTS["mimic"], "dicom_id,Edema\nd1,0.5\nd2,0.7\nd3,0.1\n", metadata=metadata)
     assert [(case.id, case.labels) for case in benchmark.left_out["unpredicted"]] == [("52", b"\1")]
-    options = ClassifyOptions(metadata=metadata, images=work.images({"d1.png": 1, "d2.png": 1, "d3.png": 1}))
-    assert left_out(Classification(work.folder / "labels.csv", options)) == {"unpredicted": ["52"]}
+    options = {"metadata": metadata, "images": work.images({"d1.png": 1, "d2.png": 1, "d3.png": 1})}
+    assert left_out(tasks.benchmark("classify", labels=work.folder / "labels.csv", **options)) == {
+        "unpredicted": ["52"]
+    }
 
 
 def test_a_study_with_any_unpredicted_image_is_unscored_whatever_its_label(work):

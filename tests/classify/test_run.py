@@ -3,8 +3,7 @@ import pytest
 
 from cxrgate.errors import InputError
 from cxrgate.options import Model
-from cxrgate.tasks.classify.benchmark import Classification
-from cxrgate.tasks.classify.options import ClassifyOptions
+from support import tasks
 from support.classifying import brightness_model
 from support.endpoint import ScriptedEndpoint, completion, last_text
 from support.pictures import dicom_bytes
@@ -55,7 +54,7 @@ def test_a_missing_or_unreadable_image_fails_its_own_case_until_it_is_put_right(
 
 def test_a_folder_with_none_of_the_images_is_refused(work):
     with pytest.raises(InputError, match=r"row 2.*'a' matches no file under .*, nor does any other id"):
-        Classification(work.write("labels.csv", LABELS), ClassifyOptions(images=work.images({"z.png": 1})))
+        tasks.benchmark("classify", labels=work.write("labels.csv", LABELS), images=work.images({"z.png": 1}))
 
 
 def test_an_unlabelled_list_is_scored_for_the_model_s_own_labels(work, fixed):
@@ -110,11 +109,11 @@ def test_a_manifest_runs_sites_that_share_ids_as_one(work, fixed):
 
 def test_sites_that_share_ids_in_one_file_have_a_folder_each(work):
     labels = work.write("labels.csv", "image,site,Mass\nIM1,n,1\nIM1,s,0\n")
-    options = ClassifyOptions(images=work.images({"n/IM1.png": 1}))
+    options = {"labels": labels, "images": work.images({"n/IM1.png": 1})}
     with pytest.raises(InputError, match="there is no folder"):
-        Classification(labels, options)
+        tasks.benchmark("classify", **options)
     work.images({"s/IM1.png": 1})
-    cases = Classification(labels, options).cases
+    cases = tasks.benchmark("classify", **options).cases
     assert [(case.id, case.images[0][-9:]) for case in cases] == [("n/IM1", "n/IM1.png"), ("s/IM1", "s/IM1.png")]
 
 
@@ -128,11 +127,13 @@ def test_dicom_tags_become_attributes_and_the_recipe_opens_the_same_cases(work):
     tags = {"SOPInstanceUID": "2.25.7", "Manufacturer": "Agfa", "PatientAge": "061Y", "PatientID": "p7"}
     work.write("images/IM1", dicom_bytes(np.zeros((8, 8), np.uint16), **tags))
     labels = work.write("labels.csv", "image,Mass\n2.25.7,1\na,0\n")
-    options = ClassifyOptions(images=work.images(LEVELS), dicom_tags=["manufacturer", "PatientAge", "PatientID"])
-    cases = Classification.reopen(Classification(labels, options).recipe).cases
+    options = {"labels": labels, "images": work.images(LEVELS)}
+    cases = tasks.reopened(
+        tasks.benchmark("classify", **options, dicom_tag=["manufacturer", "PatientAge", "PatientID"])
+    ).cases
     assert [(case.patient, dict(case.attributes)) for case in cases] == [
         ("p7", {"Manufacturer": "Agfa", "PatientAge": "061Y", "age_band": "60-79"}),
         (None, {}),
     ]
     with pytest.raises(InputError, match=r"no DICOM keyword. Write one such as ViewPosition"):
-        Classification(labels, ClassifyOptions(images=options.images, dicom_tags=["ViewPositon"]))
+        tasks.benchmark("classify", **options, dicom_tag="ViewPositon")

@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 
 from cxrgate.errors import InputError
-from cxrgate.options import RunOptions
 from cxrgate.runs.flags import flag_notes
 from cxrgate.tables.predictions import Predictions
-from cxrgate.tasks.classify.imported import import_predictions
-from cxrgate.tasks.classify.options import ClassifyOptions
+from support import tasks
 from support.scored import add_classification, add_conversations, empty_database, noisy_scores
 
 
@@ -40,12 +38,14 @@ def test_a_declared_range_gives_exactly_the_probabilities_that_were_meant(work, 
 
 def test_a_run_records_its_range_and_has_thresholds_from_0_to_1(work):
     files = work.write("labels.csv", table([1, 1, 0, 0])), work.write("scores.csv", table([90, 37, 36, 5]))
-    import_predictions(*files, ClassifyOptions(thresholds=["0.37"]), RunOptions(db=work.db), score_range=(0, 100))
+    tasks.import_into(work.db, "classify", labels=files[0], predictions=files[1], threshold=0.37, score_range=(0, 100))
     assert work.sql("SELECT sensitivity, specificity FROM class_metrics") == [(1, 1)]
     assert work.sql("SELECT settings['scores_are'] FROM runs") == [("0 to 100",)]
     assert Predictions(files[1], score_range=(0.0, 1.0)).kind == "probabilities"
     with pytest.raises(InputError, match=r"--threshold 50 is not a number from 0 to 1.*50 of 100 is 0\.5"):
-        import_predictions(*files, ClassifyOptions(thresholds=["50"]), RunOptions(db=work.db), score_range=(0, 100))
+        tasks.import_into(
+            work.db, "classify", labels=files[0], predictions=files[1], threshold="50", score_range=(0, 100)
+        )
 
 
 @pytest.mark.parametrize("score_range", [(5, 5), (100, 0), (0, math.inf), (math.nan, 1), (-1e308, 1e308)])

@@ -9,7 +9,7 @@ import duckdb
 import pytest
 from PIL import Image
 
-from cxrgate.tasks.questions.benchmark import Questions
+from support import tasks
 from support.endpoint import ScriptedEndpoint, error, last_text
 
 SIDES = ["Left", "Right", "Both", "Neither"]
@@ -96,11 +96,16 @@ def test_a_bad_line_stops_the_run_before_any_call(path):
 
 
 def test_questions_about_one_image_count_as_one_patient(path):
-    assert [case.patient for case in Questions(path).cases] == ["a.png", None, "a.png", None]
+    assert [case.patient for case in tasks.benchmark("questions", questions=path).cases] == [
+        "a.png",
+        None,
+        "a.png",
+        None,
+    ]
 
 
 def test_reordered_options_keep_their_truth(path):
-    benchmark = Questions.reopen(Questions(path).recipe)
+    benchmark = tasks.reopened(tasks.benchmark("questions", questions=path))
     [question] = benchmark.reordered(benchmark.cases[0], random.Random(1)).questions
     assert question.options != tuple(SIDES)
     assert f"({question.truth[0]}) Right" in question.text

@@ -4,9 +4,7 @@ import csv
 
 import pytest
 
-from cxrgate.options import RunOptions
-from cxrgate.tasks.classify.imported import import_predictions
-from cxrgate.tasks.classify.options import ClassifyOptions
+from support import tasks
 from support.classifying import Workspace
 
 
@@ -14,7 +12,7 @@ from support.classifying import Workspace
 def test_the_published_aurocs_are_reproduced_from_the_files_as_they_are(shared, tmp_path, model):
     folder, work = shared / "data" / "nih-predictions", Workspace(tmp_path)
     files = folder / "Data_Entry_2017_v2020.csv.gz", folder / f"{model}.csv.gz"
-    import_predictions(*files, ClassifyOptions(), RunOptions(db=work.db))
+    tasks.import_into(work.db, "classify", labels=files[0], predictions=files[1])
     with (folder / f"{model}-published-auroc.csv").open() as file:
         published = {row["label"]: float(row["auc"]) for row in csv.DictReader(file)}
     assert len(published) == 14

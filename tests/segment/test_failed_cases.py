@@ -6,9 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from cxrgate.options import RunOptions
 from cxrgate.task.benchmark import CaseFailedError
-from cxrgate.tasks.segment.benchmark import Scoring, Segment, import_masks
+from support import tasks
 from support.classifying import Workspace
 from support.pictures import png_bytes
 
@@ -26,7 +25,7 @@ def test_a_missing_or_unreadable_predicted_mask(tmp_path):
     work.write("model/a.png", mask(5))
     work.write("model/c.png", b"no picture")
     cases = work.write("cases.csv", "image,mask\na,truth/a.png\nb,truth/b.png\nc,truth/c.png\n")
-    assert import_masks(cases, tmp_path / "model", Scoring(), RunOptions(db=work.db)).failed == 2
+    assert tasks.import_into(work.db, "segment", cases=cases, masks=tmp_path / "model").failed == 2
     query = "SELECT truth_pixels, width, height, predicted_pixels, dice FROM stored_overlaps ORDER BY case_id"
     assert work.sql(query) == [(50, 40, 30, 50, 1), (70, 40, 30, None, None), (0, 40, 30, None, None)]
     assert work.sql("SELECT n, dice FROM segmentation_metrics") == [(1, 1)]
@@ -41,7 +40,7 @@ def test_a_failed_call(tmp_path):
 
     work = Workspace(tmp_path)
     work.write("a.png", mask(7))
-    benchmark = Segment(work.write("cases.csv", "image,mask\na.png,a.png\n"), Scoring())
+    benchmark = tasks.benchmark("segment", cases=work.write("cases.csv", "image,mask\na.png,a.png\n"))
     with pytest.raises(CaseFailedError) as failure:
         asyncio.run(benchmark.play(benchmark.cases[0], SimpleNamespace(read=read, segment=segment)))
     assert failure.value.rows == {

@@ -10,12 +10,11 @@ from PIL import Image
 from sklearn.metrics import f1_score, jaccard_score
 
 from cxrgate.errors import InputError
-from cxrgate.options import RunOptions
 from cxrgate.runs.summary import summarise
 from cxrgate.store import fetch
-from cxrgate.tasks.segment.benchmark import Scoring, Segment, import_masks
 from cxrgate.tasks.segment.classes import match_model, parse_classes
 from cxrgate.tasks.segment.table import MaskTable
+from support import tasks
 
 
 def box(left, width=10, value=1):
@@ -42,8 +41,9 @@ def write(folder, images):
 
 
 def score(folder, **scoring):
-    options = RunOptions(db=folder / "db.duckdb")
-    return import_masks(folder / "cases.csv", folder / "model", Scoring(**scoring), options)
+    return tasks.import_into(
+        folder / "db.duckdb", "segment", cases=folder / "cases.csv", masks=folder / "model", **scoring
+    )
 
 
 def query(result, sql):
@@ -156,4 +156,4 @@ def test_bad_input_is_refused_before_any_work(tmp_path, scoring, edit, problem):
     path = write(tmp_path, [("a", 1, box(0), None), ("b", 1, box(0), None)])
     path.write_text(path.read_text().replace(*edit))
     with pytest.raises(InputError, match=problem):
-        Segment(path, Scoring(**scoring), needs_images=False)
+        tasks.imported_cases("segment", cases=path, masks=tmp_path / "model", **scoring)

@@ -9,14 +9,12 @@ import numpy as np
 from cxrgate.options import Model, RunOptions
 from cxrgate.runs.running import run_benchmark
 from cxrgate.store import Store
-from cxrgate.tasks.classify.benchmark import Classification
-from cxrgate.tasks.classify.imported import import_predictions
-from cxrgate.tasks.classify.options import ClassifyOptions
 from cxrgate_common.errors import ImageError
 from cxrgate_common.imaging import render
 from cxrgate_common.labels import label_key
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_common.v1 import gateway_pb2_grpc
+from support import tasks
 from support.commands import cxrgate
 from support.pictures import png_bytes
 
@@ -40,12 +38,12 @@ class Workspace:
         return self.folder / folder
 
     def run(self, labels, model, *, limit=None, **choices):
-        benchmark = Classification(self.write("labels.csv", labels), ClassifyOptions(**choices))
+        benchmark = tasks.benchmark("classify", labels=self.write("labels.csv", labels), **choices)
         return run_benchmark(benchmark, model, RunOptions(db=self.db, limit=limit))
 
-    def import_(self, labels, predictions, *, logits=False, **choices):
-        files = self.write("labels.csv", labels), self.write("scores.csv", predictions)
-        return import_predictions(*files, ClassifyOptions(**choices), RunOptions(db=self.db), logits=logits)
+    def import_(self, labels, predictions, **choices):
+        files = {"labels": self.write("labels.csv", labels), "predictions": self.write("scores.csv", predictions)}
+        return tasks.import_into(self.db, "classify", **files, **choices)
 
     def sql(self, query, *parameters):
         with Store(self.db).reading() as connection:

@@ -13,10 +13,7 @@ from cxrgate.runs.planning import make_plan
 from cxrgate.runs.running import run_benchmark
 from cxrgate.store import Store
 from cxrgate.tables.patients import is_named_like_patients
-from cxrgate.tasks.classify.benchmark import Classification
-from cxrgate.tasks.classify.options import ClassifyOptions
-from cxrgate.tasks.questions.benchmark import Questions
-from cxrgate.tasks.segment.benchmark import Scoring, Segment
+from support import tasks
 from support.classifying import Workspace, brightness_model
 from support.endpoint import ScriptedEndpoint, completion
 from support.pictures import dicom_bytes
@@ -39,11 +36,15 @@ def benchmark_of(work, task, columns, *, tags=None, patient_column=None):
     own = {"classify": {"Mass": "1"}, "segment": {"mask": "mask.png"}, "questions": {"question": "Q", "answer": "no"}}
     rows = [{"image": names[n], **own[task], **{key: columns[key][n] for key in columns}} for n in range(count)]
     if task == "questions":
-        return Questions(work.write("q.jsonl", "\n".join(map(json.dumps, rows))), patient_column=patient_column)
+        return tasks.benchmark(
+            "questions",
+            questions=work.write("q.jsonl", "\n".join(map(json.dumps, rows))),
+            patient_column=patient_column,
+        )
     path = work.write("cases.csv", "\n".join(map(",".join, [rows[0], *(row.values() for row in rows)])))
     if task == "segment":
-        return Segment(path, Scoring(patient_column=patient_column))
-    return Classification(path, ClassifyOptions(images=work.folder, patient_column=patient_column))
+        return tasks.benchmark("segment", cases=path, patient_column=patient_column)
+    return tasks.benchmark("classify", labels=path, images=work.folder, patient_column=patient_column)
 
 
 def planned(benchmark, **options):
@@ -74,7 +75,7 @@ def test_a_usual_name_comes_first_unless_another_is_named_and_neither_makes_subg
     columns = {"MRN": "556655", "patient_id": "112233", "who": "777888"}
     assert patients(benchmark_of(work, task, columns)) == list("112233")
     named = benchmark_of(work, task, columns, patient_column="Who")
-    assert patients(named) == patients(type(named).reopen(named.recipe)) == list("777888")
+    assert patients(named) == patients(tasks.reopened(named)) == list("777888")
     assert planned(named).subgroups == planned(named, group_by=["MRN"]).subgroups == []
     with pytest.raises(InputError, match=r"--patient-column whom is no column of .*, which has .*who"):
         benchmark_of(work, task, columns, patient_column="whom")
@@ -158,7 +159,7 @@ def test_a_dicom_run_resumes_when_a_missing_image_arrives_and_an_unused_tag_is_a
 def test_questions_that_are_grouped_only_by_their_image_have_no_known_patient(work):
     work.images({"a.png": 1, "b.png": 2})
     lines = [{"image": f"images/{name}.png", "question": "Q", "answer": "no"} for name in "aab"]
-    benchmark = Questions(work.write("q.jsonl", "\n".join(map(json.dumps, lines))))
+    benchmark = tasks.benchmark("questions", questions=work.write("q.jsonl", "\n".join(map(json.dumps, lines))))
     with ScriptedEndpoint(lambda _: completion("No")) as endpoint:
         run = run_benchmark(benchmark, Model("scripted", endpoint=endpoint.url), RunOptions(db=work.db))
     assert findings(work, run).notes[0].startswith("Patients are unknown for all 3 cases")
