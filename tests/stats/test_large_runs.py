@@ -1,12 +1,7 @@
-import errno
-import resource
-import signal
-import tempfile
-
 import numpy as np
 import pytest
 
-from cxrgate.stats import cases, classification, ranking, resampling, shelf
+from cxrgate.stats import cases, classification, ranking, resampling
 from cxrgate.stats.intervals import compute_intervals, read_results
 from support.scored import add_classification, empty_database, noisy_scores
 
@@ -25,45 +20,12 @@ def database():
         yield connection
 
 
-def no_room(**_):
-    raise OSError(errno.ENOSPC, "No space left on device")
-
-
-@pytest.mark.parametrize("room", [True, False])
-def test_a_run_that_is_taken_in_pieces_gets_the_same_intervals(database, monkeypatch, room):
+def test_a_run_that_is_taken_in_pieces_gets_the_same_intervals(database, monkeypatch):
     whole = compute_intervals(read_results(database, "run"))
-    monkeypatch.setattr(shelf, "_FEWEST_CASES", 1)
     monkeypatch.setattr(cases, "_SCORES_AT_ONCE", 600)
     monkeypatch.setattr(classification, "_SCORES_AT_ONCE", 900)
     monkeypatch.setattr(ranking, "_CELLS_AT_ONCE", 5000)
     monkeypatch.setattr(resampling, "_CHUNK_CELLS", 50_000)
-    if not room:
-        monkeypatch.setattr(tempfile, "TemporaryFile", no_room)
     results = read_results(database, "run")
-    assert {isinstance(column, cases.ClassColumn) for column in results.classes} == {not room}
     assert len(whole) > 150
     assert compute_intervals(results) == [pytest.approx(row, abs=1e-6) for row in whole]
-
-
-def test_a_disk_that_fills_up_leaves_the_later_classes_in_memory(database, monkeypatch):
-    whole = compute_intervals(read_results(database, "run"))
-    monkeypatch.setattr(shelf, "_FEWEST_CASES", 1)
-    limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (9000, limits[1]))
-    try:
-        results = read_results(database, "run")
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        signal.signal(signal.SIGXFSZ, handler)
-    assert [isinstance(column, cases.ClassColumn) for column in results.classes] == [False] * 2 + [True] * 4
-    assert compute_intervals(results) == whole
-
-
-def test_all_classes_share_one_open_file(database, monkeypatch):
-    opened, make = [], tempfile.TemporaryFile
-    monkeypatch.setattr(shelf, "_FEWEST_CASES", 1)
-    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **options: opened.append(make(**options)) or opened[-1])
-    results = read_results(database, "run")
-    assert [file.closed for file in opened] == [False]
-    del results
-    assert opened[0].closed

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from duckdb import DuckDBPyConnection
@@ -94,18 +94,6 @@ class ClassColumn:
             deployment_prevalence=prevalence or self.scores.deployment_prevalence,
         )
         return replace(self, scores=scores)
-
-
-class ClassSource(Protocol):
-    """A class whose scores need not be in memory."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def parts(self) -> dict[str, str]: ...
-
-    def take(self, rows: Indices) -> ClassColumn: ...
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 
-from cxrgate.stats.cases import UNKNOWN, Cases, ClassColumn, ClassSource, Key, Subgroup
+from cxrgate.stats.cases import UNKNOWN, Cases, ClassColumn, Key, Subgroup
 from cxrgate.stats.classification import MEANS, PROPORTIONS, bootstrap, denominators, threshold_intervals
 from cxrgate.stats.estimate import Estimate, Interval, gap, mean_of
 from cxrgate.stats.resampling import Indices
 from cxrgate_common.labels import label_key
-
-Source = TypeVar("Source", bound=ClassSource)
 
 BOOTSTRAPPED = ("ap", "auroc", "f1", "ece", "brier")
 CLASS_METRICS = (*BOOTSTRAPPED, *PROPORTIONS, "lr_positive", "lr_negative", "deployment_ppv", "deployment_npv")
@@ -25,14 +22,14 @@ def is_class_figure(key: Key) -> bool:
     return metric in (MEANS if key.class_name is None else CLASS_METRICS)
 
 
-def keys_of(classes: Sequence[ClassSource], subgroup: Subgroup, metrics: Sequence[str] = CLASS_METRICS) -> list[Key]:
+def keys_of(classes: Sequence[ClassColumn], subgroup: Subgroup, metrics: Sequence[str] = CLASS_METRICS) -> list[Key]:
     """The means, then these metrics of each class."""
     parts = [(None, None), *(part for part in _PARTS if any(part in column.parts.items() for column in classes))]
     means = [Key(metric, None, *part, *subgroup) for metric in MEANS for part in parts]
     return means + [Key(metric, column.name, None, None, *subgroup) for metric in metrics for column in classes]
 
 
-def all_keys(cases: Cases, classes: Sequence[ClassSource]) -> Iterator[Key]:
+def all_keys(cases: Cases, classes: Sequence[ClassColumn]) -> Iterator[Key]:
     for subgroup in cases.subgroups:
         yield from keys_of(classes, subgroup)
     for subgroup_by in dict.fromkeys(by for by, _ in cases.subgroups if by):
@@ -41,7 +38,7 @@ def all_keys(cases: Cases, classes: Sequence[ClassSource]) -> Iterator[Key]:
                 yield key._replace(metric=f"{key.metric}_gap")
 
 
-def members(key: Key, classes: Sequence[Source]) -> list[Source]:
+def members(key: Key, classes: Sequence[ClassColumn]) -> list[ClassColumn]:
     """The classes that a figure is asked to cover."""
     if key.class_name is not None:
         return [column for column in classes if label_key(column.name) == label_key(key.class_name)]
@@ -83,7 +80,7 @@ def support(column: ClassColumn, patients: Indices, metric: str) -> int | None:
     return min(positive, negative, *(len(np.unique(patients[cases])) for cases in among))
 
 
-def class_intervals(cases: Cases, classes: Sequence[ClassSource], keys: Iterable[Key]) -> dict[Key, Interval]:
+def class_intervals(cases: Cases, classes: Sequence[ClassColumn], keys: Iterable[Key]) -> dict[Key, Interval]:
     """Those of the figures that are defined. Each subgroup is resampled on its own."""
     wanted = {key: sources(key, cases) for key in keys}
     found: dict[Key, Interval] = {}
@@ -99,7 +96,7 @@ def class_intervals(cases: Cases, classes: Sequence[ClassSource], keys: Iterable
 
 
 def _in_subgroup(
-    cases: Cases, classes: Sequence[ClassSource], subgroup: Subgroup, keys: Sequence[Key]
+    cases: Cases, classes: Sequence[ClassColumn], subgroup: Subgroup, keys: Sequence[Key]
 ) -> Iterator[tuple[Key, Interval, tuple[str, ...]]]:
     rows = cases.rows(subgroup)
     patients = cases.patients[rows]

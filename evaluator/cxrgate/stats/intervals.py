@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from duckdb import DuckDBPyConnection
 
-from cxrgate.stats.cases import KEY_COLUMNS, Cases, CaseValues, ClassSource, Key
+from cxrgate.stats.cases import KEY_COLUMNS, Cases, CaseValues, ClassColumn, Key
 from cxrgate.stats.class_figures import BOOTSTRAPPED, all_keys, class_intervals
 from cxrgate.stats.classification import MEANS, PROPORTIONS
 from cxrgate.stats.estimate import Interval
 from cxrgate.stats.means import Sample, mean_interval
-from cxrgate.stats.shelf import Shelf
 from cxrgate.store import Row
 
 _METHODS = dict.fromkeys((*BOOTSTRAPPED, *MEANS), "bootstrap") | dict.fromkeys(PROPORTIONS, "wilson")
@@ -20,14 +19,14 @@ _METHODS = dict.fromkeys((*BOOTSTRAPPED, *MEANS), "bootstrap") | dict.fromkeys(P
 
 class Results(NamedTuple):
     cases: Cases
-    classes: list[ClassSource]
+    classes: list[ClassColumn]
     values: dict[Key, CaseValues]
 
 
 def read_results(connection: DuckDBPyConnection, run: str) -> Results:
     """Apart from the resampling, so that the file and DuckDB's memory are free during that."""
     cases = Cases(connection, run)
-    return Results(cases, list(map(Shelf().put, cases.each_class(run))), cases.values(run, shares=False))
+    return Results(cases, cases.classes(run), cases.values(run, shares=False))
 
 
 def compute_intervals(results: Results) -> list[Row]:
@@ -43,7 +42,7 @@ def compute_intervals(results: Results) -> list[Row]:
     return rows
 
 
-def class_interval_rows(cases: Cases, classes: Sequence[ClassSource]) -> list[Row]:
+def class_interval_rows(cases: Cases, classes: Sequence[ClassColumn]) -> list[Row]:
     intervals = class_intervals(cases, classes, all_keys(cases, classes))
     return [_row(key, interval, _METHODS.get(key.metric, "mover")) for key, interval in intervals.items()]
 
