@@ -5,7 +5,9 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from cxrgate.report import charts, wording
-from cxrgate.report.source import Source
+from cxrgate.report.queries import Queries
+from cxrgate.task.registry import find_task
+from cxrgate.tasks.classify.report import charts as curves
 from support.scored import add_classification, empty_database, noisy_scores
 
 
@@ -24,7 +26,8 @@ def test_thinned_curves_keep_their_area():
     scores = noisy_scores(labels, 2, seed=1)
     with empty_database() as connection:
         add_classification(connection, "r", labels, scores, sealed=False)
-        roc, steps = (Source(connection, None).query(name, "r").rows for name in ("roc", "precision_recall"))
+        queries, folder = Queries(connection, None), find_task("classify").folder / "report"
+        roc, steps = (queries.read(folder / file, run="r").rows for file in ("roc.sql", "precision_recall.sql"))
 
     def area(path):
         x, y = np.array([point.split(",") for point in path.split()], float).T / 100
@@ -32,13 +35,13 @@ def test_thinned_curves_keep_their_area():
 
     assert len(roc) <= 120
     assert len(steps) <= 100
-    assert area(charts.roc_path(roc)) == pytest.approx(roc_auc_score(labels, scores), abs=0.002)
-    assert area(charts.precision_path(steps)) == pytest.approx(average_precision_score(labels, scores), abs=0.01)
+    assert area(curves.roc_path(roc)) == pytest.approx(roc_auc_score(labels, scores), abs=0.002)
+    assert area(curves.precision_path(steps)) == pytest.approx(average_precision_score(labels, scores), abs=0.01)
 
 
 def test_marks_on_one_spot_get_their_numbers_in_different_places():
     rows = [{"prevalence": 0.02, "ap": 0.3}] * 4
-    assert len(set(charts.label_offsets(rows, charts.log_axis(0.01, 1), charts.axis([], 0, 1)))) == 4
+    assert len(set(curves.label_offsets(rows, charts.log_axis(0.01, 1), charts.axis([], 0, 1)))) == 4
 
 
 def test_subgroups_are_in_natural_order_and_a_lone_one_is_dropped():
@@ -50,7 +53,7 @@ def test_subgroups_are_in_natural_order_and_a_lone_one_is_dropped():
 def test_the_weakest_subgroup_needs_enough_positives():
     cells = [(None, 0.9, 50, 100), ("few", 0.1, 9, 20), ("low", 0.7, 10, 30), ("high", 0.95, 31, 50)]
     rows = [dict(zip(("subgroup", "value", "positives", "n"), cell, strict=True), **{"class": "A"}) for cell in cells]
-    assert [(row["subgroup"], row["chance"]) for row in charts.weakest_subgroups(rows)] == [("low", 0.9)]
+    assert [(row["subgroup"], row["chance"]) for row in curves.weakest_subgroups(rows)] == [("low", 0.9)]
 
 
 def test_rounding_never_makes_all_or_none():

@@ -4,15 +4,21 @@ import base64
 import io
 import re
 import shutil
+from pathlib import Path
 
 import duckdb
 import pytest
 from PIL import Image
 
-from cxrgate.report import source, write_report
+from cxrgate import report
+from cxrgate.report import write_report
+from cxrgate.report.columns import split_declarations
 from cxrgate.store import fetch
+from cxrgate.task.registry import installed_tasks
 from support.commands import cxrgate, query
 from support.reporting import CLASS, MARKUP, PLANTED, RUN, RUNS, make_runs, read_page
+
+REPORT = Path(report.__file__).parent
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +70,7 @@ def test_the_verdict_stands_with_its_rules_and_caveats(page):
     text = card(page, RUN).text
     assert "Does not meet the policy release , with second as the baseline" in text
     assert "Of 5 requirements, 3 passed, 1 failed and 1 could not be settled" in text
-    for fact in ("Coverage 100% 88 of 88", "Excluded 2 cases", "Policy Not registered", "Preprocessing Unknown"):
+    for fact in ("88 of 90 listed cases", "Excluded 2 cases", "Policy Not registered", "Preprocessing Unknown"):
         assert fact in text
     assert card(page, RUN).rows()[0].startswith(f"Fail AUROC ({CLASS}) at least 0.999")
 
@@ -159,9 +165,28 @@ def test_every_figure_offers_sql_that_runs_as_shown(db, page):
     assert all(figure.all(kind="sql") for figure in page.all("figure"))
     offered = {code.raw for fold in page.all(kind="sql") for code in fold.all("code")}
     with duckdb.connect(db, read_only=True) as connection:
-        assert all(fetch(connection, sql) for sql in offered)
-    for path in source._SQL.glob("*.sql"):
-        assert any(sql.startswith(path.read_text().split("$run")[0]) for sql in offered), path.name
+        rows = {sql: fetch(connection, sql) for sql in offered}
+    assert all(rows.values())
+    # All four tasks have a section of their own, so none shows the default one's metrics.sql.
+    for path in {*REPORT.glob("sql/*.sql"), *REPORT.parent.glob("tasks/*/report/*.sql")} - {REPORT / "sql/metrics.sql"}:
+        declared, text = split_declarations(path.read_text())
+        columns = [set(rows[sql][0]) for sql in offered if sql.startswith(text.split("$")[0])]
+        assert columns, path.name
+        assert declared.keys() <= columns[0] - {"case_id", "patient"}, path.name
+
+
+def test_nothing_in_the_shared_report_names_a_task():
+    names = re.compile(rf"\b({'|'.join(installed_tasks().usable)}|dice|auroc|lesion)\b", re.IGNORECASE)
+    files = [path for kind in ("py", "html", "sql", "css") for path in REPORT.rglob(f"*.{kind}")]
+    assert len(files) > 20
+    assert [path.name for path in files if names.search(path.read_text())] == []
+
+
+def test_nothing_is_hidden_but_ids(db, page, tmp_path):
+    write_report(db, RUNS, tmp_path / "open.html", with_case_ids=True)
+    for hidden, shown in zip(page.all("figure"), read_page(tmp_path / "open.html").all("figure"), strict=True):
+        if not any(planted in shown.text for planted in PLANTED):
+            assert hidden.text == shown.text
 
 
 def test_the_worst_cases_show_conversation_and_truth(page):

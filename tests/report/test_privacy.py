@@ -1,13 +1,27 @@
 """What is hidden in free text, and what must survive."""
 
+import os
+from datetime import date
+
 import pytest
 
-from cxrgate.report.privacy import read_redactor
+from cxrgate.report.columns import redact, split_declarations
+from cxrgate.report.redaction import read_redactor
 from support.scored import add_run, empty_database
+
+DECLARATIONS = """
+-- Safe: value, twice
+-- Free text: reply, question, subgroup, twice
+-- Error text: reason
+-- Generated text: description,
+-- Generated text: model_settings
+-- Model name: model
+-- Images: images
+"""
 
 
 @pytest.fixture(scope="module")
-def clean():
+def redactor():
     cases = [
         {"case_id": "00000013_005.png", "patient": "13", "images": ["/data/mask.png", "C:\\scans\\IM77.dcm"]},
         {"case_id": "files/p10000032/s50414267/view1.jpg", "patient": "20000"},
@@ -15,8 +29,13 @@ def clean():
     ]
     with empty_database() as connection:
         add_run(connection, "r", "questions", cases, {"stored_exclusions": []}, sealed=False)
-        redactor = read_redactor(connection, ["r"])
-    return lambda column, text, **more: redactor.rows([{column: text, **more}])[0][column]
+        return read_redactor(connection, ["r"])
+
+
+@pytest.fixture(scope="module")
+def clean(redactor):
+    declared, _ = split_declarations(DECLARATIONS)
+    return lambda column, value, **more: redact([{column: value, **more}], declared, redactor)[0][column]
 
 
 @pytest.mark.parametrize(
@@ -58,3 +77,29 @@ def test_other_text_is_kept(clean, column, text):
 def test_a_grouping_by_an_identifier_is_hidden_whatever_its_values(clean):
     assert clean("subgroup", "7", subgroup_by="Study ID") == "[hidden]"
     assert clean("subgroup", "13", subgroup_by="age") == "13"
+
+
+@pytest.mark.parametrize("value", ["Jane", 13, 13.0, True, date(1961, 2, 3), b"Jane"], ids=repr)
+def test_a_value_of_any_type_is_hidden_unless_its_column_is_declared_safe(clean, value):
+    assert clean("value", value) == value
+    assert clean("remark", value) == "[hidden]"
+    assert clean("remark", [{"Jane": (value, None)}]) == [{"[hidden]": ["[hidden]", None]}]
+
+
+def test_free_text_is_cleaned_at_every_depth_and_holds_no_number(clean):
+    nested = {"Müller": ["see im77", 13], "born": {"on": date(1961, 2, 3)}}
+    assert clean("reply", nested) == {"[hidden]": ["see [hidden]", "[hidden]"], "born": {"on": "[hidden]"}}
+
+
+def test_the_stricter_of_two_declarations_holds(clean):
+    assert clean("twice", "see im77") == "see [hidden]"
+
+
+def test_an_undeclared_columns_name_is_not_listed(redactor):
+    (row,) = redact([{"Müller": 1, "n": 2}], {"n": "Safe"}, redactor)
+    assert (repr(row), row["Müller"]) == ("{'n': 2}", "[hidden]")
+
+
+def test_an_images_path_can_be_opened_but_not_printed(clean):
+    paths = clean("images", ["/data/jane.png"])
+    assert (os.fspath(paths[0]), str(paths[0]), str(paths)) == ("/data/jane.png", "[hidden]", "[[hidden]]")

@@ -1,4 +1,4 @@
-"""One HTML page of verdicts and evidence. Templates lay it out, and each figure's numbers come from a file in sql/."""
+"""One HTML page of verdicts and evidence. Templates lay it out, and every number comes from a .sql file."""
 
 from cxrgate.report.page import write_report
 

@@ -2,25 +2,42 @@
 
 import base64
 import hashlib
+import importlib
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 
 import jinja2
 from duckdb import DuckDBPyConnection
+from jinja2.runtime import Context
 from markupsafe import Markup
 
 from cxrgate.errors import InputError
+from cxrgate.files import read_text
+from cxrgate.minimums import TOO_FEW
 from cxrgate.report import charts, wording
+from cxrgate.report.columns import redact
 from cxrgate.report.pictures import picture
-from cxrgate.report.privacy import read_redactor
-from cxrgate.report.source import Source
+from cxrgate.report.queries import Parameter, Queries, QueryResult
+from cxrgate.report.redaction import read_redactor
+from cxrgate.report.task_report import TaskReport
 from cxrgate.runs.summary import caveats
 from cxrgate.store import Row, Store, find_run
+from cxrgate.task.registry import find_task
 
 _TEMPLATES = Path(__file__).parent / "templates"
+_SQL = Path(__file__).parent / "sql"
+
+# What templates may show of a row of the view `runs`.
+_RUN_COLUMNS = {
+    **dict.fromkeys(("run", "task", "status", "origin", "parent", "policy_sha256"), "Safe"),
+    **dict.fromkeys(("planned", "completed", "failed", "excluded", "total_cases", "coverage"), "Safe"),
+    **dict.fromkeys(("notes", "settings", "model_settings", "assumed"), "Generated text"),
+    **dict.fromkeys(("model", "model_version"), "Model name"),
+    "tags": "Free text",
+}
 
 
 def write_report(
@@ -34,12 +51,12 @@ def write_report(
     if out.suffix.lower() not in (".html", ".htm") or out.resolve() == db.resolve():
         raise InputError(f"{out} would hold a web page; give it a name of its own that ends in .html.")
     with Store(db).reading() as connection:
-        rows = [_reportable(connection, run) for run in dict.fromkeys(runs)]
+        rows = [_find_reportable_run(connection, run) for run in dict.fromkeys(runs)]
         page = _render(connection, rows, with_images=with_images, with_case_ids=with_case_ids)
-    _write_whole(out, page)
+    _write_atomically(out, page)
 
 
-def _reportable(connection: DuckDBPyConnection, run: str) -> Row:
+def _find_reportable_run(connection: DuckDBPyConnection, run: str) -> Row:
     row = find_run(connection, run)
     if row["probe"]:
         raise InputError(f"{run} is a rerun that an audit made; report {row['parent']}, which shows its findings.")
@@ -47,26 +64,16 @@ def _reportable(connection: DuckDBPyConnection, run: str) -> Row:
 
 
 def _render(connection: DuckDBPyConnection, runs: list[Row], *, with_images: bool, with_case_ids: bool) -> str:
+    tasks = {name: TaskReport(find_task(name)) for name in sorted({run["task"] for run in runs})}
     redactor = None if with_case_ids else read_redactor(connection, [run["run"] for run in runs])
     shown = [run | {"notes": caveats(connection, run)} for run in runs]
-    style = "".join(path.read_text(encoding="utf-8") for path in sorted(_TEMPLATES.glob("*.css")))
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
-        autoescape=True,
-        extensions=["jinja2.ext.do"],
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= wording.FILTERS
-    environment.globals |= {
-        "query": Source(connection, redactor).query,
-        "charts": charts,
-        "picture": picture if with_images else None,
-        "with_case_ids": with_case_ids,
-    }
+    folders = [_TEMPLATES, *(task.folder for task in tasks.values())]
+    style = "".join(path.read_text(encoding="utf-8") for folder in folders for path in sorted(folder.glob("*.css")))
+    environment = _environment(tasks, Queries(connection, redactor))
+    environment.globals |= {"picture": picture if with_images else None, "with_case_ids": with_case_ids}
     return environment.get_template("page.html").render(
-        runs=redactor.rows(shown) if redactor else shown,
+        runs=redact(shown, _RUN_COLUMNS, redactor) if redactor else shown,
+        glossary={term: meaning for task in tasks.values() for term, meaning in task.glossary.items()},
         style=Markup(style),
         style_sha256=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         written_at=datetime.now(UTC),
@@ -74,7 +81,39 @@ def _render(connection: DuckDBPyConnection, runs: list[Row], *, with_images: boo
     )
 
 
-def _write_whole(out: Path, page: str) -> None:
+def _environment(tasks: Mapping[str, TaskReport], queries: Queries) -> jinja2.Environment:
+    """The shared templates go by their file names, and a task's by `TASK/FILE`."""
+    own = {
+        f"{name}/{path.name}": read_text(path) for name, task in tasks.items() for path in task.folder.glob("*.html")
+    }
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.DictLoader(own), jinja2.FileSystemLoader(_TEMPLATES)]),
+        autoescape=True,
+        extensions=["jinja2.ext.do"],
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+    @jinja2.pass_context
+    def query(context: Context, name: str, run: Parameter, **parameters: Parameter) -> QueryResult:
+        """A task's template reads the task's files, so that no name of its own can clash with a shared one."""
+        task = tasks.get(str(context.name).partition("/")[0])
+        return queries.read((task.folder if task else _SQL) / f"{name}.sql", run=run, **parameters)
+
+    environment.filters |= wording.FILTERS
+    environment.globals |= {
+        "query": query,
+        "tasks": tasks,
+        "task_template": lambda name, run: tasks[run["task"]].render(environment, name, run),
+        "charts": charts,
+        "import_module": importlib.import_module,
+        "TOO_FEW": TOO_FEW,
+    }
+    return environment
+
+
+def _write_atomically(out: Path, page: str) -> None:
     """An earlier report stays until the new one is complete."""
     draft = out.with_name(f".{secrets.token_hex(4)}.draft")
     try:

@@ -2,12 +2,13 @@
 
 import base64
 import io
+from os import PathLike
 from pathlib import Path
 
 _SIDE = 420
 
 
-def picture(path: str) -> str | None:
+def picture(path: str | PathLike[str]) -> str | None:
     """A data URL of the pixels alone, with none of the file's headers; None if the file is gone or unreadable."""
     from PIL import Image
 

@@ -5,47 +5,14 @@ from collections.abc import Callable
 from datetime import datetime
 
 from cxrgate.plurals import counted
+from cxrgate.report.redaction import HIDDEN
 
 UNDEFINED = "undefined"
 
 _NAMES = {
-    "chexpercept": "Lesion perception (CheXpercept)",
-    "classify": "Classification of findings",
-    "segment": "Segmentation",
-    "questions": "Questions and answers",
-    "ap": "AP",
-    "map": "Mean AP",
-    "auroc": "AUROC",
-    "mauroc": "Mean AUROC",
-    "mf1": "Mean F1",
-    "mece": "Mean calibration error",
-    "f1": "F1",
-    "ece": "Calibration error",
-    "ppv": "Precision (PPV)",
-    "npv": "NPV",
-    "oracle_passed": "Accuracy of the part alone",
-    "end_to_end": "End-to-end accuracy",
-    "catastrophic": "Share of catastrophic outlines",
     "latency_p50_ms": "Median latency in ms",
     "latency_p95_ms": "95th percentile of latency in ms",
     "latency_p99_ms": "99th percentile of latency in ms",
-    "iou": "IoU",
-    "hd95": "HD95",
-    "hd95_relative": "Relative HD95",
-    "dice_present": "Dice where present",
-    "iou_present": "IoU where present",
-    "hd95_present": "HD95 where present",
-    "hd95_relative_present": "Relative HD95 where present",
-    "catastrophic_present": "Share of catastrophic outlines where present",
-    "missed": "Share of missed structures",
-    "false_alarm": "Share of false alarms",
-    "yes_no": "Yes or no",
-    "single": "One right option",
-    "multiple": "Several right options",
-    "exact": "Short answer",
-    "revision_required": "Outline needs revision",
-    "revision_free": "Outline is right",
-    "lesion_free": "No lesion",
     "other_patient": "Another patient’s image",
     "blank": "Blank image",
     "reordered": "Options shuffled",
@@ -54,14 +21,8 @@ _NAMES = {
 
 
 def name(key: str) -> str:
-    """One of cxrgate's own terms, in words. A user's labels are shown as they are."""
+    """A key that every task shares, such as a probe or an outcome, in words."""
     return _NAMES.get(key) or key.replace("_", " ").capitalize().replace("Jpeg", "JPEG")
-
-
-def requirement(description: str) -> str:
-    """A rule's description begins with its metric's key."""
-    metric, _, rest = description.partition(" ")
-    return f"{name(metric)} {rest.replace('than baseline by', 'than the baseline by')}"
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -77,7 +38,7 @@ def whole(value: float | None) -> str:
 
 
 def short(value: float | None, digits: int = 6) -> str:
-    """With no more digits than it needs."""
+    """A number with no trailing zeros."""
     return UNDEFINED if value is None else f"{value:z,.{digits}g}".replace("-", "−")
 
 
@@ -96,7 +57,7 @@ def compact(count: int) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Only all is 100%, and only none is 0%."""
+    """A share as a percentage, never rounded up to 100% or down to 0%."""
     if share is None:
         return UNDEFINED
     if math.isclose(share, round(share), abs_tol=1e-12):
@@ -119,13 +80,18 @@ def moment(utc: datetime | None) -> str:
 
 
 def excerpt(text: str, length: int = 1200) -> str:
-    """Keeps both ends, since a reply's answer comes last."""
+    """Shortens a long text in the middle, since a reply's answer comes last."""
     if len(text) <= length + 100:
         return text
     return f"{text[: length // 2]}\n[… {len(text) - length:,} characters left out …]\n{text[-length // 2 :]}"
 
 
+def _unless_hidden(write: Callable[..., str]) -> Callable[..., str]:
+    """A number or a time that its query did not declare arrives as text, and is shown as that."""
+    return lambda value, *more, **named: HIDDEN if value == HIDDEN else write(value, *more, **named)
+
+
 _NUMBERS = (number, signed, whole, short, compact, counted, percent, tick_percent, score, duration, dollars)
 FILTERS: dict[str, Callable[..., str]] = {
-    each.__name__: each for each in (*_NUMBERS, name, requirement, moment, excerpt)
+    each.__name__: _unless_hidden(each) for each in (*_NUMBERS, name, moment, excerpt)
 }

@@ -1,4 +1,5 @@
 -- Calls that came back, in eight bins for each tenfold rise in milliseconds.
+-- Safe: low, high, n
 SELECT pow(10, bin / 8) AS low, pow(10, (bin + 1) / 8) AS high, count(*) AS n
 FROM (
     SELECT floor(8 * log10(greatest(latency_ms, 0.1))) AS bin

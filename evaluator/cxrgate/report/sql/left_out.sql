@@ -1,4 +1,6 @@
 -- Cases that are in no figure, and cases that were read with a warning, by reason.
+-- Safe: kind, cases
+-- Error text: reason
 SELECT kind, reason, count(*) AS cases
 FROM (
     SELECT 'Excluded' AS kind, reason FROM exclusions WHERE run = $run

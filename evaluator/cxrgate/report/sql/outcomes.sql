@@ -1,3 +1,4 @@
+-- Safe: outcome, replies, share
 SELECT outcome, count(*) AS replies, count(*) / sum(count(*)) OVER () AS share
 FROM responses
 WHERE run = $run

@@ -1,5 +1,7 @@
 -- Each rule of the latest verdicts, the failed ones first. Against a baseline, value is the run's figure minus the
 -- baseline's, so the bar is the margin on the side that is worse.
+-- Safe: decided_at, rule, result, value, low, high, n, coverage, is_difference, from_below, bar_at
+-- Generated text: description, explanation, rests_on
 SELECT
     decided_at, rule, result, description, reason AS explanation, value, low, high, n, rests_on, verdict_rules.coverage,
     bar = 'no_worse_than_baseline_by' AS is_difference,

@@ -1,4 +1,7 @@
 -- The ten completed cases with the most wrong answers, and every turn of each.
+-- Safe: number, outcome, correct
+-- Free text: site, label, step, hint, question, reply, answer, truth
+-- Images: images
 WITH worst AS (
     SELECT
         run, case_id,
@@ -10,7 +13,7 @@ WITH worst AS (
     QUALIFY number <= 10
 )
 SELECT
-    number, case_id, patient, site, attributes['lesion'] AS lesion, step, asked.images, hint, asked.question, reply,
+    number, case_id, patient, site, attributes[$label_by] AS label, step, asked.images, hint, asked.question, reply,
     outcome, answer_text AS answer, correct,
     array_to_string(list_concat(list_select(asked.options, asked.truth), asked.accepted), ', ') AS truth
 FROM worst

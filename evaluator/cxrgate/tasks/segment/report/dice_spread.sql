@@ -1,4 +1,5 @@
 -- Images in each twentieth of the range of Dice. Those with nothing to find are left out, unless there are no others.
+-- Safe: low, high, n
 SELECT least(floor(dice * 20), 19) / 20 AS low, low + 0.05 AS high, count(*) AS n
 FROM (
     SELECT dice

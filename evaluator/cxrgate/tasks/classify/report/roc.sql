@@ -1,4 +1,5 @@
 -- Thinned to the last point in each 120th of the curve's length.
+-- Safe: class, fpr, tpr
 SELECT class, max(fpr) AS fpr, max(tpr) AS tpr
 FROM roc_points
 WHERE run = $run AND fpr + tpr IS NOT NULL

@@ -1,4 +1,6 @@
 -- Means over all classes, over each band of prevalence, and over the classes seen and unseen in training.
+-- Safe: part, classes, value, low, high, n, coverage, chance, mauroc, mauroc_low, mauroc_high, mauroc_classes
+-- Safe: mece, mece_low, mece_high, few_positives
 SELECT
     part, classes, map AS value, map_low AS low, map_high AS high, prevalence AS chance,
     mauroc, mauroc_low, mauroc_high, mauroc_classes, mece, mece_low, mece_high, few_positives, n, coverage

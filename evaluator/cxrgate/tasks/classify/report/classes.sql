@@ -1,3 +1,6 @@
+-- Safe: class, band, n, positives, prevalence, few_positives, coverage, ap, ap_low, ap_high, auroc, auroc_low
+-- Safe: auroc_high, ece, threshold, default_threshold, sensitivity, sensitivity_low, sensitivity_high
+-- Safe: specificity, specificity_low, specificity_high, ppv, ppv_low, ppv_high, fn, fp
 SELECT
     class, band, n, positives, prevalence, few_positives, coverage, ap, ap_low, ap_high, auroc, auroc_low, auroc_high, ece,
     threshold, threshold_source = 'default' AS default_threshold,

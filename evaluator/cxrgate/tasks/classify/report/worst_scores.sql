@@ -1,4 +1,7 @@
 -- Each class's worst miss and worst false alarm, and of those the five of each kind that are furthest from the truth.
+-- Safe: number, worst_class, class, label, score, threshold
+-- Free text: site, reply
+-- Images: images
 WITH worst AS (
     SELECT class, label, max({'distance': abs(label - score), 'case_id': case_id}) AS furthest
     FROM scores

@@ -1,4 +1,9 @@
 -- A row for each site and for 'all'; class is NULL for the whole image.
+-- Safe: class, n, coverage, dice, dice_low, dice_high, iou, iou_low, iou_high, hd95, catastrophic
+-- Safe: catastrophic_low, catastrophic_high, dice_drop, dice_drop_low, dice_drop_high, n_present
+-- Safe: coverage_present, dice_present, dice_present_low, dice_present_high, missed, missed_low, missed_high
+-- Safe: n_absent, coverage_absent, false_alarm, false_alarm_low, false_alarm_high
+-- Free text: site, home
 SELECT
     site, class, n, coverage, dice, dice_low, dice_high, iou, iou_low, iou_high, hd95,
     catastrophic, catastrophic_low, catastrophic_high, dice_drop, dice_drop_low, dice_drop_high,

@@ -1,4 +1,7 @@
 -- The ten images with the lowest Dice, and each class of each.
+-- Safe: number, image_dice, class, dice, hd95, truth_pixels, predicted_pixels, shared_pixels
+-- Free text: site
+-- Images: images
 WITH worst AS (
     SELECT run, case_id, dice AS image_dice, row_number() OVER (ORDER BY dice, md5(case_id)) AS number
     FROM segmentation_images

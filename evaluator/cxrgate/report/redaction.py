@@ -1,12 +1,11 @@
-"""Keeps case ids, patient ids and file paths out of the page, wherever a text repeats them."""
+"""Hides case ids, patient ids and file paths inside a text."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 from duckdb import DuckDBPyConnection
 
-from cxrgate.store import Row, with_enough_memory
+from cxrgate.store import with_enough_memory
 
 HIDDEN = "[hidden]"
 
@@ -36,61 +35,43 @@ _FILE = re.compile(
     rf"""|(?<![^\s"'(\[=])[^\s"'(\[=]{{1,300}}{_EXTENSION.pattern}""",
     re.IGNORECASE,
 )
-_INTRODUCED = re.compile(
+_LABELLED_ID = re.compile(
     r"\b(?:patient|subject|(?<!this )(?<!that )case|study|accession|mrn|id)(?:[ _]?(?:id|no|number))?[ :#=]{1,3}"
     r"([\w-]{0,40}\d[\w-]*(?:\.\d+)*)",
     re.IGNORECASE,
 )
 _SERIAL = re.compile(r"(?<![\w.-])(?!\d\.\d+\b(?!\.\d))[\w.-]{0,80}?(?:\d{4}|[^\W\d]\d{3})(?:[\w.-]*\w)?")
 _RELATIVE = re.compile(r"(?<!\S)(?!(?:and/or|n/a|i/o)\b)[\w.-]+(?:[\\/][\w.-]*\w)+", re.IGNORECASE)
-_ID_COLUMN = re.compile(r"(?:^|[\W_])(?:u?id|mrn|accession|file|filename)(?:$|[\W_])|^(?:patient|subject)(?:id)?$")
 
 
 class Redactor:
+    """Knows the ids of the runs in a report, and has a method for each kind of text that could repeat them."""
+
     def __init__(self, ids: Iterable[str]) -> None:
         """An id matches in any case, and whatever punctuation joins its words."""
         keys = ([word.lower() for word in _WORD.findall(each)] for each in ids)
         self._ids = {" ".join(words) for words in keys if sum(map(len, words)) >= _SHORTEST_ID}
         self._lengths = sorted({key.count(" ") + 1 for key in self._ids})
-        quoted = ("question", "hint", "reply", "answer", "truth", "subgroup", "site", "lesion")
-        composed = ("finding", "description", "explanation", "policy", "policy_text", "settings", "model_settings")
-        self._by_column: dict[str, Callable[[str], str]] = {
-            **dict.fromkeys(("case_id", "patient"), lambda _: HIDDEN),
-            **dict.fromkeys((*quoted, "tags"), self.quoted),
-            **dict.fromkeys(composed, self.composed),
-            **dict.fromkeys(("model", "model_version"), lambda name: re.sub(rf"(?i)^{_ROOT}.*[\\/]", "…/", name)),
-            "reason": self.message,
-            "notes": self.composed,
-        }
 
-    def rows(self, rows: Sequence[Row]) -> list[Row]:
-        """Cleans each column by its name, so a query's column of free text must take one of the names above."""
-        return [self._row(row) for row in rows]
+    def free_text(self, text: str) -> str:
+        """Hides the runs' ids, anything shaped like a file's name or path, and an id after a word such as MRN."""
+        return _hide(text, [*self._find_ids(text), *_find_paths_and_labelled_ids(text)])
 
-    def quoted(self, text: str) -> str:
-        """Without the runs' ids, anything shaped like a file's name or path, and anything introduced as an id."""
-        return _hide(text, [*self._known(text), *_telling(text)])
+    def generated_text(self, text: str) -> str:
+        """As `free_text`, but keeps bare numbers: in cxrgate's sentences and settings they are limits and counts."""
+        known = [(start, end) for start, end in self._find_ids(text) if not text[start:end].isdigit()]
+        return _hide(text, [*known, *_find_paths_and_labelled_ids(text)])
 
-    def composed(self, text: str) -> str:
-        """In cxrgate's own sentences and settings a bare number is a bar or a limit, even if a patient has it too."""
-        known = [(start, end) for start, end in self._known(text) if not text[start:end].isdigit()]
-        return _hide(text, [*known, *_telling(text)])
-
-    def message(self, text: str) -> str:
-        """An error or a reason may name a case that the store never saw, so serial numbers and folders go too."""
+    def error_text(self, text: str) -> str:
+        """Also hides serial numbers and relative paths, since an error may name a case that was never stored."""
         suspects = [found.span() for pattern in (_SERIAL, _RELATIVE) for found in pattern.finditer(text)]
-        return _hide(text, [*self._known(text), *_telling(text), *suspects])
+        return _hide(text, [*self._find_ids(text), *_find_paths_and_labelled_ids(text), *suspects])
 
-    def _row(self, row: Row) -> Row:
-        cleaned = {
-            name: _each_text(value, self._by_column[name]) if name in self._by_column else value
-            for name, value in row.items()
-        }
-        if row.get("subgroup") and _ID_COLUMN.search(row["subgroup_by"].lower()):
-            cleaned["subgroup"] = HIDDEN
-        return cleaned
+    def model_name(self, name: str) -> str:
+        """Drops the folders from a model that is named by its path."""
+        return re.sub(rf"(?i)^{_ROOT}.*[\\/]", "…/", name)
 
-    def _known(self, text: str) -> Iterator[_Span]:
+    def _find_ids(self, text: str) -> Iterator[_Span]:
         found = list(_WORD.finditer(text))
         words = [word[0].lower() for word in found]
         for length in self._lengths:
@@ -102,6 +83,7 @@ class Redactor:
 
 
 def read_redactor(connection: DuckDBPyConnection, runs: Sequence[str]) -> Redactor:
+    """A redactor that knows the case ids, patient ids and image names of the runs."""
     ids: set[str] = set()
     for name, is_id in with_enough_memory(connection, lambda: connection.execute(_NAMES, {"runs": runs}).fetchall()):
         if name:
@@ -112,8 +94,9 @@ def read_redactor(connection: DuckDBPyConnection, runs: Sequence[str]) -> Redact
     return Redactor(ids)
 
 
-def _telling(text: str) -> list[_Span]:
-    return [found.span() for found in _FILE.finditer(text)] + [found.span(1) for found in _INTRODUCED.finditer(text)]
+def _find_paths_and_labelled_ids(text: str) -> list[_Span]:
+    paths = [found.span() for found in _FILE.finditer(text)]
+    return paths + [found.span(1) for found in _LABELLED_ID.finditer(text)]
 
 
 def _hide(text: str, spans: Iterable[_Span]) -> str:
@@ -124,11 +107,3 @@ def _hide(text: str, spans: Iterable[_Span]) -> str:
             pieces += [text[reached:start], HIDDEN]
         reached = max(reached, end)
     return "".join(pieces) + text[reached:]
-
-
-def _each_text(value: Any, clean: Callable[[str], str]) -> Any:
-    if isinstance(value, list):
-        return [_each_text(each, clean) for each in value]
-    if isinstance(value, dict):
-        return {key: _each_text(each, clean) for key, each in value.items()}
-    return clean(value) if isinstance(value, str) else value

@@ -1,4 +1,5 @@
 -- Thinned to the last step in each 100th of recall.
+-- Safe: class, recall, precision
 SELECT class, max(recall) AS recall, arg_max(precision, recall) AS precision
 FROM pr_points
 WHERE run = $run

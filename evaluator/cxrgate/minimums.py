@@ -1,0 +1,3 @@
+"""How little evidence is too little."""
+
+TOO_FEW = 10

@@ -1,0 +1,61 @@
+"""What a task adds to the report: the files in its `report` folder, all of which are optional."""
+
+from pathlib import Path
+
+import duckdb
+import jinja2
+from markupsafe import Markup
+
+from cxrgate.errors import InputError
+from cxrgate.files import read_text
+from cxrgate.report import wording
+from cxrgate.store import Row
+from cxrgate.task.definition import Task
+from cxrgate_common.strict_yaml import YamlError, load_yaml
+
+_TEMPLATE_MISTAKES = (jinja2.TemplateError, duckdb.ProgrammingError, FileNotFoundError, TypeError, ValueError)
+
+
+class TaskReport:
+    """A task as templates see it."""
+
+    def __init__(self, task: Task) -> None:
+        self.name, self.title, self.metrics, self.metric = task.name, task.title, task.metrics, task.metric
+        self.folder = task.folder / "report"
+        words = _read_words(self.folder / "words.yaml")
+        self.glossary = words.get("glossary", {})
+        self._names = words.get("names", {})
+
+    def in_words(self, key: str) -> str:
+        """The reader's name for one of the task's own keys, such as a step or a kind of case."""
+        return self._names.get(key) or wording.name(key)
+
+    def criterion(self, description: str) -> str:
+        """An acceptance criterion's stored description, with the metric's title in place of its name."""
+        name, _, rest = description.partition(" ")
+        title = next((metric.title for metric in self.metrics if metric.name == name), wording.name(name))
+        return f"{title} {rest.replace('than baseline by', 'than the baseline by')}"
+
+    def render(self, environment: jinja2.Environment, file: str, run: Row) -> Markup:
+        """The task's own template of that name, or else the default one."""
+        if not (self.folder / file).is_file():
+            return Markup(environment.get_template(f"_default/{file}").render(run=run, task=self))
+        try:
+            return Markup(environment.get_template(f"{self.name}/{file}").render(run=run, task=self))
+        except _TEMPLATE_MISTAKES as error:
+            raise InputError(
+                f"The task {self.name} cannot show {run['run']} with {self.folder / file}: {error}. Correct that "
+                "template or its queries; a column that it computes with must be declared in a `-- Safe:` line."
+            ) from error
+
+
+def _read_words(path: Path) -> dict[str, dict[str, str]]:
+    try:
+        words = load_yaml(read_text(path), scalars_as_text=True) or {} if path.is_file() else {}
+    except YamlError as error:
+        raise InputError(f"{path} is not valid YAML: {error}; correct it.") from error
+    if not isinstance(words, dict) or not all(
+        key in ("names", "glossary") and isinstance(each, dict) for key, each in words.items()
+    ):
+        raise InputError(f"{path} may hold only `names` and `glossary`, each of them lines of `key: text`.")
+    return words

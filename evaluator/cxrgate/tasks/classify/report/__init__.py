@@ -1,0 +1,1 @@
+"""Classification's section of the report."""

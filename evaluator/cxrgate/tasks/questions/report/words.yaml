@@ -1,0 +1,5 @@
+names:
+  yes_no: Yes or no
+  single: One right option
+  multiple: Several right options
+  exact: Short answer
