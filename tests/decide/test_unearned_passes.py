@@ -119,7 +119,73 @@ def test_a_site_that_was_withheld_whole_does_not_vanish_from_every_site(study):
     study.import_("run", labels, scores, withheld=range(0, 400, 100), site=sites)
     rows = study.gate("run", "{metric: auroc, class: Mass, every: site, at_least: 0.7}", top="missing: worst")
     assert rows[0]["verdict"] == "inconclusive"
-    assert "No case of site west" in rows[0]["reason"]
+    assert "left-out cases of site west" in rows[0]["reason"]
+
+
+def test_a_scanner_that_was_excluded_whole_does_not_vanish_from_every_subgroup(study):
+    file = study.table("exclude.csv", case_id=[f"i{at}.png" for at in range(5)], reason=["poor"] * 5)
+    scanners = ["B" if at < 5 else "A" for at in range(400)]
+    study.import_(
+        "run", *misses(missed=5), "--exclude", file, scanner=scanners, sex=["FM"[at % 2] for at in range(400)]
+    )
+    rule = "{metric: auroc, class: Mass, every: subgroup, at_least: 0.6}"
+    assert "left-out cases of scanner B" in study.gate("run", rule)[0]["reason"]
+    assert study.result("run", rule, top="allow: {excluded: true}") == "pass"
+
+
+def test_a_run_is_not_resumed_with_more_labels_than_it_accounts_for(study):
+    labels, scores = (each[::-1] for each in misses())
+    study.import_("run", labels[:360], scores[:360])
+    ran = study.import_("run", labels, scores, withheld=range(360, 400), status=2)
+    assert "labelled cases that have no prediction" in ran.err
+
+
+def test_excluding_cases_from_the_baseline_does_not_hide_a_regression(study):
+    file = study.table("exclude.csv", case_id=[f"i{at}.png" for at in range(40)], reason=["poor"] * 40)
+    study.import_("old", *misses(missed=0), "--exclude", file)
+    study.import_("new", *misses(missed=40))
+    rule = SENSITIVITY.replace("at_least: 0.8", "no_worse_than_baseline_by: 0.05")
+    (row,) = study.gate("new", rule, baseline="old")
+    assert (row["result"], row["value"]) == ("inconclusive", 0)
+    assert "The baseline excluded 40" in row["reason"]
+
+
+def test_a_policy_can_fix_the_settings_that_define_its_metrics(study):
+    for folder in "truth", "model":
+        (study.folder / folder).mkdir()
+    for at in range(40):
+        Image.fromarray(np.ones((4, 4), np.uint8)).save(study.folder / f"truth/{at}.png")
+        Image.fromarray((np.arange(16) < (16 if at < 20 else 2)).reshape(4, 4)).save(study.folder / f"model/{at}.png")
+    names = [f"{at}.png" for at in range(40)]
+    cases = study.table(
+        "cases.csv", image=names, mask=[f"truth/{name}" for name in names], site=["A"] * 20 + ["B"] * 20
+    )
+    drop, failures = "{metric: dice_drop, every: site, at_most: 0.1}", "{metric: catastrophic, at_most: 0.2}"
+    options = "--name", "run", "--catastrophic-below", "0.01", "--policy", study.policy(drop)
+    study.command("import", "segment", cases, study.folder / "model", *options, "--home", "A")
+    first, second = study.gate("run", drop, failures)
+    assert (first["result"], first["description"]) == ("fail", "dice_drop (site B, from A) at most 0.1")
+    assert (second["result"], second["description"]) == ("pass", "catastrophic (catastrophic below 0.01) at most 0.2")
+    assert study.result("run", failures, top="expect: {catastrophic_below: 0.5}") == "inconclusive"
+    assert study.result("run", failures, top="expect: {catastrophic_below: .010, home: a, classes: none}") == "pass"
+    assert (
+        "Did you mean 'home'" in study.command("gate", study.policy(drop, top="expect: {hom: A}"), "run", status=2).err
+    )
+
+    study.policy(drop)
+    study.command("import", "segment", cases, study.folder / "model", *options, "--home", "B")
+    (row,) = study.gate("run", drop)
+    assert (row["result"], row["high"] < 0) == ("inconclusive", True)
+    assert study.sql("SELECT outdated FROM verdicts ORDER BY decided_at") == [{"outdated": True}, {"outdated": False}]
+
+
+def test_a_policy_can_fix_the_classes(study):
+    labels, scores = misses(missed=0)
+    ran = study.import_("run", labels, scores, "--classes", "Mass", Nodule=labels)
+    assert "also has Nodule" in ran.out
+    rule = "{metric: mauroc, at_least: 0.8}"
+    assert study.result("run", rule, top="expect: {classes: [Nodule, Mass]}") == "inconclusive"
+    assert study.result("run", rule, top="expect: {classes: [mass], views: none}") == "pass"
 
 
 def test_case_flow_accounts_for_every_listed_case(study):
@@ -206,6 +272,13 @@ class TestThresholds:
         study.command("thresholds", "old", "--threshold", "0.95")
         (row,) = study.gate("test", self.RULE.replace("at_least: 0.8", "no_worse_than_baseline_by: 0"), baseline="old")
         assert (row["result"], row["low"] > 0) == ("inconclusive", True)
+
+    def test_importing_the_same_predictions_again_with_another_threshold_does_not_pass(self, study):
+        study.gate("test", self.RULE)
+        study.import_("again", *misses(missed=20), "--policy", study.policy(self.RULE), "--threshold", "0.005")
+        (row,) = study.gate("again", self.RULE)
+        assert (row["result"], row["low"] > 0.8) == ("inconclusive", True)
+        assert any(note.startswith("Earlier verdict on test") for note in row["notes"])
 
     def test_a_gate_that_overlaps_a_change_keeps_no_stale_pass(self, study, monkeypatch):
         study.command("thresholds", "tuning", "--threshold", "0.005")

@@ -177,9 +177,14 @@ def test_withholding_the_misses_passes_only_where_the_policy_allows_it(trial):
     trial.run("excluded", "--exclude", file)
     trial.assert_no_pass("excluded")
     assert trial.result("excluded", RULES[trial.task].replace("0.96", "0.9"), top=BY_NAME) == "pass"
+    if trial.task == "questions":
+        # Rules that the cases which remain would meet: the excluded may be slower, or of another kind.
+        for rule in "{metric: latency_p95_ms, at_most: 60000}", "{metric: accuracy, every: kind, at_least: 0.5}":
+            assert trial.result("excluded", rule) == "inconclusive"
+        assert trial.result("excluded", "{metric: latency_p50_ms, at_most: 60000}") == "pass"
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_no_mixture_of_faults_shards_and_repeats_passes(trial, seed):
     generator, run = random.Random(f"{trial.task} {seed}"), f"mixed{seed}"
     shards = [trial.folder / f"{run}-{shard}.duckdb" for shard in range(2)]

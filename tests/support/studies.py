@@ -30,14 +30,14 @@ class Study:
     def command(self, *arguments, status=0):
         return cxrgate(*arguments, "--db", self.db, status=status)
 
-    def import_(self, run, labels, scores, *options, withheld=(), prefix="i", **columns):
+    def import_(self, run, labels, scores, *options, withheld=(), prefix="i", status=0, **columns):
         """A NaN is a blank. Each image has its own patient, unless `columns` says otherwise."""
         ids = np.array([f"{prefix}{at}.png" for at in range(len(labels))])
         kept = np.setdiff1d(np.arange(len(ids)), withheld)
         columns = {"patient": [f"{prefix}p{at}" for at in range(len(ids))]} | columns
         truth = self.table("labels.csv", image=ids, Mass=labels, **{k: v for k, v in columns.items() if v is not None})
         predictions = self.table("scores.csv", image=ids[kept], Mass=np.asarray(scores)[kept])
-        return self.command("import", "classify", truth, predictions, "--name", run, *options)
+        return self.command("import", "classify", truth, predictions, "--name", run, *options, status=status)
 
     def gate(self, run, *rules, top="", baseline=None):
         """The rows of the verdict."""

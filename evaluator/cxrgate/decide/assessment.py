@@ -12,15 +12,19 @@ from cxrgate.decide.evidence import Evidence, against_baseline, gather
 from cxrgate.decide.figures import Figures
 from cxrgate.decide.judging import by_interval, in_words, judge
 from cxrgate.decide.policy import Policy, Rule
+from cxrgate.decide.selection import dimensions
+from cxrgate.decide.settings import RunSettings
 from cxrgate.decide.subject import Positives, Subject
 from cxrgate.decide.threshold_history import ThresholdHistory
 from cxrgate.decide.verdict import RuleResult
-from cxrgate.decide.worst_case import unknown_subgroup, worst_case
+from cxrgate.decide.worst_case import slowest_case, unknown_subgroup, worst_case
+from cxrgate.errors import InputError
 from cxrgate.plurals import counted
 from cxrgate.stats.cases import UNKNOWN, Cases
 from cxrgate.stats.resampling import Mask
 from cxrgate.stats.statistic import Statistic
-from cxrgate.store import Row
+from cxrgate.store import Row, fetch
+from cxrgate.task.registry import find_task
 from cxrgate_common.labels import label_key
 
 _SEVERITY = ("pass", "inconclusive", "fail")
@@ -34,6 +38,12 @@ class Baseline:
         self.figures = Figures(connection, row)
         self.thresholds = ThresholdHistory(connection, row, gated=candidate)
         self.lacking = cases_lacking(connection, candidate["run"], of=row["run"])
+        query = """
+            SELECT count(*) AS n FROM stored_cases WHERE run = $candidate AND case_id IN (
+                SELECT case_id FROM stored_exclusions WHERE run = $baseline
+                UNION ALL SELECT case_id FROM stored_left_out WHERE run = $baseline AND kind = 'unpredicted_view'
+            )"""
+        self.excluded: int = fetch(connection, query, {"candidate": candidate["run"], "baseline": row["run"]})[0]["n"]
 
 
 class Assessment:
@@ -47,7 +57,16 @@ class Assessment:
     ) -> None:
         """`general` are shortcomings of every estimate."""
         self._policy, self._allow, self._own, self._baseline = policy, policy.allow, own, baseline
+        self._connection, self._task = connection, find_task(own.run["task"])
+        self._settings = RunSettings(connection, own.run, self._task)
+        try:
+            self._unexpected = self._settings.unexpected(policy.expected)
+        except InputError as error:
+            raise InputError(
+                f"`expect` in the policy {policy.name} does not fit run {own.run['run']}: {error}"
+            ) from error
         self._general = general
+        self._vanished: list[str] = []
         self._thresholds = ThresholdHistory(connection, own.run, gated=own.run)
         self.classes: set[str | None] = set()
         """Those that the rules so far were about. None stands for all."""
@@ -55,6 +74,7 @@ class Assessment:
 
     def results(self, number: int, rule: Rule) -> list[RuleResult]:
         found = self._evidence([Subject(rule, figure) for figure in self._own.selected_by(rule)])
+        self._vanished = self._vanished_groups(found)
         self.classes |= {each.subject.key.class_name for each in found}
         return [self._result(number, each) for each in [each for each in found if self._is_judged(each)] or found]
 
@@ -93,7 +113,9 @@ class Assessment:
         found = self._shortcomings(evidence)
         if not found and evidence.interval and by_interval(evidence.interval, evidence.subject) == "pass":
             found = self._could_change(evidence)
-        return judge(number, evidence, self._allow, found, self._unknown_remarks(evidence))
+        metric = self._task.metric(evidence.subject.base.metric)
+        settings = {name: self._settings.values.get(name) for name in metric.defined_by}
+        return judge(number, evidence, self._allow, found, self._unknown_remarks(evidence), settings)
 
     def _shortcomings(self, evidence: Evidence) -> list[str]:
         subject, allow, worst = evidence.subject, self._allow, evidence.counted_as_worst
@@ -111,13 +133,20 @@ class Assessment:
                 found.append(
                     f"The run lacks {baseline.lacking:,} of the baseline's cases (allow: missing_baseline_cases)."
                 )
+            if baseline.excluded and not allow.excluded:
+                found.append(f"The baseline excluded {baseline.excluded:,} of the run's cases (allow: excluded).")
+        if subject.reference and self._settings.changed_after_registering and not allow.changed_thresholds:
+            found.append(
+                f"It is measured from {subject.reference}, a choice that changed after the policy was registered "
+                "(allow: changed_thresholds)."
+            )
         for history in histories:
             notes, changes = history.of(subject.rule, evidence.thresholds or ())
             self.notes += notes
             found += [] if allow.changed_thresholds else changes
         if evidence.interval:
             found += shortcomings.of_evidence(evidence, allow)
-        return found + self._vanished_subgroups(subject) + ([] if exact else self._general)
+        return found + self._vanished + self._unexpected + ([] if exact else self._general)
 
     def _statistics(self, evidence: Evidence) -> tuple[Statistic | None, Statistic | None]:
         """The run's, and the baseline's where they are paired."""
@@ -142,7 +171,7 @@ class Assessment:
         """A pass must stand whatever the excluded cases' results were, and whichever subgroup the unknown are in."""
         statistic, baseline = self._statistics(evidence)
         if statistic is None:
-            return []
+            return self._could_change_in_sql(evidence)
         subject, cases = evidence.subject, statistic.cases
         missing, causes, keys = self._taken_as_worst(cases), [], []
         if not self._allow.excluded and (excluded := cases.left_out(*_EXCLUDED)).any():
@@ -169,19 +198,42 @@ class Assessment:
         excluded = cases.left_out(*_EXCLUDED) & self._allow.excluded
         return excluded | (cases.left_out("unpredicted") & (self._allow.unpredicted == 1))
 
-    def _vanished_subgroups(self, subject: Subject) -> list[str]:
-        """`every: site` must not pass for want of a site."""
-        if not _is_on_every_subgroup(subject):
+    def _could_change_in_sql(self, evidence: Evidence) -> list[str]:
+        """For a metric with no statistic. Coverage and an audit describe the run itself, and not the listed cases."""
+        subject = evidence.subject
+        if self._allow.excluded or subject.key.metric in ("coverage", "audit_flags") or subject.key.part_by == "probe":
             return []
-        cases, held = self._own.listed.cases, self._own.held.cases.subgroups
+        if not (excluded := int(self._own.listed.cases.left_out(*_EXCLUDED).sum())):
+            return []
+        worst = slowest_case(self._connection, self._own.run["run"], evidence, excluded)
+        if worst and by_interval(worst, subject) == "pass":
+            return []
+        return [f"But the {counted(excluded, 'excluded case')} could change it (allow: excluded)."]
+
+    def _vanished_groups(self, found: Sequence[Evidence]) -> list[str]:
+        """`every` must not pass for want of the site, or the kind of question, at which the model fails."""
+        subject = found[0].subject
         every = {label_key(name) for name in subject.rule.every}
-        lifted = self._lifted(cases)
+        if not every or (statistic := subject.statistic(self._own.listed)) is None:
+            return []
+        cases = statistic.cases
+        if not (missing := cases.left_out() & ~self._lifted(cases)).any():
+            return []
+        judged, shortcomings = {each.subject.key.cases for each in found}, []
         gone = [
             f"{by} {value}"
             for (by, value), rows in cases.subgroups.items()
-            if by and (by, value) not in held and every & {label_key(by), "subgroup"} and not lifted[rows].all()
+            if by and every & {label_key(by), "subgroup"} and not subject.key.is_gap
+            if (by, value) not in judged and value != subject.reference and missing[rows].any()
         ]
-        return [f"No case of {', '.join(gone)} is in the run (allow: excluded, unpredicted)."] if gone else []
+        if gone:
+            shortcomings.append(
+                f"No result covers the left-out cases of {', '.join(gone)} (allow: excluded, unpredicted)."
+            )
+        parts = every & {label_key(name) for name in dimensions(subject.figure) if name != subject.key.subgroup_by}
+        if parts and not statistic.class_parts():
+            shortcomings.append(f"The excluded cases may be of a {min(parts)} that no other case is (allow: excluded).")
+        return shortcomings
 
     def _unknown_remarks(self, evidence: Evidence) -> list[str]:
         subject, statistic = evidence.subject, evidence.subject.statistic(self._own.held)

@@ -112,12 +112,14 @@ def _is_outdated(store: Store, verdict: Verdict) -> bool:
 
 
 def _earlier_verdicts(connection: DuckDBPyConnection, run: str) -> list[str]:
-    """Trying until it passes raises the chance of a false pass, and so does running again with --fresh."""
+    """Trying until it passes raises the chance of a false pass, and so does running or importing again."""
     query = """
         SELECT run, verdict, policy, stored_verdicts.policy_sha256, decided_at
         FROM stored_verdicts JOIN stored_runs USING (run)
-        WHERE family = (SELECT family FROM stored_runs WHERE run = ?) ORDER BY decided_at"""
-    rows = fetch(connection, query, [run])
+        WHERE family = (SELECT family FROM stored_runs WHERE run = $run)
+            OR settings['predictions'] = (SELECT settings['predictions'] FROM stored_runs WHERE run = $run)
+        ORDER BY decided_at"""
+    rows = fetch(connection, query, {"run": run})
     notes = [
         f"Earlier verdict on {'this run' if row['run'] == run else row['run']}: {row['verdict']}, on the policy "
         f"{row['policy']} (sha256 {row['policy_sha256'][:12]}), at {row['decided_at']:%Y-%m-%d %H:%M:%S} UTC."

@@ -1,7 +1,7 @@
 """Holds one figure to one rule's acceptance criterion, and says why in words."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from cxrgate.decide.evidence import Evidence
 from cxrgate.decide.policy import Allowances
@@ -12,9 +12,14 @@ from cxrgate.stats.estimate import Interval
 
 
 def judge(
-    number: int, evidence: Evidence, allow: Allowances, shortcomings: Sequence[str], remarks: Sequence[str] = ()
+    number: int,
+    evidence: Evidence,
+    allow: Allowances,
+    shortcomings: Sequence[str],
+    remarks: Sequence[str],
+    settings: Mapping[str, str | None],
 ) -> RuleResult:
-    """Any shortcoming makes the result inconclusive, whatever the interval."""
+    """Any shortcoming makes the result inconclusive, whatever the interval. `settings` define the metric."""
     subject, more_cases = evidence.subject, None
     result: Result = "inconclusive"
     if (interval := evidence.interval) is None:
@@ -32,7 +37,7 @@ def judge(
         class_name=subject.key.class_name,
         group_by=subject.key.group_by,
         group_value=subject.key.group_value,
-        description=_description(evidence),
+        description=_description(evidence, settings),
         bar=subject.rule.bar[0],
         bar_value=subject.rule.bar[1],
         from_below=subject.from_below,
@@ -111,10 +116,12 @@ def _number(value: float, limit: float) -> str:
     return f"{value:.{digits}f}"
 
 
-def _description(evidence: Evidence) -> str:
+def _description(evidence: Evidence, settings: Mapping[str, str | None]) -> str:
     subject, rule = evidence.subject, evidence.subject.rule
     named = dimensions(subject.figure)
     details = [value if name in ("class", "seen") else f"{name} {value}" for name, value in named.items()]
+    details += [f"from {subject.reference}"] if subject.reference else []
+    details += [f"{name.replace('_', ' ')} {value}" for name, value in settings.items()]
     if subject.among:
         details.append(f"where {subject.among.structure or 'the structure'} is present")
     if rule.threshold is not None:

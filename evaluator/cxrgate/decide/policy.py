@@ -159,6 +159,7 @@ class Rule(_Strict):
 class _Document(_Strict):
     name: str | None = None
     allow: Allowances = Allowances()
+    expect: dict[str, str | list[str]] = {}
     missing: Literal["left_out", "worst"] = "left_out"
     require: Annotated[tuple[Rule, ...], Field(min_length=1)]
 
@@ -171,7 +172,9 @@ class Policy:
     """Of the file's bytes, as `sha256sum` gives it."""
     rules: tuple[Rule, ...]
     allow: Allowances
-    missing_as_worst: bool = False
+    missing_as_worst: bool
+    expected: Mapping[str, str | list[str]]
+    """Settings that the run must have."""
 
 
 def load_policy(policy: str | Path | Mapping[str, Any]) -> Policy:
@@ -198,7 +201,13 @@ def load_policy(policy: str | Path | Mapping[str, Any]) -> Policy:
         raise InputError(f"{path}: {_explain(first)}") from error
     digest = hashlib.sha256(content).hexdigest()
     return Policy(
-        document.name or path.stem, text, digest, document.require, document.allow, document.missing == "worst"
+        document.name or path.stem,
+        text,
+        digest,
+        document.require,
+        document.allow,
+        document.missing == "worst",
+        document.expect,
     )
 
 

@@ -10,6 +10,8 @@ from cxrgate.decide.policy import Rule
 from cxrgate.store import Row, fetch
 from cxrgate_common.labels import label_key
 
+_COLUMNS = {"threshold": "threshold", "prevalence": "deployment_prevalence"}
+
 
 class ThresholdHistory:
     def __init__(self, connection: DuckDBPyConnection, run: Row, gated: Row) -> None:
@@ -29,7 +31,28 @@ class ThresholdHistory:
                 notes.append(f"{fact}{source}, by {changed_at:%Y-%m-%d %H:%M:%S} UTC.")
                 if fault := self._fault(changed_at, chosen=kind == "threshold" and _is_chosen(row)):
                     shortcomings.append(f"{self._whose} {kind} of {row['class']} {fault} (allow: changed_thresholds).")
+            elif row and (earlier := self._judged_with_another(row, kind)):
+                shortcomings.append(
+                    f"Run {earlier} has these very predictions, and had a verdict with another {kind} of "
+                    f"{row['class']} before this policy was registered (allow: changed_thresholds)."
+                )
         return notes, shortcomings
+
+    def _judged_with_another(self, row: Row, kind: str) -> str | None:
+        """Importing the same predictions again is one more way to change a threshold."""
+        if not self._run["policy_sha256"] or self._run is not self._gated:
+            return None
+        column = _COLUMNS[kind]
+        same = (each for each in self._judged_before if each["class"] == row["class"])
+        return next((each["run"] for each in same if each[column] != row[column]), None)
+
+    @cached_property
+    def _judged_before(self) -> list[Row]:
+        query = """
+            SELECT run, class, threshold, deployment_prevalence FROM stored_classes JOIN stored_runs USING (run)
+            WHERE settings['predictions'] = ? AND run IN (SELECT run FROM stored_verdicts WHERE decided_at < ?)
+            ORDER BY started_at"""
+        return fetch(self._connection, query, [self._run["settings"].get("predictions"), self._run["started_at"]])
 
     def _fault(self, changed_at: datetime, *, chosen: bool) -> str | None:
         if not self._gated["policy_sha256"] or (
@@ -46,7 +69,7 @@ class ThresholdHistory:
         if set_at := row[f"{kind}_set_at"]:
             return set_at  # type: ignore[no-any-return]
         # Store format 1 kept no time, but the settings show what the run began with, and finished_at moved on a change.
-        value = row["threshold" if kind == "threshold" else "deployment_prevalence"]
+        value = row[_COLUMNS[kind]]
         began_with = self._run["settings"].get(kind, "")
         if value is None or began_with == str(value) or f", {row['class']}={value}, " in f", {began_with}, ":
             return None

@@ -1,14 +1,18 @@
 """What a figure could be at worst, given the cases that have no result or no known subgroup."""
 
 import itertools
+import math
+import re
 
 import numpy as np
+from duckdb import DuckDBPyConnection
 
 from cxrgate.decide.evidence import Evidence
 from cxrgate.stats.cases import UNKNOWN, Cases
-from cxrgate.stats.estimate import Interval, gap, unpaired_difference
+from cxrgate.stats.estimate import Interval, Z, gap, unpaired_difference
 from cxrgate.stats.resampling import Indices, Mask
 from cxrgate.stats.statistic import Scenario, Statistic
+from cxrgate.store import fetch
 
 
 def unknown_subgroup(evidence: Evidence, cases: Cases) -> Indices:
@@ -43,3 +47,19 @@ def worst_case(
             widest = [min(both) for both in defined] + [max(max(both) for both in defined)]
             found = found._replace(low=min(found.low, gap(widest).low))
     return found and (unpaired_difference(evidence.earlier, found) if evidence.earlier else found)
+
+
+def slowest_case(connection: DuckDBPyConnection, run: str, evidence: Evidence, excluded: int) -> Interval | None:
+    """A latency percentile, had every call of the excluded cases taken for ever. None for any other metric."""
+    if not (named := re.fullmatch(r"latency_p(\d+)_ms", evidence.subject.key.metric)) or not evidence.interval:
+        return None
+    query = """
+        SELECT list_sort(list(latency_ms)) AS sorted, list_max(map_values(histogram(case_id))) AS most_calls
+        FROM stored_responses WHERE run = ? AND finish <> 'failed' AND latency_ms IS NOT NULL"""
+    (row,) = fetch(connection, query, [run])
+    n, share = len(row["sorted"]) + excluded * row["most_calls"], int(named[1]) / 100
+    # The order statistics of the view figures_calls.
+    places = math.ceil(n * share), math.ceil(n * share + Z * math.sqrt(n * share * (1 - share))) + 1
+    value, high = (row["sorted"][place - 1] if place <= len(row["sorted"]) else math.inf for place in places)
+    worst = Interval(value, evidence.subject.figure["low"], high)
+    return unpaired_difference(evidence.earlier, worst) if evidence.earlier else worst

@@ -32,6 +32,10 @@ def differences(stored: Row, other: Row) -> list[str]:
     was, now = identity(stored), identity(other)
     if stored["model_version"] and other["model_version"]:
         was["model version"], now["model version"] = stored["model_version"], other["model_version"]
+    # Not in the default name, which must stay what it was for runs of store format 1. Exclusions are named already.
+    if stored["left_out_sha256"] and other["left_out_sha256"] and was == now:
+        name = "labelled cases that have no prediction"
+        was[name], now[name] = stored["left_out_sha256"], other["left_out_sha256"]
     return [
         f"{name} ({shown(was.get(name))}, now {shown(now.get(name))})"
         for name in was | now

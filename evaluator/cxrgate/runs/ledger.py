@@ -17,7 +17,7 @@ from cxrgate.errors import InputError
 from cxrgate.files import combined_sha256, file_sha256, json_sha256, stamp
 from cxrgate.options import RunOptions
 from cxrgate.runs.identity import choose_name, default_name, differences
-from cxrgate.runs.planning import Plan, labels_of
+from cxrgate.runs.planning import Plan, data_sha256, labels_of
 from cxrgate.store import Journal, Row, Rows, Store, fetch
 from cxrgate.task.benchmark import Case, CaseSet, CaseT, LeftOutKind
 from cxrgate.task.case_columns import field, take
@@ -55,6 +55,7 @@ def new_run_row(benchmark: CaseSet[CaseT], plan: Plan[CaseT], options: RunOption
         "probe": None,
         "data_sha256": plan.data_sha256,
         "listed": plan.listed,
+        "left_out_sha256": json_sha256({kind: data_sha256(cases) for kind, cases in plan.left_out.items() if cases}),
         "total_cases": plan.total_cases,
         "sample_limit": plan.sample_limit,
         "unpredicted": benchmark.unpredicted,
@@ -138,7 +139,7 @@ class Ledger(Generic[CaseT]):
         if not store.is_blank(but_for=journal):
             with store.reading() as connection:
                 if stored := stored_run_row(connection, name):
-                    self.row = self._resumed(stored, row)
+                    self.row = self._resumed(stored, row, benchmark)
                     states = self._progress(connection, plan.cases)
                     self.earlier = self._partial_conversations(connection)
         unplanned, pending, failed, done = ([at for at, its in enumerate(states) if its is each] for each in _State)
@@ -156,7 +157,7 @@ class Ledger(Generic[CaseT]):
             first["stored_exclusions"] = [{"case_id": case, "reason": why} for case, why in plan.exclusions.items()]
         if shard:
             first["stored_shards"] = [{"shard": shard[0], "shards": shard[1]}]
-        if self.remaining or (stored and _reporting(stored, benchmark) != _reporting(self.row, benchmark)):
+        if self.remaining or (stored and _metrics_differ(stored, self.row)):
             self.row["finished_at"] = None
         stale: Rows = {} if self.row["finished_at"] else {"stored_intervals": []}
         journal.write({"stored_runs": [self.row], **first}, replace=stale)
@@ -173,15 +174,17 @@ class Ledger(Generic[CaseT]):
         self.row["model_version"] = version
         self.journal.write({"stored_runs": [self.row]})
 
-    def _resumed(self, stored: Row, row: Row) -> Row:
+    def _resumed(self, stored: Row, row: Row, benchmark: CaseSet[CaseT]) -> Row:
         if changes := differences(stored, row):
             raise self.refusal("; ".join(changes))
         if row["policy_sha256"] not in (None, stored["policy_sha256"]):
             raise self.refusal("policy (one can be registered only before the first call)")
+        changed = _reporting(stored, benchmark) != _reporting(row, benchmark)
+        changed_at = now() if changed else stored["recipe"].get("reporting_changed_at")
         return stored | {
             "tags": stored["tags"] | row["tags"],
             "subgroups": sorted({*stored["subgroups"], *row["subgroups"]}),
-            "recipe": row["recipe"],
+            "recipe": row["recipe"] | {"reporting_changed_at": changed_at},
             "notes": row["notes"],
         }
 
@@ -229,9 +232,14 @@ class Ledger(Generic[CaseT]):
         return earlier
 
 
-def _reporting(row: Row, benchmark: CaseSet[CaseT]) -> object:
-    """What a resume may change that changes the metrics, and so outdates a verdict."""
-    return row["subgroups"], [row["recipe"]["benchmark"].get(name) for name in benchmark.reporting]
+def _reporting(row: Row, benchmark: CaseSet[CaseT]) -> list[object]:
+    return [row["recipe"]["benchmark"].get(name) for name in benchmark.reporting]
+
+
+def _metrics_differ(stored: Row, resumed: Row) -> bool:
+    """Whether a resume changes the metrics without changing a result, which outdates a verdict all the same."""
+    was, now = ((row["subgroups"], row["recipe"].get("reporting_changed_at")) for row in (stored, resumed))
+    return was != now
 
 
 def _left_out(kind: LeftOutKind, case: Case) -> Rows:

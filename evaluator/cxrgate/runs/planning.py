@@ -49,7 +49,12 @@ def make_plan(benchmark: CaseSet[CaseT], options: RunOptions, *, read_headers: b
         raise InputError(
             "There are no cases to evaluate" + (f" once {options.exclude} is applied." if exclusions else ".")
         )
-    groupings = _subgroups(cases, benchmark.always_grouped, options.group_by)
+    # Leaving out all of one scanner's cases must not leave `scanner` with one value, and so no subgroups.
+    accountable = [
+        benchmark.cases,
+        *(own for kind, own in benchmark.left_out.items() if kind.startswith("unpredicted")),
+    ]
+    groupings = _subgroups(accountable, benchmark.always_grouped, options.group_by)
     subgroups = [name for name in groupings if name not in benchmark.never_grouped]
     limit = options.limit if options.limit is not None and options.limit < len(cases) else None
     if limit:
@@ -139,19 +144,19 @@ def data_sha256(cases: Sequence[Case]) -> str:
     return digest.hexdigest()
 
 
-def _subgroups(cases: Sequence[Case], always: Sequence[str], asked: Sequence[str]) -> list[str]:
+def _subgroups(listed: Sequence[Sequence[Case]], always: Sequence[str], asked: Sequence[str]) -> list[str]:
     """The site, and each attribute with a few values that cases share. Ids, dates and measurements have too many."""
     values: dict[str, set[str]] = defaultdict(set)
-    for attributes in field(cases, "attributes"):
+    for attributes in itertools.chain.from_iterable(field(cases, "attributes") for cases in listed):
         for name, value in attributes.items():
             if len(values[name]) <= MOST_SUBGROUP_VALUES:
                 values[name].add(value)
-    most = min(MOST_SUBGROUP_VALUES, max(2, len(cases) // 2))
+    most = min(MOST_SUBGROUP_VALUES, max(2, sum(map(len, listed)) // 2))
     chosen = {
         name for name, seen in values.items() if name in always or (2 <= len(seen) <= most and not _is_measured(seen))
     }
     columns = {label_key(name): name for name in values}
-    if any(site is not None for site in field(cases, "site")):
+    if any(site is not None for cases in listed for site in field(cases, "site")):
         chosen.add(columns.setdefault("site", "site"))
     # A subgroup of one patient would name them in a report.
     of_patients = {name for name, seen in values.items() if holds_patient_ids(name, seen)}

@@ -117,7 +117,10 @@ class Statistic(ABC):
         return {}
 
     def class_parts(self) -> dict[str, dict[str, str]]:
-        """Every class that was asked for, evaluated or not, with the parts that it is in, such as its band."""
+        """Every class that was asked for, evaluated or not, with the parts that it is in, such as its band.
+
+        Empty where the classes and parts follow from the cases, so that leaving cases out can remove one.
+        """
         return {}
 
     def structures(self, key: Key) -> list[str | None]:

@@ -40,6 +40,8 @@ class Metric:
     """The report shows it as a percentage."""
     at_threshold: bool = False
     """A rule on it must state an operating point."""
+    defined_by: Sequence[str] = ()
+    """Settings that change its meaning, which a verdict names beside it."""
     compared: bool = True
     """`compare` prints it without being asked."""
 

@@ -32,6 +32,8 @@ def _upgrade(recipe: Mapping[str, Any]) -> Mapping[str, Any]:
     return {"cases" if name == "path" else name: value for name, value in recipe.items()}
 
 
+_CUT_OFF = ("catastrophic_below",)
+
 TASK = Task(
     name="segment",
     title="Segmentation",
@@ -47,12 +49,18 @@ TASK = Task(
     metrics=(
         Metric("dice", "Dice"),
         Metric("iou", "IoU"),
-        Metric("catastrophic", "Share of catastrophic outlines", percent=True),
+        Metric("catastrophic", "Share of catastrophic outlines", percent=True, defined_by=_CUT_OFF),
         Metric("hd95", "HD95", from_0_to_1=False),
         Metric("hd95_relative", "Relative HD95", compared=False),
         Metric("dice_present", "Dice where present"),
         Metric("iou_present", "IoU where present", compared=False),
-        Metric("catastrophic_present", "Share of catastrophic outlines where present", percent=True, compared=False),
+        Metric(
+            "catastrophic_present",
+            "Share of catastrophic outlines where present",
+            percent=True,
+            defined_by=_CUT_OFF,
+            compared=False,
+        ),
         Metric("hd95_present", "HD95 where present", from_0_to_1=False, compared=False),
         Metric("hd95_relative_present", "Relative HD95 where present", compared=False),
         Metric("missed", "Share of structures missed", percent=True),

@@ -13,3 +13,4 @@ ALTER TABLE stored_verdicts ADD COLUMN cases BIGINT;
 ALTER TABLE stored_verdicts ADD COLUMN patients BIGINT;
 ALTER TABLE stored_verdict_rules ADD COLUMN rests_on VARCHAR;
 ALTER TABLE stored_verdict_rules ADD COLUMN fewest_patients BIGINT;
+ALTER TABLE stored_runs ADD COLUMN left_out_sha256 VARCHAR;

@@ -23,5 +23,6 @@ CREATE TABLE IF NOT EXISTS stored_runs (
     software MAP(VARCHAR, VARCHAR) NOT NULL,
     started_at TIMESTAMP NOT NULL,  -- all times are UTC
     finished_at TIMESTAMP,          -- set together with the intervals
-    listed INTEGER                  -- the cases in the benchmark's files; NULL for a run begun in store format 1
+    listed INTEGER,                 -- the cases in the benchmark's files; NULL for a run begun in store format 1
+    left_out_sha256 VARCHAR         -- of the listed cases that the run does not hold
 );
