@@ -30,6 +30,8 @@ check: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	MYPYPATH=examples/plugin $(BIN)/mypy examples/plugin/cxrgate_age
+	$(BIN)/lint-imports --no-cache
 	for script in scripts/*.py triton_models/*/1/model.py; do $(BIN)/mypy $$script || exit; done
 	cd proto && buf lint
 	for released in tests/releases/*/proto; do buf breaking proto --against $$released || exit; done

@@ -1,4 +1,4 @@
-"""Find out whether a deployed chest X-ray model is fit to use. These names are the whole public API."""
+"""Find out whether a deployed chest X-ray model is fit to use. These names and `cxrgate.plugin` are public."""
 
 from typing import TYPE_CHECKING, Any
 

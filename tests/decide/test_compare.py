@@ -6,10 +6,9 @@ from sklearn.metrics import roc_auc_score
 from cxrgate.decide.compare import flipped_cases, pair
 from cxrgate.errors import InputError
 from cxrgate.stats.cases import Key
-from cxrgate.stats.differences import paired_differences
 from cxrgate.stats.significance import holm
 from cxrgate.store import find_run
-from support.scored import add_classification, add_conversations, empty_database, noisy_scores
+from support.scored import add_classification, add_conversations, empty_database, noisy_scores, paired_differences
 
 LABELS = (np.random.default_rng(0).random((500, 3)) < 0.3).astype(float)
 OLD, NEW = noisy_scores(LABELS, 1.0), noisy_scores(LABELS, 1.2)

@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 
 from cxrgate.runs.summary import summarise
-from cxrgate.stats.differences import paired_differences
 from cxrgate.stats.means import Sample, mean_difference, mean_interval
 from cxrgate.store import fetch
 from segment.test_import import box, query, score, write
 from support.commands import cxrgate
-from support.scored import add_run, empty_database
+from support.scored import add_run, empty_database, paired_differences
 
 NOTHING = box(0, value=0)
 PRESENT = "Only the images whose true mask holds the structure"

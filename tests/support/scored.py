@@ -6,6 +6,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
+from cxrgate.stats.differences import Pairing
 from cxrgate.stats.intervals import compute_intervals, read_results
 from cxrgate.store import Journal, loader, schema
 
@@ -85,3 +86,8 @@ def add_conversations(connection, run, right, *, latency_ms=100, truth="same", *
     add_run(
         connection, run, "chexpercept", cases, {"stored_questions": questions, "stored_responses": responses}, **options
     )
+
+
+def paired_differences(connection, baseline, candidate, by=()):
+    pairing = Pairing(connection, baseline, candidate)
+    return pairing.differences(pairing.keys(by))

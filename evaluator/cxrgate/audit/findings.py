@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from cxrgate.minimums import TOO_FEW
 from cxrgate.stats.estimate import Interval
 from cxrgate.store import Row
 
 Result = Literal["clear", "flagged", "inconclusive"]
 
-FEWEST_PATIENTS = 10
 MATERIAL_FALL = 0.02
 LEAST_AGREEMENT = 0.95
 # A finding is clear only when its interval rules out a loss of this size. The view audit_checks has it too.
@@ -80,7 +80,7 @@ def judge(seen: Observation, limit: str = "", condition: str | None = None) -> F
         result, sentence = _robustness(seen, condition)
     if seen.failed:
         result, sentence = "inconclusive", f"{sentence}, but {seen.failed:,} cases failed and are left out"
-    elif seen.patients < FEWEST_PATIENTS:
+    elif seen.patients < TOO_FEW:
         result, sentence = "inconclusive", f"{sentence}, but {seen.patients} patients are too few to tell"
     elif result == "clear" and seen.unscored and seen.probe not in _IMAGE_USE:
         result, sentence = "inconclusive", f"{sentence}, but {seen.unscored:,} cases lost a score and are left out"

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from pydantic_core import ErrorDetails
 
 from cxrgate.errors import InputError
+from cxrgate.minimums import TOO_FEW
 from cxrgate.task.definition import Metric
 from cxrgate.task.registry import installed_tasks
 from cxrgate_common.labels import label_key
@@ -44,7 +45,7 @@ class Allowances(_Strict):
     """What would otherwise make a rule inconclusive."""
 
     coverage_at_least: Annotated[Number, Field(ge=0, le=1)] = 1.0
-    patients_at_least: Annotated[int, Field(ge=0)] = 10
+    patients_at_least: Annotated[int, Field(ge=0)] = TOO_FEW
     missing_classes: bool = False
     missing_baseline_cases: bool = False
     limited_run: bool = False

@@ -10,17 +10,15 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.decide.policy import resolve
 from cxrgate.errors import InputError
+from cxrgate.minimums import TOO_FEW
 from cxrgate.options import EVERY_CLASS, PerClass
 from cxrgate.runs.ledger import now, stored_run_row
 from cxrgate.stats.cases import Cases
-from cxrgate.stats.intervals import class_interval_rows
+from cxrgate.stats.intervals import compute_intervals, read_results
 from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
-
-
-_FEW_POSITIVES = 10
 
 
 def set_thresholds(
@@ -55,10 +53,8 @@ def set_thresholds(
             for name, value in _by_class(prevalence or {}, names).items():
                 if value != specs[name]["deployment_prevalence"]:
                     specs[name] |= {"deployment_prevalence": value, "prevalence_set_at": now()}
-            cases = Cases(connection, run)
-            columns = [
-                c.at(specs[c.name]["threshold"], specs[c.name]["deployment_prevalence"]) for c in cases.classes(run)
-            ]
+            points = {name: (spec["threshold"], spec["deployment_prevalence"]) for name, spec in specs.items()}
+            statistics = [statistic.with_operating_points(points) for statistic in read_results(connection, run)]
             row = stored_run_row(connection, run)
         assert row is not None
         finished = row["finished_at"] is not None
@@ -68,7 +64,7 @@ def set_thresholds(
                 "stored_classes": list(specs.values()),
                 "stored_runs": [row | {"finished_at": now() if finished else None}],
             },
-            replace={"stored_intervals": class_interval_rows(cases, columns) if finished else []},
+            replace={"stored_intervals": compute_intervals(statistics) if finished else []},
         )
 
 
@@ -122,7 +118,7 @@ def _choose(connection: DuckDBPyConnection, run: str, tuning: str, targets: Mapp
         if not len(positives):
             log.warning("%s has no scored positive of %s, so its threshold stays as it was.", tuning, name)
             continue
-        if len(positives) < _FEW_POSITIVES:
+        if len(positives) < TOO_FEW:
             log.warning("the threshold of %s rests on only %d positives in %s.", name, len(positives), tuning)
         chosen[name] = float(positives[-max(math.ceil(target * len(positives) - 1e-9), 1)])
     if not chosen:

@@ -50,7 +50,7 @@ def make_plan(benchmark: CaseSet[CaseT], options: RunOptions, *, read_headers: b
             "There are no cases to evaluate" + (f" once {options.exclude} is applied." if exclusions else ".")
         )
     # Leaving out all of one scanner's cases must not leave `scanner` with one value, and so no subgroups.
-    accountable = [
+    accountable: list[Sequence[Case]] = [
         benchmark.cases,
         *(own for kind, own in benchmark.left_out.items() if kind.startswith("unpredicted")),
     ]

@@ -176,15 +176,15 @@ class Cases:
                 scored = ClassScores(labels == 1, scores, spec["threshold"], spec["deployment_prevalence"])
                 yield ClassColumn(spec["class"], _parts(spec), labels >= 0, scored)
 
-    def values(self, run: str, *, shares: bool = True) -> dict[Key, CaseValues]:
+    def values(self, run: str) -> dict[Key, CaseValues]:
         query = f"""
             SELECT
                 metric, class, part_by, part, is_share, better, is_measured, must_hold_on_positives,
                 list(row) AS rows, list(value) AS values, list(coalesce(ceiling, 1)) AS ceilings
-            FROM case_values JOIN ({self._numbered}) USING (case_id) WHERE run = $of AND ($shares OR NOT is_share)
+            FROM case_values JOIN ({self._numbered}) USING (case_id) WHERE run = $of
             GROUP BY ALL ORDER BY metric, class NULLS FIRST, part_by NULLS FIRST, part"""
         found = {}
-        for row in fetch(self._connection, query, self._runs | {"of": run, "shares": shares}):
+        for row in fetch(self._connection, query, self._runs | {"of": run}):
             applies, values = np.zeros(len(self.patients), np.bool_), np.full(len(self.patients), np.nan)
             applies[row["rows"]] = True
             values[row["rows"]] = np.array(row["values"], np.float64)
@@ -205,6 +205,19 @@ class Cases:
             found[row["class"]] = np.full(len(self), -1, np.int8)
             found[row["class"]][row["rows"]] = row["labels"]
         return found
+
+    def task_of(self, run: str) -> str:
+        return str(fetch(self._connection, "SELECT task FROM stored_runs WHERE run = ?", [run])[0]["task"])
+
+    def numbers(self, query: str, run: str) -> dict[str, Floats]:
+        """The columns of a query on $run that has `case_id`, in the order of these cases. NaN where there is none."""
+        found = self._connection.execute(query, {"run": run}).fetchnumpy()
+        places = {case_id: place for place, case_id in enumerate(self.ids())}
+        rows = np.array([places.get(case_id, -1) for case_id in found.pop("case_id")], np.intp)
+        columns = {name: np.full(len(self), np.nan) for name in found}
+        for name, values in found.items():
+            columns[name][rows[rows >= 0]] = np.ma.filled(values.astype(np.float64), np.nan)[rows >= 0]
+        return columns
 
     def _columns(self, query: str, **more: str) -> dict[str, Any]:
         connection, parameters = self._connection, self._runs | more

@@ -1,6 +1,6 @@
 """The metrics of scores against labels: of a class, and means over classes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,6 +11,7 @@ from cxrgate.plurals import counted
 from cxrgate.stats.cases import Cases, ClassColumn, Key, Subgroup
 from cxrgate.stats.class_figures import (
     BOOTSTRAPPED,
+    all_keys,
     by_subgroup,
     class_intervals,
     is_class_figure,
@@ -26,6 +27,7 @@ from cxrgate.stats.statistic import Scenario, Statistic, Stratum, Support
 from cxrgate_common.labels import label_key
 
 _PAIRED = (*BOOTSTRAPPED, *PROPORTIONS)
+_METHODS = dict.fromkeys((*BOOTSTRAPPED, *MEANS), "bootstrap") | dict.fromkeys(PROPORTIONS, "wilson")
 _DENOMINATORS = {"sensitivity": "positive", "specificity": "negative", "ppv": "positive call", "npv": "negative call"}
 
 
@@ -49,6 +51,9 @@ class ClassStatistic(Statistic):
     def at(self, threshold: float | None, prevalence: float | None = None) -> Self:
         return replace(self, classes=[column.at(threshold, prevalence) for column in self.classes])
 
+    def with_operating_points(self, classes: Mapping[str, tuple[float, float | None]]) -> Self:
+        return replace(self, classes=[column.at(*classes[column.name]) for column in self.classes])
+
     def classes_of(self, key: Key) -> dict[str, float]:
         return {column.name: column.scores.threshold for column in members(key, self.classes)}
 
@@ -60,6 +65,10 @@ class ClassStatistic(Statistic):
             if column.labelled.any() and not column.scores.deployment_prevalence:
                 raise InputError(f"{column.name} has no deployment prevalence. Add `prevalence:` to the rule.")
         return class_intervals(self.cases, self.classes, keys)
+
+    def to_store(self) -> Iterator[tuple[Key, Interval, str]]:
+        for key, interval in class_intervals(self.cases, self.classes, all_keys(self.cases, self.classes)).items():
+            yield key, interval, _METHODS.get(key.metric, "mover")
 
     def support(self, key: Key) -> Support | None:
         rows = self.cases.rows(key.cases)

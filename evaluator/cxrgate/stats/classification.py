@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cxrgate.stats.calibration import calibration_terms
-from cxrgate.stats.estimate import Arms, Estimate, Interval, unseen_reach
+from cxrgate.stats.estimate import Estimate, Interval, Margins, unseen_patient_margins
 from cxrgate.stats.proportions import complement, posterior, ratio, wilson
 from cxrgate.stats.ranking import Array, Ranking
 from cxrgate.stats.resampling import REPLICATES, Floats, Indices, Mask, renumber, resamples
@@ -143,8 +143,8 @@ class _Plan:
             found[name] = Estimate(
                 value,
                 np.concatenate([chunk[name] for chunk in self._chunks]) - value,
-                unseen_reach(self._patients[name], room * value, room * (1 - value)),
-                Arms(down=self._ece_noise if name == "ece" else 0.0),
+                unseen_patient_margins(self._patients[name], room * value, room * (1 - value)),
+                Margins(down=self._ece_noise if name == "ece" else 0.0),
             )
         return found
 

@@ -13,14 +13,6 @@ from cxrgate.stats.results import RunStatistics
 from cxrgate.stats.significance import holm
 
 
-def paired_differences(
-    connection: DuckDBPyConnection, baseline: str, candidate: str, by: Collection[str] = ()
-) -> list[Difference]:
-    """Every figure that can be paired, for the whole run and for the subgroups of the groupings in `by`."""
-    pairing = Pairing(connection, baseline, candidate)
-    return pairing.differences(pairing.keys(by))
-
-
 class Pairing:
     def __init__(self, connection: DuckDBPyConnection, baseline: str, candidate: str) -> None:
         self.cases = Cases(connection, candidate, shared_with=baseline)

@@ -1,4 +1,4 @@
-"""A figure with what is known of its error, and the 95% interval that follows."""
+"""A metric with its bootstrap errors, and the 95% confidence interval that follows."""
 
 import math
 from collections.abc import Sequence
@@ -21,17 +21,17 @@ class Interval(NamedTuple):
     high: float
 
 
-class Arms(NamedTuple):
-    """Two distances from a figure, neither negative."""
+class Margins(NamedTuple):
+    """How far an interval extends below and above its metric. Neither is negative."""
 
     down: float = 0.0
     up: float = 0.0
 
 
-def unseen_reach(patients: int, room_down: float, room_up: float) -> Arms:
+def unseen_patient_margins(patients: int, room_down: float, room_up: float) -> Margins:
     """How far three more patients, all at one end of the scale, would move a figure."""
     share = UNSEEN_PATIENTS / (patients + UNSEEN_PATIENTS)
-    return Arms(share * max(room_down, 0.0), share * max(room_up, 0.0))
+    return Margins(share * max(room_down, 0.0), share * max(room_up, 0.0))
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,15 @@ class Estimate:
     value: float
     errors: Floats
     """Each replicate minus the value; NaN where the figure is undefined in that resample."""
-    reach: Arms
+    unseen_patients: Margins
     """What no resample can show, such as the misses that a perfect sample lacks."""
-    slack: Arms = Arms()  # noqa: RUF009
+    bias_allowance: Margins = Margins()  # noqa: RUF009
     """How far a bias that resampling cannot measure may have moved the truth from the value."""
     bounds: tuple[float, float] = (0.0, 1.0)
 
     def as_resampled(self) -> "Estimate":
         """With no allowance for what the resamples cannot show."""
-        return replace(self, reach=Arms(), slack=Arms())
+        return replace(self, unseen_patients=Margins(), bias_allowance=Margins())
 
     def interval(self) -> Interval:
         errors = self.errors[np.isfinite(self.errors)]
@@ -58,16 +58,16 @@ class Estimate:
         drift = float(errors.mean())
         lowest, highest = np.quantile(errors - drift, [0.025, 0.975])
         bias = 2 * drift
-        down = math.hypot(lowest, self.reach.down) + max(bias, 0.0) + self.slack.down
-        up = math.hypot(highest, self.reach.up) + max(-bias, 0.0) + self.slack.up
+        down = math.hypot(lowest, self.unseen_patients.down) + max(bias, 0.0) + self.bias_allowance.down
+        up = math.hypot(highest, self.unseen_patients.up) + max(-bias, 0.0) + self.bias_allowance.up
         return Interval(self.value, max(self.value - down, self.bounds[0]), min(self.value + up, self.bounds[1]))
 
     def p_value(self) -> float:
-        """Two-sided, against zero, from the bootstrap's standard error, which the reach keeps above zero."""
+        """Two-sided, against zero, from the bootstrap's standard error, which the unseen patients keep above zero."""
         errors = self.errors[np.isfinite(self.errors)]
         side = 0 if self.value > 0 else 1
-        distance = abs(self.value) - self.slack[side]
-        error = max(float(errors.std(ddof=1)) if len(errors) > 1 else math.inf, self.reach[side] / Z)
+        distance = abs(self.value) - self.bias_allowance[side]
+        error = max(float(errors.std(ddof=1)) if len(errors) > 1 else math.inf, self.unseen_patients[side] / Z)
         if distance <= 0:
             return 1.0
         return math.erfc(distance / error / math.sqrt(2)) if error else 0.0
@@ -85,8 +85,10 @@ def mean_of(estimates: Sequence[Estimate]) -> Estimate:
     return Estimate(
         value=float(np.mean([estimate.value for estimate in estimates])),
         errors=np.where(defined, errors, typical[:, None]).mean(axis=0),
-        reach=Arms(*(np.linalg.norm([estimate.reach for estimate in estimates], axis=0) / len(estimates)).tolist()),
-        slack=Arms(*np.mean([estimate.slack for estimate in estimates], axis=0).tolist()),
+        unseen_patients=Margins(
+            *(np.linalg.norm([estimate.unseen_patients for estimate in estimates], axis=0) / len(estimates)).tolist()
+        ),
+        bias_allowance=Margins(*np.mean([estimate.bias_allowance for estimate in estimates], axis=0).tolist()),
         bounds=estimates[0].bounds,
     )
 
@@ -94,17 +96,21 @@ def mean_of(estimates: Sequence[Estimate]) -> Estimate:
 def difference(baseline: Estimate, candidate: Estimate, *, proportion: bool = False) -> Estimate:
     """Candidate minus baseline, both from the same resamples.
 
-    In a proportion one unseen patient can be the worst for one run and the best for the other, so the reaches add.
+    In a proportion one unseen patient can be the worst for one run and the best for the other, so the margins add.
     """
     combine = sum if proportion else max
     span = candidate.bounds[1] - candidate.bounds[0]
     return Estimate(
         value=candidate.value - baseline.value,
         errors=candidate.errors - baseline.errors,
-        reach=Arms(
-            combine((candidate.reach.down, baseline.reach.up)), combine((candidate.reach.up, baseline.reach.down))
+        unseen_patients=Margins(
+            combine((candidate.unseen_patients.down, baseline.unseen_patients.up)),
+            combine((candidate.unseen_patients.up, baseline.unseen_patients.down)),
         ),
-        slack=Arms(candidate.slack.down + baseline.slack.up, candidate.slack.up + baseline.slack.down),
+        bias_allowance=Margins(
+            candidate.bias_allowance.down + baseline.bias_allowance.up,
+            candidate.bias_allowance.up + baseline.bias_allowance.down,
+        ),
         bounds=(-span, span),
     )
 

@@ -1,7 +1,8 @@
 """The metrics that are means over cases, from the view `case_values`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Self
 
 import numpy as np
@@ -22,14 +23,15 @@ class MeanStatistic(Statistic):
     run: str
     cases: Cases
     values: dict[Key, CaseValues]
-    labels: dict[str | None, NDArray[np.int8]]
+    labels: Callable[[], dict[str | None, NDArray[np.int8]]]
+    """Each class's positives and negatives. Only a gate and an audit ask for them, while the file is open."""
 
     @classmethod
     def read(cls, cases: Cases, run: str) -> Self | None:
         # A case that was left out may have counted in any metric.
         left_out = cases.left_out()
         values = {key: replace(each, applies=each.applies | left_out) for key, each in cases.values(run).items()}
-        return cls(run, cases, values, cases.labels(run)) if values else None
+        return cls(run, cases, values, cache(partial(cases.labels, run))) if values else None
 
     def covers(self, key: Key) -> bool:
         return key.whole in self.values
@@ -37,11 +39,16 @@ class MeanStatistic(Statistic):
     def intervals(self, keys: Sequence[Key]) -> dict[Key, Interval]:
         found = {}
         for key in keys:
-            if len(rows := self._scored(key)):
-                figure = self.values[key.whole]
-                sample = Sample(figure.values[rows], self.cases.patients[rows], float(figure.ceilings[rows].max()))
+            if sample := self._sample(key):
                 found[key] = mean_interval(sample)
         return found
+
+    def to_store(self) -> Iterator[tuple[Key, Interval, str]]:
+        # SQL computes the interval of a share.
+        means = [key for key, figure in self.values.items() if not figure.is_share]
+        for key in (Key(*key[:4], *subgroup) for key in means for subgroup in self.cases.subgroups):
+            if sample := self._sample(key):
+                yield key, mean_interval(sample), "wilson" if sample.is_binary else "bootstrap"
 
     def support(self, key: Key) -> Support:
         rows = self._scored(key)
@@ -51,7 +58,7 @@ class MeanStatistic(Statistic):
         figure = self.values[key.whole]
         scored = ~np.isnan(figure.values)
         yield Stratum("cases", figure.applies, scored)
-        for class_name, labels in self.labels.items():
+        for class_name, labels in self.labels().items():
             for name, label in ("positives", 1), ("negatives", 0):
                 # A case whose truth was never read may be of either kind, if the run has any of that kind.
                 if key.class_name in (None, class_name) and (figure.applies & (labels == label)).any():
@@ -62,11 +69,11 @@ class MeanStatistic(Statistic):
         if not self.values[key.whole].must_hold_on_positives:
             return []
         rows = self.cases.rows(key.cases)
-        return [name for name, labels in self.labels.items() if key.class_name in (None, name) and 0 in labels[rows]]
+        return [name for name, labels in self.labels().items() if key.class_name in (None, name) and 0 in labels[rows]]
 
     def on_positives(self, class_name: str | None) -> Self:
         return self._only(
-            {key: self.labels.get(class_name, np.ones(len(self.cases))) != 0 for key in self.values}, True
+            {key: self.labels().get(class_name, np.ones(len(self.cases))) != 0 for key in self.values}, True
         )
 
     def paired_keys(self, subgroup: Subgroup) -> list[Key]:
@@ -123,6 +130,12 @@ class MeanStatistic(Statistic):
         changed = self.values | {key.whole: replace(figure, values=values, ceilings=ceilings)}
         supposed = replace(self, cases=self.cases.with_rows(key.cases, rows), values=changed)
         return next(supposed.differences(baseline, [key])).interval if baseline else supposed.intervals([key]).get(key)
+
+    def _sample(self, key: Key) -> Sample | None:
+        figure, rows = self.values[key.whole], self._scored(key)
+        if not len(rows):
+            return None
+        return Sample(figure.values[rows], self.cases.patients[rows], float(figure.ceilings[rows].max()))
 
     def _scored(self, key: Key) -> Indices:
         rows = self.cases.rows(key.cases)

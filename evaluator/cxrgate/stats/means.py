@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cxrgate.stats.estimate import Estimate, Interval, unseen_reach
+from cxrgate.stats.estimate import Estimate, Interval, unseen_patient_margins
 from cxrgate.stats.proportions import wilson
 from cxrgate.stats.resampling import REPLICATES, Floats, Indices, renumber, resampled_sums
 
@@ -54,4 +54,6 @@ def _mean(sample: Sample, low: float, high: float, replicates: int) -> Estimate:
     value = float(sample.values.mean())
     totals = np.array([np.bincount(patients, sample.values - value), np.bincount(patients)], np.float64)
     deviations, cases = resampled_sums(totals, replicates)
-    return Estimate(value, deviations / cases, unseen_reach(count, value - low, high - value), bounds=(low, high))
+    return Estimate(
+        value, deviations / cases, unseen_patient_margins(count, value - low, high - value), bounds=(low, high)
+    )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cxrgate.minimums import TOO_FEW
 from cxrgate.stats.cases import Key
 from cxrgate.stats.estimate import Estimate, Interval
 from cxrgate.stats.resampling import Floats, Indices, Mask
@@ -12,7 +13,6 @@ from cxrgate.stats.significance import mcnemar
 FEWEST_EQUAL_RESULTS = 100
 _FEWEST_LEVELS = 20
 _TOLERANCE = 1e-3
-_FEW_PATIENTS = 10
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Difference:
     def measured(self, change: Estimate, before: float, after: float) -> "Difference":
         value, low, high = change.interval()
         # On a few patients, or with no spread at all, the resamples' own standard error is far too small.
-        sound = self.patients >= _FEW_PATIENTS and np.nanstd(change.errors) > 1e-12
+        sound = self.patients >= TOO_FEW and np.nanstd(change.errors) > 1e-12
         p_value = (change.as_resampled() if sound else change).p_value()
         values = replace(self, baseline_value=before, candidate_value=after)
         return replace(values, difference=value, low=low, high=high, test="bootstrap", p_value=p_value)

@@ -1,17 +1,37 @@
-"""All the statistics that a run's results give."""
+"""The installed statistics, found by entry point, that a run's results give."""
+
+import inspect
+import logging
+from functools import cache
+from typing import Any
 
 from cxrgate.stats.cases import Cases, Key
-from cxrgate.stats.class_statistic import ClassStatistic
-from cxrgate.stats.mean_statistic import MeanStatistic
 from cxrgate.stats.statistic import Statistic
+from cxrgate_common.plugins import load_group
 
-_STATISTICS: tuple[type[Statistic], ...] = (ClassStatistic, MeanStatistic)
+log = logging.getLogger(__name__)
+
+GROUP = "cxrgate.statistics"
+
+
+@cache
+def _installed() -> list[type[Statistic]]:
+    found = load_group(GROUP, _checked)
+    for name, reason in found.broken.items():
+        log.warning("the statistic %s cannot be loaded (%s), so its metrics get no intervals.", name, reason)
+    return list(found.usable.values())
+
+
+def _checked(name: str, kind: Any) -> type[Statistic]:
+    if not (isinstance(kind, type) and issubclass(kind, Statistic)) or inspect.isabstract(kind):
+        raise TypeError("the entry point is not a complete subclass of Statistic")
+    return kind
 
 
 class RunStatistics:
     def __init__(self, cases: Cases, run: str) -> None:
         self.cases = cases
-        self.all = [statistic for kind in _STATISTICS if (statistic := kind.read(cases, run))]
+        self.all = [statistic for kind in _installed() if (statistic := kind.read(cases, run))]
 
     def covering(self, key: Key) -> Statistic | None:
         return next((statistic for statistic in self.all if statistic.covers(key)), None)

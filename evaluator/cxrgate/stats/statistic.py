@@ -1,7 +1,7 @@
 """What compare, gate and audit need of a family of metrics, and the values that they get back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -61,7 +61,7 @@ class Scenario:
 
 
 class Statistic(ABC):
-    """One run's results on some cases, and the metrics that follow from them. A key never names a gap here."""
+    """One run's results on some cases, and the metrics that follow from them. Statistics are found by entry point."""
 
     run: str
     cases: Cases
@@ -77,6 +77,10 @@ class Statistic(ABC):
     @abstractmethod
     def intervals(self, keys: Sequence[Key]) -> dict[Key, Interval]:
         """The metrics that are defined, each with its confidence interval."""
+
+    @abstractmethod
+    def to_store(self) -> Iterable[tuple[Key, Interval, str]]:
+        """Every interval that the view `metrics` cannot compute, with the name of its method."""
 
     @abstractmethod
     def support(self, key: Key) -> Support | None:
@@ -107,6 +111,10 @@ class Statistic(ABC):
     def flips(self, baseline: Self) -> Iterable[tuple[Key, Mask, Mask]]:
         """For each right-or-wrong result, the cases that got better and those that got worse."""
         return ()
+
+    def with_operating_points(self, classes: Mapping[str, tuple[float, float | None]]) -> Self:
+        """With each class's own threshold and deployment prevalence."""
+        return self
 
     def at(self, threshold: float | None, prevalence: float | None = None) -> Self:
         """At another operating point. What is None stays as it is."""

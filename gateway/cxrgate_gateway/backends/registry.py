@@ -4,12 +4,12 @@ import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import InitErrorDetails
 
+from cxrgate_common.plugins import load_group
 from cxrgate_gateway.backends.config import ENDPOINT_FORM, NEEDS_ENDPOINT, ModelConfig
 from cxrgate_gateway.scrub import scrub
 
@@ -33,25 +33,15 @@ class InstalledBackends:
 
 @cache
 def installed_backends() -> InstalledBackends:
-    found = InstalledBackends({}, {})
-    points = entry_points(group=GROUP)
-    for name in sorted(points.names):
-        try:
-            found.usable[name] = _load(*points.select(name=name))
-        # Whatever a plug-in's import does, it concerns only the models that use that plug-in.
-        except (Exception, SystemExit) as error:
-            found.broken[name] = scrub(f"{type(error).__name__}: {error}")
-    return found
+    found = load_group(GROUP, _checked)
+    return InstalledBackends(found.usable, {name: scrub(reason) for name, reason in found.broken.items()})
 
 
-def _load(point: EntryPoint, *others: EntryPoint) -> type[ModelConfig]:
-    if others:
-        raise LookupError(f"both {point.value} and {others[0].value} have this name")
-    config = point.load()
+def _checked(name: str, config: Any) -> type[ModelConfig]:
     if not (isinstance(config, type) and issubclass(config, ModelConfig)) or inspect.isabstract(config):
-        raise TypeError(f"{point.value} is not a subclass of ModelConfig that defines backend_class")
+        raise TypeError(f"the entry point of {name} is not a subclass of ModelConfig that defines backend_class")
     if not isinstance(config.schemes, tuple | list):
-        raise TypeError(f"the schemes of {point.value} are not a tuple")
+        raise TypeError(f"the schemes of {name} are not a tuple")
     # The error for any model's misspelt key draws on this schema.
     config.model_json_schema()
     return config

@@ -1,0 +1,1 @@
+"""A run from start to end: planning, identity, journalling, the runner, merging, and reading it back."""

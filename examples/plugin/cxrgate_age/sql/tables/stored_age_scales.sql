@@ -1,0 +1,5 @@
+-- Key: run
+CREATE TABLE IF NOT EXISTS stored_age_scales (
+    run VARCHAR NOT NULL,
+    oldest INTEGER NOT NULL
+);
