@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
 from importlib.metadata import entry_points
 from typing import Any, Generic, TypeVar
 
@@ -16,16 +15,10 @@ class Installed(Generic[T]):
     """Why each of the others cannot be used."""
 
 
-@cache
-def _entry_points() -> Any:
-    """Reading every package's metadata is the slow part, and serves all groups."""
-    return entry_points()
-
-
 def load_group(group: str, checked: Callable[[str, Any], T]) -> Installed[T]:
     """`checked` takes a name and what it points at, and raises if that is not of the right kind."""
     found: Installed[T] = Installed()
-    points = _entry_points().select(group=group)
+    points = entry_points(group=group)
     for name in sorted(points.names):
         point, *others = points.select(name=name)
         try:

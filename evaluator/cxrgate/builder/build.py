@@ -13,12 +13,12 @@ from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
 from cxrgate.builder import folder as files
+from cxrgate.builder.paths import LESION_FREE, REVISION_FREE, REVISION_REQUIRED
 from cxrgate.builder.pictures import draw
 from cxrgate.builder.plan import plan_cases, study
 from cxrgate.builder.questions import Case, Entry, path_of, questions_of
 from cxrgate.builder.review import Review, earlier_decisions, publish
 from cxrgate.builder.sources import Source, load_radiograph, read_sources
-from cxrgate.tasks.chexpercept.protocol import LESION_FREE, REVISION_FREE, REVISION_REQUIRED
 from cxrgate_common import imaging
 
 log = logging.getLogger(__name__)

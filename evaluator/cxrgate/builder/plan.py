@@ -11,9 +11,9 @@ from cxrgate.builder.anatomy import Attributes, Unclear, describe
 from cxrgate.builder.balance import Dealer, FlawChooser
 from cxrgate.builder.edits import Editor, Flaw
 from cxrgate.builder.outline import FULL_SIZE, Outline
+from cxrgate.builder.paths import LESION_FREE, REVISION_FREE, REVISION_REQUIRED
 from cxrgate.builder.questions import Case
 from cxrgate.builder.sources import Source, load_masks, load_radiograph
-from cxrgate.tasks.chexpercept.protocol import LESION_FREE, REVISION_FREE, REVISION_REQUIRED
 from cxrgate_common.labels import label_key
 
 _CANDIDATES = 48

@@ -9,8 +9,8 @@ from cxrgate.builder.anatomy import Attributes, Unclear
 from cxrgate.builder.balance import Dealer
 from cxrgate.builder.edits import Flaw, Revision
 from cxrgate.builder.outline import Floats, Outline
+from cxrgate.builder.paths import LESION_FREE, REVISION_FREE, REVISION_REQUIRED
 from cxrgate.builder.pictures import COLOURS, in_pixels
-from cxrgate.tasks.chexpercept.protocol import LESION_FREE, REVISION_FREE, REVISION_REQUIRED
 
 Entry = dict[str, Any]
 

@@ -4,6 +4,7 @@ import dataclasses
 import random
 from pathlib import Path
 
+from cxrgate.builder.paths import REVISION_REQUIRED
 from cxrgate.files import json_sha256
 from cxrgate.store import Rows
 from cxrgate.task.benchmark import Benchmark, CaseSet
@@ -12,7 +13,6 @@ from cxrgate.task.session import Session
 from cxrgate.task.shuffling import shuffled
 from cxrgate.tasks.chexpercept.json_file import read_entries
 from cxrgate.tasks.chexpercept.protocol import (
-    REVISION_REQUIRED,
     PerceptionCase,
     checkpoints,
     right_reply,

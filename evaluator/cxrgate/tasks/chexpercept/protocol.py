@@ -1,4 +1,4 @@
-"""The paper's paths, steps and oracle."""
+"""The paper's steps and oracle."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from cxrgate.task.benchmark import Case
 from cxrgate.task.questioning import Question
 
-LESION_FREE, REVISION_FREE, REVISION_REQUIRED = "lesion_free", "revision_free", "revision_required"
 ATTRIBUTE_STEPS = ("distribution", "location", "severity", "comparison")
 MULTIPLE_CHOICE_STEPS = ("expansion", "contraction", "location")
 

@@ -7,16 +7,14 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+from cxrgate.builder.paths import LESION_FREE, REVISION_FREE, REVISION_REQUIRED
 from cxrgate.errors import InputError
 from cxrgate.plurals import counted
 from cxrgate.task.questioning import Question, questions_sha256
 from cxrgate.tasks.chexpercept.json_file import read_entries
 from cxrgate.tasks.chexpercept.protocol import (
     ATTRIBUTE_STEPS,
-    LESION_FREE,
     MULTIPLE_CHOICE_STEPS,
-    REVISION_FREE,
-    REVISION_REQUIRED,
     PerceptionCase,
 )
 
