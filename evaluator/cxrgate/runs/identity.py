@@ -33,7 +33,7 @@ def differences(stored: Row, other: Row) -> list[str]:
     if stored["model_version"] and other["model_version"]:
         was["model version"], now["model version"] = stored["model_version"], other["model_version"]
     # Not in the default name, which must stay what it was for runs of store format 1. Exclusions are named already.
-    if stored["left_out_sha256"] and other["left_out_sha256"] and was == now:
+    if stored.get("left_out_sha256") and other.get("left_out_sha256") and was == now:
         name = "labelled cases that have no prediction"
         was[name], now[name] = stored["left_out_sha256"], other["left_out_sha256"]
     return [
