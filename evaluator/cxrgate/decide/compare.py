@@ -14,6 +14,7 @@ from cxrgate.runs.summary import caveats
 from cxrgate.stats.differences import Pairing
 from cxrgate.stats.paired import Difference
 from cxrgate.store import Row, Store, fetch, find_run
+from cxrgate.task.definition import resolved
 from cxrgate.task.registry import find_task
 
 _SHOWN = (
@@ -63,7 +64,9 @@ def compare(db: Path, baseline: str, candidate: str, by: Sequence[str] = ()) -> 
         chosen = {"site", "path", *(resolve(name, groupings, "subgroup column") for name in by)}
         differences = pairing.differences(pairing.keys(chosen))
         flips = flipped_cases(pairing)
-        notes = [*overlap_notes(connection, *runs), *_ranking_notes(differences)]
+        notes = overlap_notes(connection, *runs)
+        if own_notes := find_task(runs[1]["task"]).comparison_notes:
+            notes += resolved(own_notes)(differences)
         for run in runs:
             notes += [f"{run['run']}: {note}" for note in (*unfinished_notes(run), *caveats(connection, run))]
         read = revision(connection, candidate, baseline)
@@ -169,19 +172,3 @@ def unfinished_notes(run: Row) -> list[str]:
     pending = run["planned"] - run["completed"] - run["failed"]
     counts = {"cases failed and are left out": run["failed"], "cases have not been run": pending}
     return [f"{count:,} {what}; the same command tries them again." for what, count in counts.items() if count]
-
-
-def _ranking_notes(differences: Sequence[Difference]) -> list[str]:
-    """Whether the run with the higher Dice overall has it at every site."""
-    dice = [each for each in differences if each.key.metric == "dice" and each.key.class_name is None]
-    sites = {each.key.subgroup: each for each in dice if each.key.subgroup_by == "site" and each.difference is not None}
-    if len(sites) < 2 or not (overall := dice[0].difference):
-        return []
-    leader = f"the {'candidate' if overall > 0 else 'baseline'} has the higher Dice"
-    if against := [str(site) for site, each in sites.items() if (each.difference or 0) * overall <= 0]:
-        return [f"The ranking does not hold at every site: {leader} overall, but not at {', '.join(against)}."]
-    unsure = [str(site) for site, each in sites.items() if each.p_wilcoxon is None or each.p_wilcoxon >= 0.05]
-    certainty = (
-        f"though Wilcoxon's p is 0.05 or more at {', '.join(unsure)}" if unsure else "with Wilcoxon's p under 0.05"
-    )
-    return [f"The ranking holds at all {len(sites)} sites: {leader} at each, {certainty}."]

@@ -113,6 +113,8 @@ class Task:
     """Takes a conversation's steps, and gives for a step those that an oracle checks before it."""
     review: Reference | None = None
     """Takes a connection and a run that has just ended, and logs what looks wrong with its results."""
+    comparison_notes: Reference | None = None
+    """Takes the differences between two runs, and gives sentences to print beside them."""
     summary_reuses: Mapping[str, str] = field(default_factory=dict)
     """Costly views that summary.sql reads more than once, each with a filter for the rows that it needs."""
     upgrade_recipe: Callable[[Mapping[str, Any]], Mapping[str, Any]] = dict
