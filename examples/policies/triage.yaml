@@ -1,5 +1,5 @@
-# A pneumothorax triage model, at the threshold it will be deployed with.
-# The bars are examples: set your own before the run, and register them with --policy.
+# A pneumothorax triage model, at the operating point that it will be deployed with.
+# The acceptance criteria are examples: set your own before the run, and register them with --policy.
 name: pneumothorax-triage
 require:
   - {metric: auroc, class: Pneumothorax, at_least: 0.85}
