@@ -1,8 +1,9 @@
-"""The demo from end to end, and the docs' SQL on the database that it leaves."""
+"""The demo from end to end, and the docs' commands and SQL on the database that it leaves."""
 
 import contextlib
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import duckdb
@@ -10,7 +11,12 @@ import pytest
 
 from support.commands import cxrgate, query
 
-SQL_PAGE = (Path(__file__).parents[2] / "docs" / "sql.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+SQL_PAGE = (DOCS / "sql.md").read_text()
+
+
+def code_blocks(page, *languages):
+    return re.findall(rf"```({'|'.join(languages)})\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +54,27 @@ def test_the_demo_leaves_a_folder_of_other_things_alone(tmp_path):
 def test_each_recipe_gives_rows_in_plain_duckdb(demo, recipe):
     with duckdb.connect(demo[0], read_only=True) as plain:
         assert plain.execute(recipe).fetchall()
+
+
+@pytest.mark.parametrize("page", ["getting-started.md", "guide-analyst.md"])
+def test_a_reader_can_follow_the_page_from_top_to_bottom(demo, page, tmp_path, monkeypatch):
+    """On a copy, since the steps store runs and verdicts. Steps that install, or need a model server, are left out."""
+    shutil.copytree(demo[0].parent, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    steps = 0
+    for language, code in code_blocks(page, "sh", "sql"):
+        if language == "sql":
+            with duckdb.connect("cxrgate.duckdb", read_only=True) as plain:
+                assert plain.execute(code).fetchall(), code
+            steps += 1
+        elif "pip install" not in code and "--endpoint" not in code:
+            for line in code.replace("\\\n", "").splitlines():
+                program, *arguments = shlex.split(line, comments=True)
+                assert program == "cxrgate"
+                stated = re.search(r"# exits (\d)", line)
+                cxrgate(*arguments, status=int(stated[1]) if stated else 0)
+                steps += 1
+    assert steps >= 8
 
 
 FIXED_COLUMNS = {
