@@ -62,6 +62,15 @@ def test_nothing_overflows_on_a_desktop_or_a_phone(page):
         assert page.evaluate(_OVERFLOW, "html") == 0
 
 
+def test_the_verdicts_cells_keep_apart_and_a_phone_shows_the_whole_case_flow(page):
+    assert page.locator(".basis small").count() > 0
+    assert page.evaluate(_OVERFLOW, ".rules .n") == 0
+    tops = page.locator(".facts").first.evaluate("tiles => [...tiles.children].map(tile => tile.offsetTop)")
+    assert [tops.count(top) for top in set(tops)] == [3, 3]
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate(_OVERFLOW, ".wide:has(.flow)") == 0
+
+
 def test_it_prints_on_a4(page):
     pdf = page.pdf(prefer_css_page_size=True)
     sizes = re.findall(rb"/MediaBox \[0 0 ([\d.]+) ([\d.]+)\]", pdf)

@@ -56,6 +56,10 @@ def test_the_weakest_subgroup_needs_enough_positives():
     assert [(row["subgroup"], row["chance"]) for row in curves.weakest_subgroups(rows)] == [("low", 0.9)]
 
 
+def test_code_in_a_note_is_still_text():
+    assert wording.with_code("<b> in `<i>`") == "&lt;b&gt; in <code>&lt;i&gt;</code>"
+
+
 def test_rounding_never_makes_all_or_none():
     shares = [0, 1e-5, 0.5, 0.99999, 1]
     assert list(map(wording.percent, shares)) == ["0%", "<0.1%", "50.0%", ">99.9%", "100%"]

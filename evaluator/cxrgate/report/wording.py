@@ -1,8 +1,11 @@
 """Numbers and names as the reader sees them. NULL is always "undefined"."""
 
 import math
+import re
 from collections.abc import Callable
 from datetime import datetime
+
+from markupsafe import Markup, escape
 
 from cxrgate.plurals import counted
 from cxrgate.report.redaction import HIDDEN
@@ -86,6 +89,11 @@ def excerpt(text: str, length: int = 1200) -> str:
     return f"{text[: length // 2]}\n[… {len(text) - length:,} characters left out …]\n{text[-length // 2 :]}"
 
 
+def with_code(sentence: str) -> Markup:
+    """Shows what a sentence has between backticks as code. All of it is still escaped."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
+
+
 def _unless_hidden(write: Callable[..., str]) -> Callable[..., str]:
     """A number or a time that its query did not declare arrives as text, and is shown as that."""
     return lambda value, *more, **named: HIDDEN if value == HIDDEN else write(value, *more, **named)
@@ -93,5 +101,5 @@ def _unless_hidden(write: Callable[..., str]) -> Callable[..., str]:
 
 _NUMBERS = (number, signed, whole, short, compact, counted, percent, tick_percent, score, duration, dollars)
 FILTERS: dict[str, Callable[..., str]] = {
-    each.__name__: _unless_hidden(each) for each in (*_NUMBERS, name, moment, excerpt)
+    each.__name__: _unless_hidden(each) for each in (*_NUMBERS, name, moment, excerpt, with_code)
 }
