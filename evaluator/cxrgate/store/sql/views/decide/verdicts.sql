@@ -12,7 +12,7 @@ SELECT
                 greatest(gated.results_as_of, other.results_as_of, CASE WHEN on_audit THEN gated.audit_as_of END) > verdict.decided_at
             ELSE
                 verdict.results_as_of <> gated.results_as_of OR baseline_as_of <> other.results_as_of
-                OR (on_audit AND verdict.audit_as_of <> gated.audit_as_of)
+                OR (on_audit AND verdict.audit_as_of IS DISTINCT FROM gated.audit_as_of)
         END,
         false
     ) AS outdated,
