@@ -12,7 +12,7 @@ from benchmarks.figures import HEADER, BenchError
 from benchmarks.workbench import ROOT, Workbench
 
 USUAL = ("conversations", "gateway", "rate", "triton", "imports", "dicom", "memory")
-ON_REQUEST = ("full",)
+ON_REQUEST = ("large", "full")
 
 
 def main() -> None:
@@ -43,7 +43,6 @@ def main() -> None:
                 broken = True
                 print(f"error: {row}: {error}", file=sys.stderr)
             print(f"({row} took {time.monotonic() - started:.0f} s)", file=sys.stderr)
-    # A missed target is a finding. Only work that was not done fails.
     sys.exit(broken)
 
 

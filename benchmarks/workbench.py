@@ -98,7 +98,7 @@ class Workbench:
         return serving(sys.executable, script, "triton", *flags, log=self.new_path("triton.log"))
 
     def converse(self, bundle: Bundle, *flags: object, in_flight: int = IN_FLIGHT, db: Path | None = None) -> Cost:
-        """A whole `cxrgate run chexpercept` into a new database, which must then hold the script's every reply."""
+        """A whole `cxrgate run chexpercept` into a new database, checked for the script's every reply."""
         db = db or self.new_path("results.duckdb")
         cost = run(
             *CXRGATE, "run", "chexpercept", bundle.folder, "--model", MODEL, "--concurrency", in_flight, "--db", db,

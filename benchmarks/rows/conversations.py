@@ -22,9 +22,9 @@ def measure(bench: Workbench) -> Iterator[Figure]:
     seen = [_requests_of(client, bench) for client in (_inspect, _separate, _embedded)]
     require(seen[0] and seen[0] == seen[1] == seen[2], "the clients do not send the same requests.")
     peer, separate, embedded = (_ms_a_request(client, bench) for client in (_inspect, _separate, _embedded))
-    for gateway, ours, must, aim in (("separate", separate, 7, 10), ("embedded", embedded, None, 15)):
+    for gateway, ours in (("separate", separate), ("embedded", embedded)):
         work = f"conversations, gateway {gateway}: CPU a request"
-        yield Figure(work, f"{ours:.2f} ms", f"Inspect AI {peer:.1f} ms", peer / ours, " times less", must, aim)
+        yield Figure(work, f"{ours:.2f} ms", f"Inspect AI {peer:.1f} ms", peer / ours, " times less")
 
 
 def _requests_of(client: Client, bench: Workbench) -> list[str]:

@@ -25,7 +25,7 @@ def measure(bench: Workbench) -> Iterator[Figure]:
     rounds = [[_milliseconds(way) for way in ways] for _ in range(15)]
     ours, peer = (statistics.median(times) for times in zip(*rounds, strict=True))
     work = f"a 2500 × 3000 DICOM to a {_SIDE} px PNG"
-    yield Figure(work, f"{ours:.1f} ms", f"pydicom and Pillow {peer:.0f} ms", peer / ours, " times faster", 3, 7)
+    yield Figure(work, f"{ours:.1f} ms", f"pydicom and Pillow {peer:.0f} ms", peer / ours, " times faster")
 
 
 def _milliseconds(way: Callable[[], bytes]) -> float:

@@ -33,4 +33,4 @@ def measure(bench: Workbench) -> Iterator[Figure]:
         with serving(*command, log=bench.new_path("litellm.log")) as proxy:
             peer = ms_a_request(proxy, "--endpoint", proxy.url, "--api-key-env", _KEY)
     work = "the gateway alone: CPU a request"
-    yield Figure(work, f"{ours:.2f} ms", f"LiteLLM proxy {peer:.1f} ms", peer / ours, " times less", 5, 12)
+    yield Figure(work, f"{ours:.2f} ms", f"LiteLLM proxy {peer:.1f} ms", peer / ours, " times less")

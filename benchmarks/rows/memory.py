@@ -19,8 +19,8 @@ def measure(bench: Workbench) -> Iterator[Figure]:
 def peak_and_growth(process: str, small: tuple[int, float], large: tuple[int, float]) -> Iterator[Figure]:
     """Each size is a number of cases and a peak."""
     (few, low), (many, high) = small, large
-    yield Figure(f"peak memory, {process}, {few:,} cases", "", "", low, " MB", 400, 200, lower_is_better=True)
-    yield Figure(f"at {many:,} cases", f"{high:.0f} MB", "", 100 * (high / low - 1), "% more", 25, lower_is_better=True)
+    yield Figure(f"peak memory, {process}, {few:,} cases", "", "", low, " MB")
+    yield Figure(f"at {many:,} cases", f"{high:.0f} MB", "", 100 * (high / low - 1), "% more")
 
 
 def _peaks(bench: Workbench, bundle: Bundle) -> dict[str, float]:

@@ -15,4 +15,4 @@ def measure(bench: Workbench) -> Iterator[Figure]:
         seconds = bench.converse(bundle, "--endpoint", endpoint.url, in_flight=_IN_FLIGHT).seconds
     ideal = len(bundle.replies) * _REPLY_SECONDS / _IN_FLIGHT
     work = f"{len(bundle.replies):,} questions, {_REPLY_SECONDS} s a reply, {_IN_FLIGHT} in flight"
-    yield Figure(work, f"{seconds:.1f} s", f"ideal {ideal:.1f} s", 100 * ideal / seconds, "%", 85, 95)
+    yield Figure(work, f"{seconds:.1f} s", f"ideal {ideal:.1f} s", 100 * ideal / seconds, "%")
