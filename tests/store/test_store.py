@@ -127,8 +127,8 @@ def test_a_newer_file_is_refused_untouched(store, tmp_path):
 
 def test_a_newer_journal_is_refused_and_kept(store):
     path = store.journals / "1-x-y.jsonl"
-    path.write_text('{"format":2,"run":"a"}\n{"closed":true}\n')
-    with pytest.raises(InputError, match="journal format 2"):
+    path.write_text('{"format":99,"run":"a"}\n{"closed":true}\n')
+    with pytest.raises(InputError, match="journal format 99"):
         stored(store)
     assert path.exists()
 
@@ -138,7 +138,9 @@ def test_an_older_file_is_migrated_once_and_keeps_the_analysts_own_views(store, 
     with duckdb.connect(store.path) as connection:
         connection.execute("CREATE VIEW mine AS SELECT reason FROM exclusions")
         connection.execute("CREATE OR REPLACE VIEW exclusions AS SELECT 'outdated' AS reason")
-    monkeypatch.setattr(schema, "MIGRATIONS", ["UPDATE stored_exclusions SET reason = reason || '!'"])
+    monkeypatch.setattr(
+        schema, "MIGRATIONS", [*schema.MIGRATIONS, "UPDATE stored_exclusions SET reason = reason || '!'"]
+    )
     for _ in range(2):
         assert query(store.path, "FROM mine") == [{"reason": "why!"}]
 
@@ -146,7 +148,7 @@ def test_an_older_file_is_migrated_once_and_keeps_the_analysts_own_views(store, 
 def test_a_failed_migration_leaves_the_file_as_it_was(store, monkeypatch):
     store.write("a", excluding("1"))
     with monkeypatch.context() as patch:
-        patch.setattr(schema, "MIGRATIONS", ["DELETE FROM stored_exclusions; SELECT error('no')"])
+        patch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, "DELETE FROM stored_exclusions; SELECT error('no')"])
         with pytest.raises(duckdb.Error):
             stored(store)
     assert stored(store) == [("a", "1", "why")]

@@ -77,7 +77,10 @@ class Results:
 
     def sql(self, query: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> DuckDBPyRelation:
         """The rows as they are now, in memory. Relations from any `Results` can be joined."""
-        with Store(self._db).reading() as connection, user_query(connection, query, parameters) as relation:
+        with (
+            Store(self._db).reading(limited=False) as connection,
+            user_query(connection, query, parameters) as relation,
+        ):
             return _memory().from_arrow(relation.to_arrow_table())
 
     if TYPE_CHECKING:

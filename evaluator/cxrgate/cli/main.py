@@ -13,7 +13,6 @@ from cxrgate.cli.app import app
 from cxrgate.cli.output import printable
 from cxrgate.errors import CxrgateError
 from cxrgate_common.errors import GatewayError
-from cxrgate_gateway.memory import share_one_heap
 
 
 class _Notices(logging.Handler):
@@ -24,11 +23,10 @@ class _Notices(logging.Handler):
 
 
 def main() -> None:
-    share_one_heap()
     # Few of our objects form cycles, and by default a large run would walk all its cases again and again.
     gc.set_threshold(20_000)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    # Arrow then shares the heap that we trim. OpenBLAS's threads would spin on the cores that ours need.
+    # Arrow's own allocator keeps what it has freed. OpenBLAS's threads would spin on the cores that ours need.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Both unwind the stack, so that a run closes its journal. As a container's first process we would ignore them.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from duckdb import DuckDBPyConnection
 
-from cxrgate.store import with_enough_memory
+from cxrgate.store import fetch
 
 HIDDEN = "[hidden]"
 
@@ -85,7 +85,7 @@ class Redactor:
 def read_redactor(connection: DuckDBPyConnection, runs: Sequence[str]) -> Redactor:
     """A redactor that knows the case ids, patient ids and image names of the runs."""
     ids: set[str] = set()
-    for name, is_id in with_enough_memory(connection, lambda: connection.execute(_NAMES, {"runs": runs}).fetchall()):
+    for name, is_id in map(dict.values, fetch(connection, _NAMES, {"runs": runs})):
         if name:
             bare = _EXTENSION.sub("", name)
             # A piece with no digit, like the stem of mask.png, is an ordinary word.

@@ -37,7 +37,7 @@ def export_run(db: Path, run: str, options: ExportOptions) -> int:
         raise InputError(f"--out {out} cannot be written. Name a file in a folder that exists.")
     if code and (kind != ".zip" or not code.is_dir()):
         raise InputError(f"--code {code} must be a folder, and goes with an --out that ends in .zip.")
-    with Store(db).reading() as connection:
+    with Store(db).reading(limited=False) as connection:
         row = find_run(connection, run)
         has_scores = view is None and bool(_classes(connection, run))
         if not has_scores and (kind == ".zip" or id_column):

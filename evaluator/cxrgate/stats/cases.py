@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cxrgate.stats.classification import ClassScores
 from cxrgate.stats.resampling import Floats, Indices, Mask
-from cxrgate.store import Row, fetch, with_enough_memory
+from cxrgate.store import Row, fetch, fetch_columns
 
 Subgroup = tuple[str | None, str | None]
 WHOLE_RUN: Subgroup = (None, None)
@@ -220,8 +220,7 @@ class Cases:
         return columns
 
     def _columns(self, query: str, **more: str) -> dict[str, Any]:
-        connection, parameters = self._connection, self._runs | more
-        return with_enough_memory(connection, lambda: connection.execute(query, parameters).fetchnumpy())
+        return fetch_columns(self._connection, query, self._runs | more)
 
     def _list_items(
         self, run: str, table: str, column: str, positions: Sequence[int | None], missing: np.generic

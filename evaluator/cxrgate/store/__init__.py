@@ -1,8 +1,7 @@
 """The DuckDB file and the journals that feed it."""
 
 from cxrgate.store.database import Store
-from cxrgate.store.frugal import Budget, with_enough_memory
 from cxrgate.store.journal import Journal, Row, Rows
-from cxrgate.store.queries import fetch, find_run
+from cxrgate.store.queries import fetch, fetch_columns, find_run
 
-__all__ = ["Budget", "Journal", "Row", "Rows", "Store", "fetch", "find_run", "with_enough_memory"]
+__all__ = ["Journal", "Row", "Rows", "Store", "fetch", "fetch_columns", "find_run"]

@@ -19,9 +19,8 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.store import loader, schema
-from cxrgate.store.frugal import Budget, Settings, bounded, frugal_settings
 from cxrgate.store.journal import Journal, Rows, is_closed, journal_paths, run_key
-from cxrgate_gateway.memory import release_free_memory
+from cxrgate.store.memory_limit import Settings, limit_memory, spill_settings
 
 log = logging.getLogger(__name__)
 
@@ -69,16 +68,16 @@ class Store:
         return journal_paths(self.journals) == ([but_for.path] if but_for else []) and not self.path.exists()
 
     @contextlib.contextmanager
-    def reading(self, megabytes: int | None = None) -> Iterator[DuckDBPyConnection]:
+    def reading(self, *, limited: bool = True) -> Iterator[DuckDBPyConnection]:
         """Everything stored so far, journals included, whoever else holds the file.
 
-        With a `Budget` of megabytes, every query must go through `fetch` or `with_enough_memory`.
+        Our own queries have a memory limit. A user's query is not `limited`.
         """
         if self.is_blank():
             raise InputError(f"There is no database at {self.path}; give --db the file that a run wrote.")
         self.create()
         with contextlib.ExitStack() as stack:
-            settings = stack.enter_context(frugal_settings()) if megabytes else {}
+            settings = stack.enter_context(spill_settings()) if limited else {}
             try:
                 connection = self._sync(_READ_PATIENCE_SECONDS, reader=settings) or self._connect(
                     self.path, settings, read_only=True, patience=_READ_PATIENCE_SECONDS
@@ -86,7 +85,9 @@ class Store:
             except _UnavailableError:
                 copy = self._snapshot(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cxrgate-"))))
                 connection = self._connect(copy, settings, read_only=True, patience=0)
-            with connection, bounded(connection, megabytes) if megabytes and settings else contextlib.nullcontext():
+            with connection:
+                if settings:
+                    limit_memory(connection)
                 yield connection
 
     @contextlib.contextmanager
@@ -162,22 +163,16 @@ class Store:
         return current
 
     def _load(self, path: Path, journals: list[BinaryIO], patience: float) -> dict[Path, str]:
-        """Gives the damaged journals. A checkpoint reads earlier rows again, and unbounded it would keep them all."""
-
-        def attempt(settings: Settings, *, sparing: bool) -> dict[Path, str]:
-            connection = self._connect(path, settings, read_only=False, patience=patience)
-            with connection, bounded(connection, Budget.TABLES) if sparing else contextlib.nullcontext():
-                schema.install(connection, self.path)
-                damaged = loader.load(connection, journals, stop_at_damage=sparing)
-                connection.execute("CHECKPOINT")
-                return damaged
-
-        with _loading, frugal_settings() as settings:
-            # Loading twice changes nothing. A fault may be want of memory, so only the second attempt's is believed.
-            with contextlib.suppress(duckdb.Error):
-                if settings and not attempt(settings, sparing=True):
-                    return {}
-            return attempt({}, sparing=False)
+        """Loads the journals and returns the damaged ones. Short transactions keep memory low with no limit."""
+        with (
+            _loading,
+            spill_settings() as settings,
+            self._connect(path, settings, read_only=False, patience=patience) as connection,
+        ):
+            schema.install(connection, self.path)
+            damaged = loader.load(connection, journals)
+            connection.execute("CHECKPOINT")
+            return damaged
 
     def _connect_if_current(
         self, journals: list[BinaryIO], settings: Settings, patience: float
@@ -210,7 +205,6 @@ class Store:
         return copy
 
     def _connect(self, path: Path, settings: Settings, *, read_only: bool, patience: float) -> DuckDBPyConnection:
-        release_free_memory()
         deadline = time.monotonic() + patience
         while True:
             try:

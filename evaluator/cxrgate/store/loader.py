@@ -28,9 +28,7 @@ def has_news(connection: DuckDBPyConnection, journals: Sequence[BinaryIO]) -> bo
     return any(os.fstat(file.fileno()).st_size > loaded.get(Path(file.name).name, 0) for file in journals)
 
 
-def load(
-    connection: DuckDBPyConnection, journals: Sequence[BinaryIO], *, stop_at_damage: bool = False
-) -> dict[Path, str]:
+def load(connection: DuckDBPyConnection, journals: Sequence[BinaryIO]) -> dict[Path, str]:
     """Gives the journals that are damaged, and how. Each is loaded up to its damage, and holds up no other."""
     loaded, damaged = _loaded_bytes(connection), {}
     for file in journals:
@@ -41,8 +39,6 @@ def load(
                 _load_rest(connection, run, file)
         except DamagedJournalError as error:
             damaged[path] = str(error)
-            if stop_at_damage:
-                break
     return damaged
 
 

@@ -10,16 +10,21 @@ import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from cxrgate.errors import InputError
-from cxrgate.store.frugal import with_enough_memory
 from cxrgate.store.journal import Row
+from cxrgate.store.memory_limit import lifting_limit
 
 log = logging.getLogger(__name__)
 
 
 def fetch(connection: DuckDBPyConnection, query: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[Row]:
-    rows = with_enough_memory(connection, lambda: connection.execute(query, parameters).fetchall())
+    rows = lifting_limit(connection, lambda: connection.execute(query, parameters).fetchall())
     names = [column[0] for column in connection.description]
     return [dict(zip(names, values, strict=True)) for values in rows]
+
+
+def fetch_columns(connection: DuckDBPyConnection, query: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """A NumPy array for each column of the result."""
+    return lifting_limit(connection, lambda: connection.execute(query, parameters).fetchnumpy())
 
 
 def find_run(connection: DuckDBPyConnection, run: str) -> Row:
