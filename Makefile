@@ -3,6 +3,9 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(CURDIR)/.tools/conda/bin:$(PATH)
 
+# The tests start hundreds of processes, each of which would otherwise compile every library that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-real real-setup test-image check bench stubs triton vlm
 
 demo: .venv/product
