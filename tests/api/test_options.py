@@ -32,14 +32,14 @@ def tree():
 
 def test_every_run_and_import_is_listed_here():
     groups = tree().commands
-    assert {(verb, task) for verb in ("run", "import") for task in groups[verb].commands} <= METHODS.keys()
+    assert {(verb, task) for verb in ("run", "import") for task in groups[verb].list_commands(None)} <= METHODS.keys()
 
 
 @pytest.mark.parametrize("words", METHODS, ids=" ".join)
 def test_a_command_and_its_method_take_the_same_options(words):
     typed = tree()
     for word in words:
-        typed = typed.commands[word]
+        typed = typed.get_command(None, word)
     arguments = [each for each in typed.params if each.param_type_name == "argument"]
     flags = {each.opts[0][2:].replace("-", "_") for each in typed.params if each not in arguments} - ONLY_TYPED
 

@@ -28,6 +28,20 @@ class _Root(TyperGroup):
         self.format_epilog(ctx, formatter)
 
 
+class _Tasks(TyperGroup):
+    """Its commands are made when they are asked for, so that no other command waits for the tasks to load."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        if not self.commands:
+            from cxrgate.cli.task_commands import task_commands
+
+            self.commands = task_commands(str(self.name))
+        return list(self.commands)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        return self.commands[cmd_name] if cmd_name in self.list_commands(ctx) else None
+
+
 app = typer.Typer(
     name="cxrgate",
     cls=_Root,
@@ -37,10 +51,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-run_app = typer.Typer(help="Ask a model a benchmark. The same command again resumes.", no_args_is_help=True)
-import_app = typer.Typer(help="Score results that were made elsewhere, with no endpoint.", no_args_is_help=True)
-app.add_typer(run_app, name="run", rich_help_panel=EVALUATE)
-app.add_typer(import_app, name="import", rich_help_panel=EVALUATE)
+_run = typer.Typer(cls=_Tasks, help="Ask a model a benchmark. The same command again resumes.", no_args_is_help=True)
+_import = typer.Typer(
+    cls=_Tasks, help="Score results that were made elsewhere, with no endpoint.", no_args_is_help=True
+)
+app.add_typer(_run, name="run", rich_help_panel=EVALUATE)
+app.add_typer(_import, name="import", rich_help_panel=EVALUATE)
 
 
 def _print_version(asked: bool) -> None:

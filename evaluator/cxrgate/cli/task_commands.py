@@ -1,8 +1,10 @@
 """`cxrgate run TASK` and `cxrgate import TASK`, for every installed task."""
 
 import dataclasses
+from typing import Any
 
-from cxrgate.cli.app import import_app, run_app
+import typer
+
 from cxrgate.cli.options import Db, Format, FormatOption, with_options
 from cxrgate.cli.output import print_rows
 from cxrgate.options import DEFAULT_DB, ImportOptions, Model, RunOptions, TaskOptions
@@ -10,8 +12,21 @@ from cxrgate.task.definition import Command, Task
 from cxrgate.task.registry import find_task, installed_tasks
 
 
-def _add_run(task: Task, command: Command) -> None:
-    @run_app.command(task.name, help=command.help)
+def task_commands(verb: str) -> dict[str, Any]:
+    """The commands under `run` or `import`, by name."""
+    group, tasks = typer.Typer(), installed_tasks()
+    for task in tasks.usable.values():
+        if verb == "run" and task.run:
+            _add_run(group, task, task.run)
+        elif verb == "import" and task.import_:
+            _add_import(group, task, task.import_)
+    for name in tasks.broken:
+        _add_broken(group, name)
+    return dict(typer.main.get_group(group).commands)
+
+
+def _add_run(group: typer.Typer, task: Task, command: Command) -> None:
+    @group.command(task.name, help=command.help)
     @with_options(chosen=command.options, model=Model, options=RunOptions)
     def run(
         *,
@@ -31,8 +46,8 @@ def _add_run(task: Task, command: Command) -> None:
             conclude(starting.run(task, chosen, model, options), format)
 
 
-def _add_import(task: Task, command: Command) -> None:
-    @import_app.command(task.name, help=command.help)
+def _add_import(group: typer.Typer, task: Task, command: Command) -> None:
+    @group.command(task.name, help=command.help)
     @with_options(chosen=command.options, options=ImportOptions)
     def import_(
         *, db: Db = DEFAULT_DB, format: FormatOption = Format.table, chosen: TaskOptions, options: ImportOptions
@@ -43,17 +58,7 @@ def _add_import(task: Task, command: Command) -> None:
         conclude(starting.import_(task, chosen, dataclasses.replace(options, db=db)), format)
 
 
-def _add_broken(name: str) -> None:
+def _add_broken(group: typer.Typer, name: str) -> None:
     """So that the user learns why it cannot be used, and not just that it is unknown."""
     settings = {"allow_extra_args": True, "ignore_unknown_options": True}
-    for group in run_app, import_app:
-        group.command(name, help="Its package cannot be loaded.", context_settings=settings)(lambda: find_task(name))
-
-
-for each in installed_tasks().usable.values():
-    if each.run:
-        _add_run(each, each.run)
-    if each.import_:
-        _add_import(each, each.import_)
-for broken in installed_tasks().broken:
-    _add_broken(broken)
+    group.command(name, help="Its package cannot be loaded.", context_settings=settings)(lambda: find_task(name))
