@@ -14,6 +14,8 @@ from cxrgate.demo.phantoms import write_phantoms
 from cxrgate.errors import InputError
 from cxrgate.options import CheckOptions, Model, TableSource
 from cxrgate.runs.running import connected
+from cxrgate.sources.locations import join
+from cxrgate.sources.reading import in_waiting_thread, read_image
 from cxrgate.tables.images import ImageIndex
 from cxrgate.tables.predictions import Predictions
 from cxrgate.task.questioning import generation_message
@@ -36,7 +38,7 @@ Response = TypeVar("Response", pb.ChatResponse, pb.ClassifyResponse, pb.SegmentR
 
 @dataclass(frozen=True)
 class Finding:
-    """`warn` is something that cxrgate copes with; `fail` would spoil or stop a run."""
+    """The result of one check. `warn` is something that cxrgate copes with; `fail` would spoil or stop a run."""
 
     check: str
     result: Literal["pass", "warn", "fail"]
@@ -47,7 +49,7 @@ class Finding:
 @dataclass(frozen=True)
 class VendorScores:
     path: TableSource
-    images: Path
+    images: str
     tolerance: float
 
 
@@ -78,7 +80,7 @@ def check_model(model: Model, options: CheckOptions) -> list[Finding]:
     vendor = None
     if options.scores:
         beside = options.scores.parent if isinstance(options.scores, Path) else Path()
-        vendor = VendorScores(options.scores, options.images or beside, options.tolerance)
+        vendor = VendorScores(options.scores, options.images or str(beside), options.tolerance)
     with connected(model) as client:
         checker = Checker(client, model.name, generation_message(options.generation))
         background.wait_for(checker.check(vendor))
@@ -240,12 +242,13 @@ class Checker:
         for row, file in enumerate(files):
             if file is None:
                 raise theirs.table.error(row, theirs.id_column, f"matches no file in {vendor.images}")
-            image = pb.Image(data=(vendor.images / file).read_bytes())
+            location = join(vendor.images, file)
+            image = pb.Image(data=await in_waiting_thread(read_image, location))
             try:
                 ours[row] = _values(await self._scores(image, list(columns)))
             except _NoAnswerError as error:
                 if error.kind == pb.FAILURE_KIND_BAD_IMAGE:
-                    raise InputError(f"{vendor.images / file}: {error}") from error
+                    raise InputError(f"{location}: {error}") from error
                 raise
         gaps = np.where(np.isnan(expected), -1, np.nan_to_num(np.abs(ours - expected), nan=np.inf))
         row, place = divmod(int(gaps.argmax()), len(columns))

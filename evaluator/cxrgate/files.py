@@ -1,8 +1,7 @@
-"""Hashes and text of the user's files."""
+"""The text of a user's file, and the JSON form in which values are stored and hashed."""
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,30 +24,6 @@ def to_json(value: Any, option: int = orjson.OPT_SORT_KEYS) -> bytes:
 
 def json_sha256(value: Any) -> str:
     return hashlib.sha256(to_json(value)).hexdigest()
-
-
-def file_sha256(path: Path | str) -> bytes:
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
-
-
-def combined_sha256(digests: Iterable[bytes]) -> str:
-    """For one file this is its own SHA-256, so that `sha256sum` can check it."""
-    parts = list(digests)
-    return parts[0].hex() if len(parts) == 1 else hashlib.sha256(b"".join(parts)).hexdigest()
-
-
-def stamp(paths: Sequence[str]) -> tuple[str, int]:
-    """A mark that changes whenever one of the files may have, and their total size."""
-    marks, size = [], 0
-    for path in paths:
-        try:
-            status = Path(path).stat()
-        except OSError:
-            continue
-        marks.append((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-        size += status.st_size
-    return json_sha256(marks)[:16], size
 
 
 def read_text(path: Path) -> str:

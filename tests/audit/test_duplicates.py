@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -12,17 +10,17 @@ PICTURES = [textured(seed) for seed in range(20)]
 
 def prints(pictures):
     rows = np.array([fingerprint(pixels) for pixels in pictures], FINGERPRINT)
-    return Fingerprints([Path(str(number)) for number in range(len(rows))], rows)
+    return Fingerprints([str(number) for number in range(len(rows))], rows)
 
 
 def pairs(*lists):
-    return [(int(found.first.name), int(found.second.name)) for found in find_duplicates(*map(prints, lists))]
+    return [(int(found.first), int(found.second)) for found in find_duplicates(*map(prints, lists))]
 
 
 @pytest.mark.parametrize("copy", COPIES.values(), ids=COPIES)
 def test_a_copy_is_found_among_lookalikes(copy):
     (found,) = find_duplicates(prints([*PICTURES, copy(PICTURES[7])]))
-    assert (found.first.name, found.second.name, found.exact) == ("7", "20", False)
+    assert (found.first, found.second, found.exact) == ("7", "20", False)
 
 
 def test_between_two_lists_only_pairs_that_cross_are_given():
@@ -66,9 +64,9 @@ def test_the_same_pixels_in_another_format_are_an_exact_copy(tmp_path):
     }
     for path, data in files.items():
         path.write_bytes(data)
-    a, b, c = files
+    a, b, c = map(str, files)
     expected = [Duplicate(*pair, exact=True, similarity=1.0) for pair in [(a, b), (a, c), (b, c)]]
-    assert find_duplicates(fingerprint_files(files)) == expected
+    assert find_duplicates(fingerprint_files([a, b, c])) == expected
 
 
 def test_unreadable_files_are_named_and_the_rest_keep_their_order(tmp_path):
@@ -76,6 +74,7 @@ def test_unreadable_files_are_named_and_the_rest_keep_their_order(tmp_path):
     cut.write_bytes(png_bytes()[:-40])
     good.write_bytes(png_bytes(PICTURES[0]))
     colour.write_bytes(png_bytes(np.dstack([PICTURES[0], PICTURES[0], PICTURES[0] // 2])))
+    cut, good, missing, colour = map(str, (cut, good, missing, colour))
     done = []
     result = fingerprint_files([cut, good, missing, colour], done.append)
     assert (result.paths, list(result.unreadable), sum(done)) == ([good, colour], [cut, missing], 4)

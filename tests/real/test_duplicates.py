@@ -25,12 +25,12 @@ HARDEST = ("resized to 224, JPEG 50", "the brighter half clipped")
 @pytest.fixture(scope="module")
 def sites(shared):
     names = ("nih", "guangzhou", "hannover")
-    return {name: fingerprint_files(sorted((shared / "data" / name / "images").iterdir())) for name in names}
+    return {name: fingerprint_files(sorted(map(str, (shared / "data" / name / "images").iterdir()))) for name in names}
 
 
 def over_pixels(function, paths):
     with ThreadPoolExecutor(usable_cores()) as pool:
-        return list(pool.map(lambda path: function(render(path.read_bytes()).pixels), paths))
+        return list(pool.map(lambda path: function(render(Path(path).read_bytes()).pixels), paths))
 
 
 def every_similarity(rows):
@@ -51,9 +51,9 @@ def test_only_guangzhous_repeated_files_are_flagged(sites):
     assert find_duplicates(sites["nih"]) == find_duplicates(sites["hannover"]) == []
     assert find_duplicates(sites["nih"], sites["guangzhou"]) == find_duplicates(sites["nih"], sites["hannover"]) == []
     repeated = find_duplicates(sites["guangzhou"])
-    print([(found.first.name, found.second.name) for found in repeated])
+    print([(found.first, found.second) for found in repeated])
     assert len(repeated) == 6
-    assert all(found.exact and found.first.read_bytes() == found.second.read_bytes() for found in repeated)
+    assert all(found.exact and Path(found.first).read_bytes() == Path(found.second).read_bytes() for found in repeated)
 
 
 def test_planted_copies_are_found_with_no_false_alarm(sites, monkeypatch):
@@ -103,9 +103,9 @@ def test_candidates_stay_in_step_with_the_number_of_images(sites, monkeypatch):
     assert collisions[1] >= collisions[0] > 0
 
     for count in (TRIAL_IMAGES // 8, TRIAL_IMAGES // 4, TRIAL_IMAGES // 2, TRIAL_IMAGES):
-        images = Fingerprints([Path(str(number)) for number in range(count)], rows[:count])
+        images = Fingerprints([str(number) for number in range(count)], rows[:count])
         started = time.process_time()
-        found = [(int(pair.first.name), int(pair.second.name)) for pair in find_duplicates(images)]
+        found = [(int(pair.first), int(pair.second)) for pair in find_duplicates(images)]
         seconds, candidates = time.process_time() - started, len(candidate_pairs(images.rows)[0])
         print(f"{count:,} images: {candidates:,} candidates, {len(found):,} found, {seconds:.1f} CPU s")
         assert found == [(number - 1, number) for number in range(99, count, 100)]

@@ -123,7 +123,7 @@ def test_named_classes_are_scored_apart(tmp_path):
 
 def test_a_site_is_never_given_another_sites_mask(tmp_path):
     table = MaskTable(write(tmp_path, [("a", 1, box(0), box(0)), ("b", 1, box(0), None)]), needs_images=False)
-    assert table.predicted_masks(tmp_path / "model") == [tmp_path / "model/a/1.png", None]
+    assert table.predicted_masks(str(tmp_path / "model")) == [str(tmp_path / "model/a/1.png"), None]
 
 
 def test_a_model_that_names_its_classes_is_matched_by_name():

@@ -13,7 +13,7 @@ import pytest
 from cxrgate.errors import InputError
 from cxrgate.tables.options import LabelOptions
 from cxrgate.tables.predictions import Predictions
-from cxrgate.tables.sites import read_sources
+from cxrgate.tables.sites import read_sites
 from cxrgate.tasks.classify.classes import parse_classes
 from support.label_files import LAYOUTS, MIMIC_METADATA
 
@@ -39,7 +39,7 @@ SPLINTERS = [
 
 
 def read_labels(path):
-    read_sources(path, LabelOptions(), images=None, metadata=None)
+    read_sites(path, LabelOptions(), images=None, metadata=None)
 
 
 def read_predictions(path):

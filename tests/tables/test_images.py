@@ -12,7 +12,7 @@ def find(tmp_path, files, ids):
         (tmp_path / "images" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "images" / name).touch()
     (tmp_path / "ids.csv").write_text("\n".join(["image", *ids]))
-    return ImageIndex(tmp_path / "images").find(read_table(tmp_path / "ids.csv"), "image")
+    return ImageIndex(str(tmp_path / "images")).find(read_table(tmp_path / "ids.csv"), "image")
 
 
 def write_dicom(path, uid):

@@ -6,7 +6,7 @@ from cxrgate.errors import InputError
 from cxrgate.tables import vocabulary
 from cxrgate.tables.attributes import age_band
 from cxrgate.tables.options import LabelOptions
-from cxrgate.tables.sites import read_sources
+from cxrgate.tables.sites import read_sites
 from support.label_files import LAYOUTS, MIMIC_METADATA
 
 
@@ -16,7 +16,7 @@ def read(tmp_path, caplog):
 
     def read(text, **options):
         (tmp_path / "labels.csv").write_text(text)
-        return read_sources(tmp_path / "labels.csv", LabelOptions(**options), images=None, metadata=None)[0].labels
+        return read_sites(tmp_path / "labels.csv", LabelOptions(**options), images=None, metadata=None)[0].labels
 
     return read
 

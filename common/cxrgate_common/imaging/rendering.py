@@ -1,5 +1,6 @@
 """From bytes in any supported format to an 8-bit picture, and to the bytes that a chat model is sent."""
 
+import io
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,9 +72,9 @@ def shrink(pixels: Pixels, max_side: int | None) -> Pixels:
     return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC, reducing_gap=1.0))
 
 
-def dicom_tags(path: Path | str, keywords: Iterable[str]) -> dict[str, str] | None:
+def dicom_tags(image: Path | str | bytes, keywords: Iterable[str]) -> dict[str, str] | None:
     """Those of the header's `keywords` that have a value, or None if the file is not DICOM. No pixel is read."""
-    with Path(path).open("rb") as file:
+    with io.BytesIO(image) if isinstance(image, bytes) else Path(image).open("rb") as file:
         if sniff(file.read(SNIFF_BYTES)) != "DICOM":
             return None
         from cxrgate_common.imaging.dicom.header import read_header

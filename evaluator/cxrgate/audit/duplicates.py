@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,8 +24,8 @@ _PAIRS_A_BATCH = 8192
 
 @dataclass(frozen=True)
 class Duplicate:
-    first: Path
-    second: Path
+    first: str
+    second: str
     exact: bool  # the same rendered pixels, whatever the files' format and metadata
     similarity: float  # from LEAST_SIMILARITY to 1
 

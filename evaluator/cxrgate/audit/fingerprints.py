@@ -8,15 +8,15 @@ import itertools
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from cxrgate.sources.reading import UnreadableError, read_image
 from cxrgate_common.cores import usable_cores
 from cxrgate_common.errors import ImageError
-from cxrgate_common.imaging import MAX_IMAGE_BYTES, render
+from cxrgate_common.imaging import render
 
 BLOCKS_A_SIDE = 15
 NO_PEAK = 255
@@ -41,17 +41,17 @@ FINGERPRINT = np.dtype(
 
 @dataclass(frozen=True)
 class Fingerprints:
-    paths: list[Path]  # the readable files, in the order given
+    paths: list[str]  # the locations of the readable files, in the order given
     rows: NDArray[np.void]  # one FINGERPRINT a path
-    unreadable: dict[Path, str] = field(default_factory=dict)  # and why
+    unreadable: dict[str, str] = field(default_factory=dict)  # and why
 
 
-def fingerprint_files(paths: Iterable[Path], advance: Callable[[int], object] | None = None) -> Fingerprints:
+def fingerprint_files(paths: Iterable[str], advance: Callable[[int], object] | None = None) -> Fingerprints:
     """Holds one image a core at a time. `advance` is told of each further number of files done."""
     paths = list(paths)
     rows = np.zeros(len(paths), FINGERPRINT)
-    readable: list[Path] = []
-    unreadable: dict[Path, str] = {}
+    readable: list[str] = []
+    unreadable: dict[str, str] = {}
     with ThreadPoolExecutor(usable_cores()) as pool:
         batches = (paths[start : start + _FILES_A_BATCH] for start in range(0, len(paths), _FILES_A_BATCH))
         results = itertools.chain.from_iterable(pool.map(_fingerprint_file, batch) for batch in batches)
@@ -66,15 +66,13 @@ def fingerprint_files(paths: Iterable[Path], advance: Callable[[int], object] | 
     return Fingerprints(readable, rows[: len(readable)], unreadable)
 
 
-def _fingerprint_file(path: Path) -> NDArray[np.void] | str:
+def _fingerprint_file(path: str) -> NDArray[np.void] | str:
     try:
-        with path.open("rb") as file:
-            data = file.read(min(path.stat().st_size, MAX_IMAGE_BYTES + 1))
-        return fingerprint(render(data).pixels)
+        return fingerprint(render(read_image(path)).pixels)
     except ImageError as error:
         return str(error)
-    except OSError as error:
-        return f"the file cannot be read ({error.strerror}); check its path."
+    except UnreadableError as error:
+        return f"the file cannot be read ({error.reason}); check its path."
 
 
 def fingerprint(pixels: NDArray[np.uint8]) -> NDArray[np.void]:

@@ -4,7 +4,6 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
@@ -55,13 +54,13 @@ class Screen:
     def __init__(self, cases: Sequence[_Case]) -> None:
         self._cases = cases
         self._sites = len({case.site for case in cases})
-        self._owners: dict[Path, list[_Case]] = defaultdict(list)
+        self._owners: dict[str, list[_Case]] = defaultdict(list)
         for case in cases:
             for image in case.images:
-                self._owners[Path(image)].append(case)
+                self._owners[image].append(case)
 
     def checks(self, training: Training | None) -> list[str]:
-        """Those that `findings` gives."""
+        """The names of the checks that apply, in the order of `findings`."""
         images, patients, sites = bool(self._owners), any(case.patient for case in self._cases), self._sites > 1
         training = training or Training()
         applies = {
@@ -103,10 +102,10 @@ class Screen:
 
     def _copies(self, own: Fingerprints) -> Iterator[Finding]:
         """Of each group of copies the first case stays, and the others are the leaks."""
-        first: dict[Path, Path] = {}
-        alike: dict[Path, float] = {}
+        first: dict[str, str] = {}
+        alike: dict[str, float] = {}
 
-        def root(path: Path) -> Path:
+        def root(path: str) -> str:
             while path in first:
                 path = first[path]
             return path
@@ -136,7 +135,7 @@ class Screen:
 
     def _copies_in_training(self, own: Fingerprints, trained: Fingerprints) -> Finding:
         leaks = [
-            {"case_id": case.id, "other": str(pair.second), "similarity": pair.similarity}
+            {"case_id": case.id, "other": pair.second, "similarity": pair.similarity}
             for pair in sorted(find_duplicates(own, trained), key=lambda pair: pair.similarity)
             for case in self._owners[pair.first]
         ]
@@ -201,7 +200,7 @@ def _of_patient(case: _Case) -> Row:
     return {"case_id": case.id, "other": case.patient, "similarity": None}
 
 
-def _fingerprints(label: str, paths: Sequence[Path]) -> Fingerprints:
+def _fingerprints(label: str, paths: Sequence[str]) -> Fingerprints:
     done = 0
     with showing_progress(label, len(paths), 0) as show:
 

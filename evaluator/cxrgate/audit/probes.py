@@ -17,11 +17,12 @@ from cxrgate import client
 from cxrgate.audit.perturb import PERTURBATIONS
 from cxrgate.client import background
 from cxrgate.errors import InputError
-from cxrgate.files import combined_sha256, file_sha256
 from cxrgate.options import Model, RunOptions
 from cxrgate.runs.ledger import stored_run_row
 from cxrgate.runs.planning import data_sha256, labels_of, sample, stable_hash
 from cxrgate.runs.running import Probe, RunResult, connected, run_benchmark
+from cxrgate.sources.changes import are_unchanged
+from cxrgate.sources.reading import UnreadableError, read_image
 from cxrgate.store import Row, Store, fetch
 from cxrgate.task.benchmark import Case, CaseFailedError
 from cxrgate.task.definition import Task, resolved
@@ -127,9 +128,12 @@ class Reruns:
                 yield moved
 
     def _verify(self, cases: Sequence[Case]) -> None:
-        if not all(case.id in self._verified or _unchanged(case, self._hashes[case.id]) for case in cases):
-            raise self._changed()
-        self._verified |= {case.id for case in cases}
+        for case in cases:
+            if case.id not in self._verified and not are_unchanged(
+                case.images + case.truth_files, self._hashes[case.id]
+            ):
+                raise self._changed()
+            self._verified.add(case.id)
 
     def _changed(self) -> InputError:
         name = self._run["run"]
@@ -156,27 +160,20 @@ class Reruns:
 
     def _other_patients(self, seed: int, case: Case, path: str, data: bytes) -> bytes:
         """The other patient is drawn with no regard to the truth. The size stays, so that it gives nothing away."""
-        dice = random.Random(stable_hash("other_patient", seed, case.id))
-        while _patient(other := dice.choice(self._completed)) == _patient(case):
+        generator = random.Random(stable_hash("other_patient", seed, case.id))
+        while _patient(other := generator.choice(self._completed)) == _patient(case):
             pass
-        source = other.images[min(case.images.index(path), len(other.images) - 1)]
+        location = other.images[min(case.images.index(path), len(other.images) - 1)]
         try:
-            pixels = render(Path(source).read_bytes()).pixels
-        except OSError as error:
-            raise CaseFailedError(f"{source}: {error.strerror}.") from error
+            pixels = render(read_image(location)).pixels
+        except UnreadableError as error:
+            raise CaseFailedError(str(error), by_endpoint=error.store_is_down) from error
         height, width = render(data).pixels.shape[:2]
         return encode_png(np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR)))
 
 
 def _patient(case: Case) -> tuple[str | None, ...]:
     return (case.patient,) if case.patient else (None, case.id)
-
-
-def _unchanged(case: Case, sha256: str) -> bool:
-    try:
-        return combined_sha256(map(file_sha256, case.images + case.truth_files)) == sha256
-    except OSError:
-        return False
 
 
 def _balanced_order(cases: Sequence[Case], empty_masks: Collection[str], seed: int) -> Sequence[Case]:

@@ -1,6 +1,5 @@
 """What a user says that the model was trained on: folders of images, and lists of images or patients."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,9 +8,11 @@ from pathlib import Path
 from cxrgate.errors import InputError
 from cxrgate.files import read_text
 from cxrgate.options import TableSource
+from cxrgate.sources.locations import locate, scheme_of
+from cxrgate.sources.reading import image_exists, list_folder
+from cxrgate.sources.registry import installed_sources
 from cxrgate.tables.attributes import read_group_ids
 from cxrgate.tables.ids import ID_COLUMNS, find_id_column
-from cxrgate.tables.images import ImageIndex
 from cxrgate.tables.layouts import PATIENT_COLUMNS, find_patient_column
 from cxrgate.tables.patients import patient_key as patient_key
 from cxrgate.tables.read import read_table
@@ -23,13 +24,13 @@ _CHEXPERT_PATIENT = re.compile(r"patient[0-9]+(?=[/\\_]study[0-9])", re.IGNORECA
 
 
 def path_parts(name: str) -> tuple[str, ...]:
-    """Equal whatever the case, the kind of slash or the extension."""
+    """A name's folders and stem, the same whatever its case, kind of slash or extension."""
     return tuple(part for part in re.split(r"[/\\]", _EXTENSION.sub("", name.casefold())) if part not in ("", "."))
 
 
 @dataclass
 class Training:
-    files: list[Path] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     patients: set[tuple[str, str]] = field(default_factory=set)
     """Each with its site, or "" where the list gives none."""
@@ -37,16 +38,17 @@ class Training:
     """Rows whose patient is blank, or was rounded by a spreadsheet."""
 
 
-def read_training(sources: Sequence[TableSource]) -> Training:
+def read_training(given: Sequence[TableSource | str]) -> Training:
+    """Each item is a folder, a list, or as text the URL of a folder."""
     training = Training()
-    for source in sources:
-        if isinstance(source, Path) and source.is_dir():
-            files = [source / name for name in ImageIndex(source).files if not name.lower().endswith(_NOT_IMAGES)]
-            if not files:
-                raise InputError(f"The training folder {source} holds no images; check the path.")
-            training.files += files
+    for item in given:
+        if isinstance(item, str) or (isinstance(item, Path) and item.is_dir()):
+            names = [name for name in list_folder(str(item)) if not name.lower().endswith(_NOT_IMAGES)]
+            if not names:
+                raise InputError(f"The training folder {item} holds no images; check the path.")
+            training.files += (locate(name, item) for name in names)
         else:
-            _read_list(source, training)
+            _read_list(item, training)
     return training
 
 
@@ -70,7 +72,9 @@ def _read_list(path: TableSource, training: Training) -> None:
     training.anonymous += patients.count("") if any(patients) else 0
     training.names += filter(None, names)
     folder = path.parent if isinstance(path, Path) else Path()
-    training.files += (folder / name for name in names if name and os.path.isfile(folder / name))  # noqa: PTH113
+    # A URL that no source reads is still a name to look for.
+    readable = (name for name in names if name and scheme_of(name) in installed_sources().usable)
+    training.files += filter(image_exists, (locate(name, folder) for name in readable))
 
 
 def _bare_list(path: Path) -> list[str] | None:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cxrgate.options import TableSource, build, declared
+from cxrgate.options import Location, TableSource, build, declared
 from cxrgate.options.declaration import Declared
 
 
@@ -64,7 +64,7 @@ def _parameter(name: str, each: Declared) -> inspect.Parameter:
     option = each.option
     assert option is not None
     kind = each.item_kind or each.kind
-    kind, default = Path if kind is TableSource else kind, each.default
+    kind, default = {TableSource: Path, Location: str}.get(kind, kind), each.default
     if option.typed_as:
         kind, default = option.typed_as, default if each.is_argument else option.typed_default
     elif each.item_kind:

@@ -1,6 +1,6 @@
 """What a user can choose. Each option is declared once; the command line, the Python API and recipes follow."""
 
-from cxrgate.options.declaration import Option, TableSource, build, declared, to_recipe
+from cxrgate.options.declaration import Location, Option, TableSource, build, declared, to_recipe
 from cxrgate.options.per_class import EVERY_CLASS, PerClass, per_class
 from cxrgate.options.shared import (
     DEFAULT_DB,
@@ -20,6 +20,7 @@ __all__ = [
     "ExportOptions",
     "Generation",
     "ImportOptions",
+    "Location",
     "Model",
     "Option",
     "PerClass",

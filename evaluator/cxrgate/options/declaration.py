@@ -7,9 +7,10 @@ import typing
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, Union
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NewType, TypeVar, Union
 
 from cxrgate.errors import InputError
+from cxrgate.sources.locations import is_url, locate
 
 if TYPE_CHECKING:
     from cxrgate.tables.memory import TableSource as TableSource
@@ -18,6 +19,9 @@ else:
     class TableSource:
         """The type of an option that is a table: a path or, in Python, a data frame. Arrow is slow to import."""
 
+
+Location = NewType("Location", str)
+"""The type of an option that is a folder of images. Its value is an absolute path or a URL, as text."""
 
 OptionsT = TypeVar("OptionsT")
 IN_MEMORY = "<in memory>"
@@ -113,6 +117,11 @@ def as_table(value: Any, name: str) -> TableSource:
     return value if isinstance(value, MemoryTable) else MemoryTable(value, name)
 
 
+def as_location(value: str | os.PathLike[str]) -> Location:
+    text = os.fspath(value)
+    return Location(locate(text, "") if is_url(text) else str(Path(text).absolute()))
+
+
 def _converted(each: Declared, value: Any) -> Any:
     if each.option is None:
         # Here None has a meaning of its own: a generation setting that is left to the server.
@@ -128,6 +137,8 @@ def _converted(each: Declared, value: Any) -> Any:
 def _of_kind(each: Declared, kind: Any, value: Any) -> Any:
     if kind is TableSource:
         return as_table(value, each.name)
+    if kind is Location:
+        return as_location(value)
     if typing.get_origin(kind) is Literal and value not in typing.get_args(kind):
         raise InputError(f"{each.name} is one of {', '.join(typing.get_args(kind))}, not {value!r}.")
     if each.option and each.option.minimum is not None and not value >= each.option.minimum:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from cxrgate.errors import InputError
-from cxrgate.options.declaration import Option, TableSource
+from cxrgate.options.declaration import Location, Option, TableSource
 
 DEFAULT_DB = Path("cxrgate.duckdb")
 
@@ -138,7 +138,7 @@ class RunOptions(ImportOptions):
 @dataclass(frozen=True, kw_only=True)
 class CheckOptions:
     scores: Annotated[TableSource | None, Option("Your own scores for a few images, to reproduce.", "FILE")] = None
-    images: Annotated[Path | None, Option("Those images; by default beside --scores.", "DIR")] = None
+    images: Annotated[Location | None, Option("Those images; by default beside --scores.", "DIR")] = None
     tolerance: Annotated[float, Option("How far a score may be from yours.", minimum=0)] = 0.001
     generation: Generation = field(default_factory=Generation)
 

@@ -2,8 +2,7 @@
 
 import base64
 import io
-from os import PathLike
-from pathlib import Path
+from os import PathLike, fspath
 
 _SIDE = 420
 
@@ -12,15 +11,13 @@ def picture(path: str | PathLike[str]) -> str | None:
     """A data URL of the pixels alone, with none of the file's headers; None if the file is gone or unreadable."""
     from PIL import Image
 
+    from cxrgate.sources.reading import UnreadableError, read_image
     from cxrgate_common import imaging
     from cxrgate_common.errors import ImageError
 
     try:
-        if not Path(path).is_file():
-            return None
-        with Path(path).open("rb") as file:
-            pixels = imaging.render(file.read(imaging.MAX_IMAGE_BYTES + 1)).pixels
-    except (OSError, ImageError):
+        pixels = imaging.render(read_image(fspath(path))).pixels
+    except (UnreadableError, ImageError):
         return None
     encoded = io.BytesIO()
     # Full colour resolution keeps the thin outlines and points of an overlay.

@@ -7,10 +7,9 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Generic
 
-from cxrgate.tables.images import may_be_dicom, readable_tags
+from cxrgate.sources.reading import may_be_dicom, readable_tags
 from cxrgate.tables.patients import is_no_id
 from cxrgate.task.benchmark import Case, CaseT
 from cxrgate.task.case_columns import field, replacing
@@ -28,9 +27,9 @@ class HeaderPatients(Generic[CaseT]):
 
 
 def patient_id(images: Iterable[str]) -> str:
-    """That of the first image which has one. Blank where an anonymiser has written a word in its place."""
+    """The PatientID of the first image that has one. A word that an anonymiser left in its place does not count."""
     for path in filter(may_be_dicom, images):
-        found = readable_tags(Path(path), ["PatientID"]).get("PatientID", "")
+        found = readable_tags(path, ["PatientID"]).get("PatientID", "")
         if not is_no_id(found) and found.casefold() not in _PLACEHOLDERS:
             return found
     return ""

@@ -14,10 +14,11 @@ import orjson
 from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import InputError
-from cxrgate.files import combined_sha256, file_sha256, json_sha256, stamp
+from cxrgate.files import json_sha256
 from cxrgate.options import RunOptions
 from cxrgate.runs.identity import choose_name, default_name, differences
 from cxrgate.runs.planning import Plan, data_sha256, labels_of
+from cxrgate.sources.changes import are_unchanged
 from cxrgate.store import Journal, Row, Rows, Store, fetch
 from cxrgate.task.benchmark import Case, CaseSet, CaseT, LeftOutKind
 from cxrgate.task.case_columns import field, take
@@ -210,15 +211,9 @@ class Ledger(Generic[CaseT]):
                         self._check_files(cases[place], sha256, files_stamp)
         return states
 
-    def _check_files(self, case: Case, sha256: str, files_stamp: str) -> None:
+    def _check_files(self, case: Case, sha256: str, files_stamp: str | None) -> None:
         paths = case.images + case.truth_files
-        if stamp(paths)[0] == files_stamp:
-            return
-        try:
-            same = combined_sha256(map(file_sha256, paths)) == sha256
-        except OSError:
-            same = False
-        if not same:
+        if not are_unchanged(paths, sha256, files_stamp):
             raise self.refusal(f"the image data of case {case.id} ({paths[0] if paths else 'now missing'})")
 
     def _partial_conversations(self, connection: DuckDBPyConnection) -> Mapping[str, Mapping[str, Row]]:

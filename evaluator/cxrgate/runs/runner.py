@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from typing import Generic
 
 from cxrgate.client import Client
-from cxrgate.files import stamp
 from cxrgate.runs.ledger import Ledger, now, of_case
 from cxrgate.runs.progress import Advance
+from cxrgate.sources.changes import stamp
+from cxrgate.sources.reading import are_local, in_waiting_thread
 from cxrgate.store import Rows
 from cxrgate.task.benchmark import Benchmark, CaseFailedError, CaseT
 from cxrgate.task.session import ImageSwap, RunContext, RunStoppedError, Session
@@ -21,12 +22,12 @@ LOAD_EVERY_SECONDS = 15.0
 MOST_FAILURES_IN_A_ROW = 25
 _FAILURES_SHOWN = 5
 # A CheXpercept conversation fits its share; 15 MB DICOM files wait their turn.
-_BYTES_A_SLOT = 5 << 20
+_BYTES_PER_CASE_IN_FLIGHT = 5 << 20
 _LEAST_BYTES = 64 << 20
 
 
 class _ByteBudget:
-    """First come, first served. A case larger than the whole budget runs alone."""
+    """Bounds the bytes of the images in flight, in order of arrival. A case larger than the budget runs alone."""
 
     def __init__(self, size: int) -> None:
         self._size = self._free = size
@@ -59,11 +60,11 @@ class Runner(Generic[CaseT]):
 
     async def play(self, concurrency: int, advance: Advance) -> None:
         cases = iter(self._ledger.remaining)
-        budget = _ByteBudget(max(_LEAST_BYTES, _BYTES_A_SLOT * concurrency))
+        budget = _ByteBudget(max(_LEAST_BYTES, _BYTES_PER_CASE_IN_FLIGHT * concurrency))
         slots = min(concurrency, len(self._ledger.remaining))
         workers = [asyncio.create_task(self._work(cases, budget, advance)) for _ in range(slots)]
         over = asyncio.Event()
-        keeper = asyncio.create_task(self._keep_house(over))
+        saver = asyncio.create_task(self._save_periodically(over))
         try:
             await asyncio.gather(*workers)
         finally:
@@ -71,10 +72,10 @@ class Runner(Generic[CaseT]):
                 worker.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
             over.set()
-            await keeper
+            await saver
 
-    async def _keep_house(self, over: asyncio.Event) -> None:
-        """It is stopped by `over`, not cancelled, since a cancelled thread would go on using the journal."""
+    async def _save_periodically(self, over: asyncio.Event) -> None:
+        """Flushes and loads the journal. `over` stops this, since a cancelled thread would go on using it."""
         last_load = time.monotonic()
         while True:
             try:
@@ -89,7 +90,8 @@ class Runner(Generic[CaseT]):
 
     async def _work(self, cases: Iterator[CaseT], budget: _ByteBudget, advance: Advance) -> None:
         for case in cases:
-            files_stamp, size = stamp(case.images + case.truth_files)
+            files = case.images + case.truth_files
+            files_stamp, size = stamp(files) if are_local(files) else await in_waiting_thread(stamp, files)
             await budget.take(size)
             try:
                 await self._play_case(case, files_stamp)
@@ -97,11 +99,11 @@ class Runner(Generic[CaseT]):
                 budget.give_back(size)
             advance(self.completed, self.failed)
 
-    async def _play_case(self, case: CaseT, files_stamp: str) -> None:
+    async def _play_case(self, case: CaseT, files_stamp: str | None) -> None:
         session = Session(self._context, case, self._ledger.earlier.get(case.id, {}))
         try:
             rows = await self._benchmark.play(case, session)
-            sha256 = session.sha256(case.images + case.truth_files)
+            sha256 = await session.sha256(case.images + case.truth_files)
         except CaseFailedError as error:
             self._store(case, error.rows, completed=False, error=str(error))
             self._count_failure(case, error)

@@ -12,7 +12,6 @@ from typing import Any
 from cxrgate import client
 from cxrgate.client import background
 from cxrgate.errors import IncompleteError, InputError
-from cxrgate.files import stamp
 from cxrgate.options import Model, RunOptions
 from cxrgate.runs.identity import differences
 from cxrgate.runs.ledger import Ledger, new_run_row, now, of_case, open_ledger, write_in_batches
@@ -20,6 +19,7 @@ from cxrgate.runs.legacy import stored_reading
 from cxrgate.runs.planning import Plan, make_plan
 from cxrgate.runs.progress import showing_progress
 from cxrgate.runs.runner import Runner
+from cxrgate.sources.changes import stamp
 from cxrgate.store import Row, Rows, fetch
 from cxrgate.task.benchmark import Benchmark, CaseFailedError, CaseSet, CaseT, Import
 from cxrgate.task.definition import resolved
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class RunResult:
-    """The counts are of this shard's cases."""
+    """A run's name and database, and how many of this shard's cases were completed or failed."""
 
     name: str
     db: Path
@@ -56,7 +56,7 @@ def count_work(benchmark: Benchmark[CaseT], options: RunOptions) -> Row:
         "cases": len(cases),
         "requests": sum(case.calls for case in cases),
         "images": sum(len(case.images) for case in cases),
-        "image_bytes": sum(stamp(case.images)[1] for case in cases),
+        "image_bytes": sum(stamp(case.images).size for case in cases),
     }
 
 
@@ -185,7 +185,7 @@ def _update_patients(ledger: Ledger[CaseT]) -> None:
 def _play(runner: Runner[CaseT], ledger: Ledger[CaseT], concurrency: int) -> None:
     total = ledger.done_before + len(ledger.remaining)
 
-    def standing() -> str:
+    def how_to_resume() -> str:
         done = ledger.done_before + runner.completed
         return f"Run {ledger.name} has {done} of {total} cases stored; the same command (without --fresh) resumes it."
 
@@ -200,9 +200,9 @@ def _play(runner: Runner[CaseT], ledger: Ledger[CaseT], concurrency: int) -> Non
         # With nothing answered yet, a wrong address, key or model name is bad input rather than an interruption.
         if error.misconfigured and not ledger.row["model_version"] and not ledger.done_before + runner.completed:
             raise InputError(str(error)) from error
-        raise IncompleteError(f"{error} {standing()}") from error
+        raise IncompleteError(f"{error} {how_to_resume()}") from error
     except (KeyboardInterrupt, SystemExit):
-        log.info("Stopped. %s", standing())
+        log.info("Stopped. %s", how_to_resume())
         raise
     for warning, count in runner.warnings.items():
         if count > 1:

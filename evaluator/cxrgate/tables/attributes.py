@@ -26,7 +26,7 @@ _ROUNDED = re.compile(r"[0-9]([.,][0-9]{1,13})?[eE]\+[0-9]{2,3}|[1-9][0-9]{0,8}0
 
 
 def age_band(age: str) -> str:
-    """Of years or of DICOM's `058Y` and `006M`. Blank for what is no age, such as NIH's 414."""
+    """The band of an age in years, or in DICOM's `058Y` or `006M`. Blank for an impossible age, such as NIH's 414."""
     match = _AGE.fullmatch(age)
     if match is None:
         return ""

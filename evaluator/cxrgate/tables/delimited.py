@@ -25,7 +25,7 @@ _OPEN_QUOTED_CELL = rb'"(?:[^"]++|"")*+'
 
 
 def read_delimited(path: Path, data: bytes, expect: Collection[str]) -> Grid | None:
-    """None if the file is blank."""
+    """The cells of a CSV or TSV file, or None if it is blank."""
     text = decode_text(data, path)
     del data  # each copy of a large file is dropped as soon as the next is made
     lines = [line[0] for line in itertools.islice(_LINE.finditer(text), ROWS_SEARCHED)]

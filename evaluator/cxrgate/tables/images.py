@@ -1,30 +1,25 @@
-"""Finding the file of each image id under a folder."""
+"""Finding the images that a table names, by their ids under a folder or by their paths."""
 
-import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from cxrgate.errors import InputError
+from cxrgate.sources.locations import join, locate
+from cxrgate.sources.reading import list_folder, may_be_dicom, readable_tags
 from cxrgate.tables.ids import match_ids, refuse_shared
-from cxrgate.tables.table import Table, some
-from cxrgate_common.errors import GatewayError
+from cxrgate.tables.table import Table, quoted, some
 
 _UID = re.compile(r"[0-9]+(\.[0-9]+){2,}")
-_NOT_DICOM = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".csv", ".json", ".txt", ".xml")
 
 
 class ImageIndex:
     """Every file under a folder, to be found by relative path, name or SOPInstanceUID."""
 
-    def __init__(self, folder: Path) -> None:
-        if not folder.is_dir():
-            problem = "is a file, not a folder" if folder.exists() else "does not exist"
-            raise InputError(f"The image folder {folder} {problem}. Check the path.")
+    def __init__(self, folder: str) -> None:
         self.folder = folder
-        self.files = sorted(_walk(str(folder), "", frozenset()))
+        self.files = list_folder(folder)
 
     def find(self, table: Table, column: str) -> list[str | None]:
         """Each row's file, relative to the folder, or None. An ambiguous id is refused."""
@@ -45,38 +40,14 @@ class ImageIndex:
         places = defaultdict(list)
         for place, name in enumerate(self.files):
             if may_be_dicom(name):
-                places[readable_tags(self.folder / name, ["SOPInstanceUID"]).get("SOPInstanceUID", "")].append(place)
+                tags = readable_tags(join(self.folder, name), ["SOPInstanceUID"])
+                places[tags.get("SOPInstanceUID", "")].append(place)
         return places
 
 
-def may_be_dicom(name: str) -> bool:
-    """By its name alone, so that a folder of PNG files costs no reading."""
-    return not name.lower().endswith(_NOT_DICOM)
-
-
-def readable_tags(path: Path, keywords: Sequence[str]) -> dict[str, str]:
-    """No tags for a file that is not DICOM or is damaged: a damaged image fails its own case when it is scored."""
-    from cxrgate_common.imaging import dicom_tags
-
+def locate_cell(table: Table, index: int, column: str, text: str, folder: Path | str) -> str:
+    """The location that a cell names. An error gives the row but not the cell, which may hold a password."""
     try:
-        return dicom_tags(path, keywords) or {}
-    except (GatewayError, OSError):
-        return {}
-
-
-def _walk(folder: str, prefix: str, ancestors: frozenset[str]) -> Iterator[str]:
-    """Follows links, but not in a circle. Hidden files and the copies that macOS adds to archives are no images."""
-    real = os.path.realpath(folder)
-    if real in ancestors:
-        return
-    try:
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                if entry.name.startswith(".") or entry.name in ("__MACOSX", "lost+found"):
-                    continue
-                if entry.is_dir():
-                    yield from _walk(entry.path, f"{prefix}{entry.name}/", ancestors | {real})
-                elif entry.is_file():
-                    yield prefix + entry.name
-    except OSError as error:
-        raise InputError(f"The image folder {folder} cannot be read: {error.strerror}.") from error
+        return locate(text.replace("\\", "/"), folder)
+    except InputError as error:
+        raise InputError(f"{table.path}, row {table.row_number(index)}, column {quoted(column)}: {error}") from error

@@ -60,7 +60,7 @@ def is_usual_attribute(column: str) -> bool:
 
 
 def is_class(table: Table, column: str, wanted: Collection[str] | None) -> bool:
-    """Leans towards yes, so that a mistyped label is refused rather than turning its class into an attribute.
+    """Whether a column holds labels. In doubt it does, so that a mistyped label is refused, not taken for an attribute.
 
     `wanted` holds the keys of the only classes that can be evaluated, when those are known.
     """

@@ -27,7 +27,7 @@ class Findings(NamedTuple):
 
 
 class _NotFindings(ValueError):
-    """Its text continues a sentence about the cell."""
+    """A cell is no list of findings. The message continues a sentence about the cell."""
 
 
 def nih_findings(table: Table, column: str, wanted: Collection[str]) -> Findings:
@@ -123,7 +123,7 @@ def _distinct(names: Sequence[str]) -> tuple[list[str], dict[str, int]]:
 
 
 def _without_no_finding(found: Findings, wanted: Collection[str]) -> Findings:
-    """In these layouts it stands for an empty list, so it is a class only when asked for."""
+    """In these layouts No Finding stands for an empty list, so it is a class only when asked for."""
     keep = [
         place for place, name in enumerate(found.classes) if label_key(name) != _NO_FINDING or _NO_FINDING in wanted
     ]

@@ -51,7 +51,7 @@ class Labels:
 
     @property
     def by_study(self) -> bool:
-        """MIMIC's own file, whose rows are studies."""
+        """Whether the rows are studies, as in MIMIC's own file."""
         return self.layout is layouts.MIMIC and label_key(self.id_column) == label_key("study_id")
 
     def take(self, indices: Sequence[int]) -> "Labels":

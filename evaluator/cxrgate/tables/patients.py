@@ -39,7 +39,7 @@ def is_named_like_patients(column: str) -> bool:
 
 
 def holds_patient_ids(column: str, distinct: Collection[str]) -> bool:
-    """By name and by values, since a `subject` may also be a topic, and a `patient code` inpatient or outpatient."""
+    """Whether a column's name and its values both look like patient ids: a `subject` may also be a topic."""
     if not is_named_like_patients(column):
         return False
     ids = [value for value in distinct if not is_no_id(value)]
@@ -55,5 +55,5 @@ def is_no_id(text: str) -> bool:
 
 
 def patient_key(patient: str) -> str:
-    """Equal whatever the case. A spreadsheet drops leading zeros."""
+    """A patient id for comparing: without its case, or the leading zeros that a spreadsheet drops."""
     return patient.lstrip("0") or "0" if patient.isdigit() else patient.casefold()

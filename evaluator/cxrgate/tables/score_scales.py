@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
 
-_ROUNDING_SLIP = 0.001
+_ROUNDING_TOLERANCE = 0.001
 _BARELY_USED = 0.1
 _ENOUGH_TO_JUDGE = 4
 # The probability 0.99995. A model that is ever so sure of a finding is also sure, somewhere, of its absence.
@@ -37,7 +37,7 @@ class ScoreRange:
         return f"--score-range {self.low:z.15g}:{self.high:z.15g}"
 
     def rescale(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """To the scale from 0 to 1."""
+        """Maps scores in this range onto 0 to 1."""
         scores = (values - self.low) / self.width
         # 2.9 / 100 is a last digit under 0.029, and would miss a threshold of 0.029 that it should meet.
         decimals = scores.round(12)
@@ -69,9 +69,11 @@ class SeenScores:
     def __str__(self) -> str:
         return f"from {self.lowest:zg} to {self.highest:zg}"
 
-    def within(self, scale: ScoreRange, slip: float = 0) -> bool:
-        """`slip` is a share of the scale's width."""
-        return scale.low - slip * scale.width <= self.lowest and self.highest <= scale.high + slip * scale.width
+    def within(self, scale: ScoreRange, tolerance: float = 0) -> bool:
+        """Whether the scores lie in the range, give or take `tolerance`, a share of its width."""
+        return (
+            scale.low - tolerance * scale.width <= self.lowest and self.highest <= scale.high + tolerance * scale.width
+        )
 
     def barely_use(self, scale: ScoreRange) -> bool:
         narrow = self.highest - self.lowest <= _BARELY_USED * scale.width
@@ -86,7 +88,7 @@ class SeenScores:
 
     def advice(self, declared: ScoreRange = PROBABILITIES) -> str:
         """What to do about scores that are outside the declared range."""
-        if self.within(declared, _ROUNDING_SLIP):
+        if self.within(declared, _ROUNDING_TOLERANCE):
             return "That looks like rounding: clip the scores to that range"
         seen = f"The scores run {self}"
         if declared != PROBABILITIES:
@@ -108,5 +110,5 @@ class SeenScores:
             usual += [(1, 5), (0, 5), (1, 10)]
         if self.whole_numbers or self.highest > 5:
             usual += [(0, 10), (0, 100), (0, 1000)]
-        scales = (ScoreRange(*ends) for ends in usual if ends[0] - _ROUNDING_SLIP <= self.lowest)
-        return next((scale for scale in scales if self.within(scale, _ROUNDING_SLIP)), None)
+        scales = (ScoreRange(*ends) for ends in usual if ends[0] - _ROUNDING_TOLERANCE <= self.lowest)
+        return next((scale for scale in scales if self.within(scale, _ROUNDING_TOLERANCE)), None)

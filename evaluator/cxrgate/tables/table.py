@@ -79,7 +79,7 @@ class Table:
         return coded(self._cells[column])
 
     def numbers(self, column: str) -> NDArray[np.float64]:
-        """NaN stands for a blank. A comma is a decimal comma. Anything but a finite number is refused."""
+        """A column of finite numbers, with NaN for a blank. A comma is a decimal comma. Anything else is refused."""
         cells = self._cells[column]
         blank = pc.equal(cells, "")
         cells = pc.if_else(blank, "0", cells)
@@ -100,7 +100,7 @@ class Table:
         return Table(self.path, {name: self._cells[name].take(places) for name in columns}, self._row_numbers[places])
 
     def row_number(self, index: int) -> int:
-        """As an editor or a spreadsheet shows it."""
+        """The row's number as an editor or a spreadsheet shows it."""
         return int(self._row_numbers[index])
 
     def error(self, index: int, column: str, problem: str) -> InputError:

@@ -131,7 +131,7 @@ class Conversation:
         row = self._session.earlier.get(question.step)
         if row is None:
             row = await self._call(question, hint)
-        elif row["images_sha256"] != self._images_sha256(question):
+        elif row["images_sha256"] != await self._images_sha256(question):
             raise InputError(
                 f"The run cannot be resumed, because this differs: the image data in {', '.join(question.images)}. "
                 "Use --fresh or another --name to start a new run."
@@ -143,8 +143,8 @@ class Conversation:
         """From now on the history shows this as the model's reply. What it really said stays in the store."""
         self._replies[step].text = reply
 
-    def _images_sha256(self, question: Question) -> str | None:
-        return self._session.sha256(question.images) if question.images else None
+    async def _images_sha256(self, question: Question) -> str | None:
+        return await self._session.sha256(question.images) if question.images else None
 
     async def _call(self, question: Question, hint: str | None) -> Row:
         response = await self._stream.turn(self._request, lambda start: self._session.images(self._images[start:]))
@@ -164,7 +164,7 @@ class Conversation:
             "finish_reason": response.finish_reason or None,
             "echoed_prompt": response.echoed_prompt,
             "hint": hint,
-            "images_sha256": self._images_sha256(question),
+            "images_sha256": await self._images_sha256(question),
             "judged_correct": is_correct(question, readings, self._parser),
             **readings,
             **call_columns(response.call),

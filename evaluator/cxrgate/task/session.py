@@ -1,28 +1,27 @@
 """Makes one case's calls to the model: reads and hashes its files, stores each call, and raises on a failure."""
 
-import asyncio
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NoReturn
 
 from cxrgate.client import ChatStream, Client
-from cxrgate.files import combined_sha256
+from cxrgate.sources.changes import combined_sha256
+from cxrgate.sources.reading import UnreadableError, are_local, in_waiting_thread, read_image
 from cxrgate.store import Journal, Row
 from cxrgate.task.benchmark import Case, CaseFailedError
 from cxrgate_common.errors import ImageError
-from cxrgate_common.imaging import MAX_IMAGE_BYTES, off_loop
+from cxrgate_common.imaging import off_loop
 from cxrgate_common.v1 import gateway_pb2 as pb
 
 ImageSwap = Callable[[Case, str, bytes], bytes]
-"""From a case, an image's path and its bytes, what an audit sends instead."""
+"""From a case, an image's location and its bytes, what an audit sends instead."""
 
-_OF_ONE_CALL = (pb.FAILURE_KIND_BAD_IMAGE, pb.FAILURE_KIND_REJECTED, pb.FAILURE_KIND_RETRIES_EXHAUSTED)
+_FAILURES_OF_ONE_CALL = (pb.FAILURE_KIND_BAD_IMAGE, pb.FAILURE_KIND_REJECTED, pb.FAILURE_KIND_RETRIES_EXHAUSTED)
 
 
 class RunStoppedError(Exception):
-    """Every other case would fare the same."""
+    """A failure that every other case would meet too, so the run stops."""
 
     def __init__(self, message: str, *, misconfigured: bool = False) -> None:
         super().__init__(message)
@@ -59,6 +58,8 @@ def call_columns(call: pb.Call) -> Row:
 
 
 class Session:
+    """How one case reads its images and calls the model. A `path` is a location from the case: a path or a URL."""
+
     def __init__(self, context: RunContext, case: Case, earlier: Mapping[str, Row]) -> None:
         self.model = context.model
         self.earlier = earlier
@@ -69,17 +70,23 @@ class Session:
         self._hashes: dict[str, bytes] = {}
 
     async def read(self, path: str) -> bytes:
-        """One of the case's files, as it is on disk."""
-        return await asyncio.to_thread(self._read, path)
+        """One of the case's files, as it is stored."""
+        return await in_waiting_thread(self._read, path)
 
     async def images(self, paths: Sequence[str]) -> list[bytes]:
-        return await off_loop(lambda: [self._as_sent(path) for path in paths]) if paths else []
+        """The bytes to send to the model: those of the files, unless an audit changes them."""
+        if not paths:
+            return []
+        if are_local(paths):
+            return await off_loop(lambda: [self._as_sent(path, self._read(path)) for path in paths])
+        files = [await self.read(path) for path in paths]
+        return await off_loop(lambda: list(map(self._as_sent, paths, files))) if self._context.swap else files
 
-    def sha256(self, paths: Sequence[str]) -> str:
-        """Of files that this session has read; any other is read now."""
+    async def sha256(self, paths: Sequence[str]) -> str:
+        """The hash of the files as this session read them. Any other is read now."""
         for path in paths:
             if path not in self._hashes:
-                self._read(path)
+                await self.read(path)
         return combined_sha256(self._hashes[path] for path in paths)
 
     def chat(self) -> ChatStream:
@@ -134,7 +141,7 @@ class Session:
         self._context.journal.write({"stored_responses": [{"case_id": self._case.id, **row}]})
 
     def _fail(self, step: str, failure: pb.Failure, call: pb.Call, images: Sequence[str]) -> NoReturn:
-        if failure.kind not in _OF_ONE_CALL:
+        if failure.kind not in _FAILURES_OF_ONE_CALL:
             raise RunStoppedError(failure.message, misconfigured=failure.kind != pb.FAILURE_KIND_QUOTA_SPENT)
         bad_image = failure.kind == pb.FAILURE_KIND_BAD_IMAGE
         message = f"{images[failure.image]}: {failure.message}" if bad_image else failure.message
@@ -143,16 +150,13 @@ class Session:
 
     def _read(self, path: str) -> bytes:
         try:
-            if (size := Path(path).stat().st_size) > MAX_IMAGE_BYTES:
-                raise CaseFailedError(f"{path}: {size:,} bytes is over the limit of {MAX_IMAGE_BYTES:,} for an image.")
-            data = Path(path).read_bytes()
-        except OSError as error:
-            raise CaseFailedError(f"{path}: {error.strerror}.") from error
+            data = read_image(path)
+        except UnreadableError as error:
+            raise CaseFailedError(str(error), by_endpoint=error.store_is_down) from error
         self._hashes[path] = hashlib.sha256(data).digest()
         return data
 
-    def _as_sent(self, path: str) -> bytes:
-        data = self._read(path)
+    def _as_sent(self, path: str, data: bytes) -> bytes:
         try:
             return self._context.swap(self._case, path, data) if self._context.swap else data
         except ImageError as error:

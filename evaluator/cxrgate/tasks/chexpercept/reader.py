@@ -10,6 +10,7 @@ from typing import Any
 from cxrgate.builder.paths import LESION_FREE, REVISION_FREE, REVISION_REQUIRED
 from cxrgate.errors import InputError
 from cxrgate.plurals import counted
+from cxrgate.sources.reading import image_exists
 from cxrgate.task.questioning import Question, questions_sha256
 from cxrgate.tasks.chexpercept.json_file import read_entries
 from cxrgate.tasks.chexpercept.protocol import (
@@ -31,7 +32,7 @@ def refuse_problems(source: Path, problems: list[str]) -> None:
 
 
 def read_cases(folder: Path, *, need_images: bool = True, excluded: Collection[str] = ()) -> list[PerceptionCase]:
-    """An excluded case may be broken."""
+    """The folder's cases. A broken one is refused unless it is excluded."""
     index = folder / "chexpercept.json"
     if not index.is_file():
         missing = f"{folder} has no chexpercept.json" if folder.is_dir() else f"There is no folder {folder}"
@@ -153,7 +154,7 @@ class _CaseReader:
         path = os.path.normpath(f"{self._root}/{self._key}/{relative}")
         if not path.startswith(self._root + os.sep):
             self.problems.append(f"{step} names an image outside the benchmark's folder: {relative}")
-        elif self._need_images and not os.path.isfile(path):  # noqa: PTH113 (it is false, not an error, for odd names)
+        elif self._need_images and not image_exists(path):
             self.problems.append(f"{step} needs the missing image {path}")
         return path
 

@@ -60,7 +60,7 @@ OUR_WORDING = Wording(SYSTEM, HINTS)
 
 
 def read_wording(path: Path) -> Wording:
-    """What the file leaves out stays ours."""
+    """The wording in a user's file, with ours for whatever it leaves out."""
     try:
         content = load_yaml(read_text(path))
     except YamlError as error:

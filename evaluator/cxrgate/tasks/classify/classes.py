@@ -93,7 +93,7 @@ def _is_file(text: str) -> bool:
 
 
 def classes_of(names: Sequence[str]) -> list[ClassSpec]:
-    """For a label file's own classes. One that has all of a preset's classes gets what the preset knows."""
+    """A label file's own classes. If they include all of a preset's, they get what the preset knows of them."""
     keys = {label_key(name) for name in names}
     presets = [{label_key(spec.name): spec for spec in preset} for preset in PRESETS.values()]
     known = {key: spec for preset in presets if keys >= preset.keys() for key, spec in preset.items()}

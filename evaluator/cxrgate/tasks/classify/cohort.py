@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from cxrgate.tables.attributes import Attributes
 from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNKNOWN
-from cxrgate.tables.sites import Source
+from cxrgate.tables.sites import SiteLabels
 from cxrgate.task.site_ids import at_site, case_ids
 from cxrgate_common.labels import label_key
 
@@ -45,16 +45,16 @@ class Cohort:
 
     def labels_of(self, classes: Sequence[str]) -> NDArray[np.int8]:
         """Unknown throughout for a class that the label files lack."""
-        return _spread(self.labels, self.classes, classes)
+        return _in_class_order(self.labels, self.classes, classes)
 
 
-def combine(sources: Sequence[Source]) -> Cohort:
+def combine(label_files: Sequence[SiteLabels]) -> Cohort:
     """A class or attribute that one site's file lacks is unknown at that site."""
-    files = [source.labels for source in sources]
+    files = [site.labels for site in label_files]
     classes = _union([labels.classes for labels in files])
     ids = [name for labels in files for name in labels.table.text(labels.id_column)]
     sites = [site for labels in files for site in labels.sites]
-    if sources[0].site or len(set(ids)) < len(ids):
+    if label_files[0].site or len(set(ids)) < len(ids):
         ids = _prefixed(sites, ids)
     attributes = {}
     for name in _union([list(labels.attributes) for labels in files]):
@@ -66,13 +66,13 @@ def combine(sources: Sequence[Source]) -> Cohort:
         [study for labels in files for study in labels.studies],
         sites,
         classes,
-        np.concatenate([_spread(labels.values, labels.classes, classes) for labels in files]),
+        np.concatenate([_in_class_order(labels.values, labels.classes, classes) for labels in files]),
         attributes,
     )
 
 
-def require_studies(sources: Sequence[Source]) -> None:
-    for labels in (source.labels for source in sources):
+def require_studies(label_files: Sequence[SiteLabels]) -> None:
+    for labels in (site.labels for site in label_files):
         if "" in labels.studies:
             raise labels.table.error(
                 labels.studies.index(""),
@@ -96,7 +96,7 @@ def by_study(images: Cohort) -> tuple[Cohort, list[list[int]]]:
     positive = highest(images.labels == POSITIVE, members)
     unknown = highest(images.labels == UNKNOWN, members)
     labels = np.select([positive, unknown], [POSITIVE, UNKNOWN], NEGATIVE).astype(np.int8)
-    attributes = {name: _agreed(cells.to_pylist(), members) for name, cells in images.attributes.items()}
+    attributes = {name: _study_values(cells.to_pylist(), members) for name, cells in images.attributes.items()}
     return Cohort(ids, first.patients, first.studies, first.sites, images.classes, labels, attributes), members
 
 
@@ -106,7 +106,7 @@ def highest(values: NDArray[_Value], members: Sequence[Sequence[int]]) -> NDArra
     return np.maximum.reduceat(values[list(itertools.chain.from_iterable(members))], starts)
 
 
-def _agreed(cells: list[str], members: Sequence[Sequence[int]]) -> pa.ChunkedArray:
+def _study_values(cells: list[str], members: Sequence[Sequence[int]]) -> pa.ChunkedArray:
     """A study's value is that of its images, or all of theirs, such as `LATERAL+PA`."""
     return pa.chunked_array([["+".join(sorted({cells[row] for row in rows} - {""})) for rows in members]], pa.string())
 
@@ -127,7 +127,7 @@ def _attribute(attributes: Attributes, name: str, rows: int) -> pa.ChunkedArray:
     return found[0] if found else pa.chunked_array([pa.repeat("", rows)])
 
 
-def _spread(labels: NDArray[np.int8], own: Sequence[str], classes: Sequence[str]) -> NDArray[np.int8]:
+def _in_class_order(labels: NDArray[np.int8], own: Sequence[str], classes: Sequence[str]) -> NDArray[np.int8]:
     places = {label_key(name): place for place, name in enumerate(own)}
     spread = np.full((len(labels), len(classes)), UNKNOWN, np.int8)
     for place, name in enumerate(classes):

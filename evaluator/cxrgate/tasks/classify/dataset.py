@@ -7,13 +7,13 @@ import pyarrow as pa
 
 from cxrgate.errors import InputError
 from cxrgate.options import TableSource
+from cxrgate.sources.reading import may_be_dicom
 from cxrgate.tables import layouts
-from cxrgate.tables.images import may_be_dicom
 from cxrgate.tables.options import LabelOptions
-from cxrgate.tables.sites import Source, read_sources
+from cxrgate.tables.sites import SiteLabels, read_sites
 from cxrgate.tables.table import some
 from cxrgate.tasks.classify.cohort import Cohort, combine, require_studies
-from cxrgate.tasks.classify.files import Files, dicom_keywords, find_files, with_dicom_tags
+from cxrgate.tasks.classify.files import ImageLocations, dicom_keywords, find_files, with_dicom_tags
 from cxrgate.tasks.classify.options import ClassifyOptions
 from cxrgate.tasks.classify.views import view_columns
 from cxrgate_common.labels import label_key
@@ -23,9 +23,9 @@ from cxrgate_common.labels import label_key
 class Dataset:
     images: Cohort
     # Empty where no image folder was needed.
-    files: Files
+    files: ImageLocations
     settings: dict[str, str]
-    # How many rows at the end are studies that MIMIC's metadata file lacks. Their paths are blank.
+    # How many rows at the end are studies that MIMIC's metadata file lacks. Their locations are blank.
     imageless: int
 
 
@@ -39,49 +39,49 @@ def read_dataset(
     path, legacy = options.labels, options.legacy
     keywords = dicom_keywords(options.dicom_tag) if options.dicom_tag else []
     need_files = need_files or bool(keywords) or options.images is not None
-    sources = read_sources(
+    sites = read_sites(
         path,
         LabelOptions(options.uncertain, options.readers, options.attribute, wanted, options.patient_column, legacy),
         images=options.images,
         metadata=options.metadata,
         keep_studies=not (need_image_ids or need_files or options.metadata or options.views),
     )
-    patient_tag = _patient_tag(path, sources, keywords, options.patient_column)
-    files = [find_files(source) for source in sources] if need_files else []
+    patient_tag = _patient_tag(path, sites, keywords, options.patient_column)
+    files = [find_files(site) for site in sites] if need_files else []
     if files:
-        sources = [
-            with_dicom_tags(source, own, _with_view_tag(keywords, source, own, options), patient_tag)
-            for source, own in zip(sources, files, strict=True)
+        sites = [
+            with_dicom_tags(site, own, _with_view_tag(keywords, site, own, options), patient_tag)
+            for site, own in zip(sites, files, strict=True)
         ]
-    imageless = [Source(source.imageless, None) for source in sources if source.imageless and not legacy]
-    sources += imageless
+    imageless = [SiteLabels(site.imageless, None) for site in sites if site.imageless and not legacy]
+    sites += imageless
     if options.by_study:
-        require_studies(sources)
+        require_studies(sites)
     settings = {"uncertain": options.uncertain or "ignore", "unit": "study" if options.by_study else "image"}
-    if any(source.labels.layout is layouts.VINDR for source in sources):
+    if any(site.labels.layout is layouts.VINDR for site in sites):
         settings["readers"] = options.readers
     if options.views:
         settings["views"] = ",".join(options.views)
-    images = combine(sources)
+    images = combine(sites)
     known = {label_key(name) for name in images.attributes}
     if unknown := [name for name in options.attribute if label_key(name) not in known]:
         raise InputError(
             f"--attribute {unknown[0]} is no column of {path}, whose classes are {some(images.classes, 40)}."
         )
-    paths = [path for own in files for path in own.paths]
-    lacking = sum(len(source.labels) for source in imageless)
+    paths = [path for own in files for path in own.locations]
+    lacking = sum(len(site.labels) for site in imageless)
     if paths:
         paths += [""] * lacking
-    del sources, imageless
+    del sites, imageless
     pa.default_memory_pool().release_unused()  # or a long run would hold the whole file's text
-    return Dataset(images, Files(paths, {path for own in files for path in own.missing}), settings, lacking)
+    return Dataset(images, ImageLocations(paths, {path for own in files for path in own.missing}), settings, lacking)
 
 
 def _patient_tag(
-    path: TableSource, sources: Sequence[Source], keywords: Sequence[str], named: str | None
+    path: TableSource, sites: Sequence[SiteLabels], keywords: Sequence[str], named: str | None
 ) -> str | None:
     """--patient-column names a column of any site's label file, or else a tag of --dicom-tag."""
-    columns = list(dict.fromkeys(column for source in sources for column in source.labels.columns))
+    columns = list(dict.fromkeys(column for site in sites for column in site.labels.columns))
     if named is None or label_key(named) in map(label_key, columns):
         return None
     for keyword in keywords:
@@ -90,6 +90,8 @@ def _patient_tag(
     raise layouts.no_patient_column(path, named, columns)
 
 
-def _with_view_tag(keywords: Sequence[str], source: Source, files: Files, options: ClassifyOptions) -> Sequence[str]:
-    needed = options.views and not view_columns(source.labels.attributes) and any(map(may_be_dicom, files.paths))
+def _with_view_tag(
+    keywords: Sequence[str], site: SiteLabels, files: ImageLocations, options: ClassifyOptions
+) -> Sequence[str]:
+    needed = options.views and not view_columns(site.labels.attributes) and any(map(may_be_dicom, files.locations))
     return [*keywords, "ViewPosition"] if needed else keywords

@@ -4,42 +4,43 @@ import dataclasses
 import difflib
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from cxrgate.errors import InputError
+from cxrgate.sources.locations import join
+from cxrgate.sources.reading import is_folder, readable_tags
 from cxrgate.tables.attributes import age_band
-from cxrgate.tables.images import ImageIndex, readable_tags
-from cxrgate.tables.sites import Source
+from cxrgate.tables.images import ImageIndex
+from cxrgate.tables.sites import SiteLabels
 from cxrgate.tables.table import some
 from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
 
 
-class Files(NamedTuple):
-    """Absolute paths. That of a missing image is where its id would put it."""
+class ImageLocations(NamedTuple):
+    """The location of each row's image. That of a missing image is where its id would put it."""
 
-    paths: list[str]
+    locations: list[str]
     missing: set[str]
 
 
-def find_files(source: Source) -> Files:
-    labels = source.labels
-    if source.images is None:
-        whose = f"of the site {source.site}" if source.site else f"of {labels.table.path}"
+def find_files(label_file: SiteLabels) -> ImageLocations:
+    labels = label_file.labels
+    if label_file.images is None:
+        whose = f"of the site {label_file.site}" if label_file.site else f"of {labels.table.path}"
         raise InputError(f"Give the folder with the images {whose}: --images DIR.")
     # Where sites share ids within one label file, each site's images are in a folder with its name.
     ids = labels.table.text(labels.path_column)
     groups: dict[str, list[int]] = {}
     for row, site in enumerate(labels.sites if len(set(ids)) < len(ids) else [""] * len(ids)):
         groups.setdefault(site, []).append(row)
-    files = Files([""] * len(ids), set())
+    files = ImageLocations([""] * len(ids), set())
     for site, rows in groups.items():
-        folder = source.images / site if len(groups) > 1 else source.images
-        if len(groups) > 1 and source.images.is_dir() and not folder.is_dir():
+        folder = join(label_file.images, site) if len(groups) > 1 else label_file.images
+        if len(groups) > 1 and not is_folder(folder) and is_folder(label_file.images):
             raise InputError(
                 f"Sites share image ids in {labels.table.path}, and there is no folder {folder}. "
                 "Give each site a folder with its name, or name the folders in a manifest."
@@ -54,11 +55,10 @@ def find_files(source: Source) -> Files:
             log.warning(
                 "%s of %s images are not in %s: %s.", f"{len(absent):,}", f"{len(rows):,}", folder, some(absent, 3)
             )
-        root = folder.absolute()
         for row, name in zip(rows, found, strict=True):
-            files.paths[row] = f"{root}/{name or ids[row]}"
+            files.locations[row] = join(folder, name or ids[row])
             if name is None:
-                files.missing.add(files.paths[row])
+                files.missing.add(files.locations[row])
     return files
 
 
@@ -74,12 +74,14 @@ def dicom_keywords(names: Sequence[str]) -> list[str]:
     return [known[label_key(name)] for name in names]
 
 
-def with_dicom_tags(source: Source, files: Files, keywords: Sequence[str], patient_tag: str | None) -> Source:
+def with_dicom_tags(
+    label_file: SiteLabels, files: ImageLocations, keywords: Sequence[str], patient_tag: str | None
+) -> SiteLabels:
     """Each tag becomes an attribute. PatientID and StudyInstanceUID instead fill in what the label file lacks."""
     if not keywords:
-        return source
-    labels = source.labels
-    headers = [{} if path in files.missing else readable_tags(Path(path), keywords) for path in files.paths]
+        return label_file
+    labels = label_file.labels
+    headers = [{} if path in files.missing else readable_tags(path, keywords) for path in files.locations]
     columns = {keyword: [header.get(keyword, "") for header in headers] for keyword in keywords}
     for keyword, cells in columns.items():
         if not any(cells):
@@ -91,7 +93,7 @@ def with_dicom_tags(source: Source, files: Files, keywords: Sequence[str], patie
         columns["age_band"] = [age_band(age) for age in columns["PatientAge"]]
     attributes = {name: pa.chunked_array([cells], pa.string()) for name, cells in columns.items()} | labels.attributes
     labels = dataclasses.replace(labels, patients=patients, studies=studies, attributes=attributes)
-    return dataclasses.replace(source, labels=labels)
+    return dataclasses.replace(label_file, labels=labels)
 
 
 def _filled(own: list[str], tagged: list[str] | None) -> list[str]:

@@ -64,16 +64,16 @@ class Listing:
             raise InputError(f"No image of --views {','.join(self._options.views)} has a prediction.")
         of_lost_view = missing & self._leave_out_unpredicted_views(predicted)
         # Rows that could change no figure, or that --exclude accounts for, are no evidence of another split.
-        telling = missing & ~of_lost_view & (self.cohort.labels_of(classes) != UNKNOWN).any(axis=1)
+        informative = missing & ~of_lost_view & (self.cohort.labels_of(classes) != UNKNOWN).any(axis=1)
         if excluded:
-            telling &= np.array([name not in excluded for name in self.cohort.ids])
+            informative &= np.array([name not in excluded for name in self.cohort.ids])
         other_split = np.zeros_like(missing)
         # A prediction that matches no label may be a listed image's, under a misspelt id.
-        if telling.sum() > self.held.sum() + unmatched:
+        if informative.sum() > self.held.sum() + unmatched:
             related = self.cases_with(related_images(self._dataset, self.held[self.case_of]))
-            if (shared := telling & related).any():
+            if (shared := informative & related).any():
                 self.notes.append(
-                    f"The {self._cases(telling)} with no prediction do not look like another split: for "
+                    f"The {self._cases(informative)} with no prediction do not look like another split: for "
                     f"{shared.sum():,} of them, the patient, the study or the named split is that of a predicted one."
                 )
             else:
@@ -94,7 +94,7 @@ class Listing:
         self, classes: Sequence[str], *, with_images: bool
     ) -> tuple[CaseColumns[ClassifyCase], dict[LeftOutKind, Sequence[Case]]]:
         """Those that are held, and those that are left out."""
-        paths = self._dataset.files.paths if with_images else []
+        paths = self._dataset.files.locations if with_images else []
         images = None
         if paths:
             images = [tuple(paths[row] for row in rows if paths[row]) for rows in self.images_of(self.held)]

@@ -4,11 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any
 
 from cxrgate.errors import InputError
-from cxrgate.options import Generation, Option, PerClass, TableSource, TaskOptions, per_class
+from cxrgate.options import Generation, Location, Option, PerClass, TableSource, TaskOptions, per_class
 from cxrgate.tables.options import Readers, Uncertain
 
 _data = partial(Option, panel="Data and classes")
@@ -51,7 +50,7 @@ def _by_class(text: str, name: str) -> Option:
 class ClassifyOptions(TaskOptions):
     labels: Annotated[TableSource, Option("A label file, a list of images, or a manifest of sites.", "LABELS")]
     _: KW_ONLY
-    images: Annotated[Path | None, _data("The folder of images, searched recursively.", "DIR")] = None
+    images: Annotated[Location | None, _data("The folder or URL of the images, searched recursively.", "DIR")] = None
     classes: Annotated[
         Any,
         _data("cxr-lt-2026, cxr-lt-2026-unseen, a classes file, or names.", "A,B,…", convert=_classes, typed_as=str),

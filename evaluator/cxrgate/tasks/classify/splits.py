@@ -41,13 +41,13 @@ def _id_columns(dataset: Dataset) -> Iterator[Sequence[str]]:
                 yield cells.to_pylist()
     known = [patient for patient in images.patients if patient]
     if len(known) < len(images) or len(set(known)) == len(known):
-        tagged = [patient_id([path]) for path in dataset.files.paths]
+        tagged = [patient_id([path]) for path in dataset.files.locations]
         if _varies(tagged):
             yield tagged
 
 
 def _varies(ids: Sequence[str]) -> bool:
-    """One id throughout is an anonymiser's."""
+    """Whether the ids differ. One id throughout was left by an anonymiser."""
     return len(set(ids) - {""}) > 1
 
 

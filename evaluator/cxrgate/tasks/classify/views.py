@@ -23,7 +23,7 @@ def view_columns(attributes: Attributes) -> list[str]:
 
 
 def read_views(attributes: Attributes, rows: int) -> NDArray[np.object_]:
-    """In capitals, and blank where unknown. Each row takes the first column that says."""
+    """Each image's view in capitals, from the first column that has it; blank where unknown."""
     views = np.full(rows, "", object)
     for name in reversed(view_columns(attributes)):
         values, places = coded(attributes[name])

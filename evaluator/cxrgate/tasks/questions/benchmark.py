@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from cxrgate.sources.locations import is_url
 from cxrgate.store import Rows
 from cxrgate.task.benchmark import Benchmark, Case
 from cxrgate.task.questioning import (
@@ -48,14 +49,15 @@ class Questions(Benchmark[QuestionsCase]):
                 await conversation.ask(question)
         return {}
 
-    def reordered(self, case: QuestionsCase, dice: random.Random) -> QuestionsCase | None:
-        questions = tuple(shuffled(question, dice) for question in case.questions)
+    def reordered(self, case: QuestionsCase, generator: random.Random) -> QuestionsCase | None:
+        questions = tuple(shuffled(question, generator) for question in case.questions)
         return dataclasses.replace(case, questions=questions) if any(each.options for each in questions) else None
 
 
 def _cases(entries: Sequence[Entry], folder: Path) -> list[QuestionsCase]:
     ids = case_ids([entry.site for entry in entries], [entry.id for entry in entries])
-    first_images = [os.path.relpath(entry.questions[0].images[0], folder) for entry in entries]
+    locations = (entry.questions[0].images[0] for entry in entries)
+    first_images = [location if is_url(location) else os.path.relpath(location, folder) for location in locations]
     uses = Counter(first_images)
     cases = []
     for case_id, entry, image in zip(ids, entries, first_images, strict=True):

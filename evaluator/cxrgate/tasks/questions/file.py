@@ -1,7 +1,6 @@
 """Reading a file of questions. The whole file is checked, and every bad line is reported together."""
 
 import json
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from cxrgate.errors import InputError
+from cxrgate.sources.locations import locate
+from cxrgate.sources.reading import image_exists
 from cxrgate.tables.layouts import no_patient_column
 from cxrgate.tables.patients import HOSPITAL_NAMES, USUAL_NAMES, holds_patient_ids, is_no_id
 from cxrgate.tables.table import quoted, some
@@ -36,9 +37,9 @@ def read_questions(path: Path, patient_column: str | None = None, *, legacy: boo
     entries: list[Entry] = []
     problems: list[str] = []
     places: dict[tuple[str, str], str] = {}
-    for count, (place, source) in enumerate(_sources(path), 1):
+    for count, (place, entry_text) in enumerate(_entry_texts(path), 1):
         try:
-            entry = _entry(Fields(_decoded(source)), str(count), path.absolute().parent)
+            entry = _entry(Fields(_decoded(entry_text)), str(count), path.absolute().parent)
             if (first := places.setdefault((entry.site, entry.id), place)) != place:
                 raise LineError(f"the id {quoted(entry.id)} is also that of {first}. Give each its own")
             entries.append(entry)
@@ -79,8 +80,8 @@ def _with_patient(entry: Entry, key: str) -> Entry:
     return replace(entry, patient="" if is_no_id(patient) else patient, attributes=attributes)
 
 
-def _sources(path: Path) -> Iterator[tuple[str, str]]:
-    """The JSON of each entry, after where it is. A file may also be one JSON list."""
+def _entry_texts(path: Path) -> Iterator[tuple[str, str]]:
+    """Each entry's place in the file, and its JSON. A file may also be one JSON list."""
     try:
         text = decode_text(path.read_bytes(), path)
     except OSError as error:
@@ -100,14 +101,14 @@ def _sources(path: Path) -> Iterator[tuple[str, str]]:
             yield f"line {number}", line
 
 
-def _decoded(source: str) -> Any:
+def _decoded(entry_text: str) -> Any:
     try:
         # pandas writes NaN for a missing value.
-        value = json.loads(source, object_pairs_hook=_without_repeats, parse_constant=lambda _: None)
-        if "\\u" in source:
+        value = json.loads(entry_text, object_pairs_hook=_without_repeats, parse_constant=lambda _: None)
+        if "\\u" in entry_text:
             json.dumps(value, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
-        where = f"line {error.lineno}, column {error.colno}" if "\n" in source else f"column {error.colno}"
+        where = f"line {error.lineno}, column {error.colno}" if "\n" in entry_text else f"column {error.colno}"
         raise LineError(f"this is not JSON ({error.msg}: {where}). Write one whole object a line") from error
     except (ValueError, RecursionError) as error:
         raise LineError("this holds half a Unicode character, or a value too large to read. Correct it") from error
@@ -169,9 +170,11 @@ def _images(fields: Fields, folder: Path) -> tuple[str, ...]:
 
 def _image(name: str, folder: Path) -> str:
     for spelling in (name, name.replace("\\", "/")):
-        # Unlike Path.is_file, this is simply false for a name that is too long, such as a data URL.
-        if os.path.isfile(folder / spelling):  # noqa: PTH113
-            return str(folder / spelling)
+        try:
+            if image_exists(location := locate(spelling, folder)):
+                return location
+        except InputError as error:
+            raise LineError(str(error).removesuffix(".")) from error
     raise LineError(f"the image {quoted(name)} is not a file. Paths count from the folder of the questions file")
 
 

@@ -5,7 +5,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from cxrgate.errors import InputError
-from cxrgate.files import file_sha256, json_sha256
+from cxrgate.files import json_sha256
+from cxrgate.sources.changes import image_sha256
+from cxrgate.sources.locations import is_url
+from cxrgate.sources.reading import UnreadableError, read_image
 from cxrgate.store import Rows
 from cxrgate.tables.table import quoted, some
 from cxrgate.task.benchmark import Benchmark, Case, CaseFailedError, CaseSet, Import
@@ -14,7 +17,7 @@ from cxrgate.task.site_ids import at_site, case_ids
 from cxrgate.tasks.segment.classes import FOREGROUND, MaskClass, match_model, parse_classes, region
 from cxrgate.tasks.segment.measures import Labels
 from cxrgate.tasks.segment.scoring import decode, keeping_truth, score
-from cxrgate.tasks.segment.table import MaskTable, Row
+from cxrgate.tasks.segment.table import MaskRow, MaskTable
 from cxrgate.tasks.segment.task import SegmentImportOptions, SegmentOptions
 from cxrgate_common.imaging import off_loop
 from cxrgate_common.v1 import gateway_pb2 as pb
@@ -47,15 +50,15 @@ class SegmentCases(CaseSet[Case]):
     def case_rows(self, case: Case) -> Rows:
         return {"stored_overlaps": [{"class": wanted.name} for wanted in self.classes]}
 
-    def _case(self, case_id: str, row: Row) -> Case:
+    def _case(self, case_id: str, row: MaskRow) -> Case:
         return Case(
             id=case_id,
             patient=at_site(row.site, row.patient) if row.patient else None,
             site=row.site or None,
             attributes={name: value for name, value in row.attributes.items() if value},
-            images=(str(row.image),),
-            truth_files=(str(row.mask),),
-            truth_sha256=json_sha256([file_sha256(row.mask).hex(), [wanted.truth_values for wanted in self.classes]]),
+            images=(row.image,),
+            truth_files=(row.mask,),
+            truth_sha256=json_sha256([image_sha256(row.mask).hex(), [wanted.truth_values for wanted in self.classes]]),
             stratum=row.site,
         )
 
@@ -82,17 +85,18 @@ class Segment(SegmentCases, Benchmark[Case]):
 class ImportedMasks(SegmentCases, Import[Case]):
     def __init__(self, options: SegmentImportOptions) -> None:
         super().__init__(options)
-        self._folder, self.model = options.masks, options.model or options.masks.resolve().name
+        self._folder = folder = options.masks
+        self.model = options.model or (Path(folder) if is_url(folder) else Path(folder).resolve()).name
         masks = self.table.predicted_masks(options.masks)
         self._predicted = {case.id: mask for case, mask in zip(self.cases, masks, strict=True) if mask}
         if options.classes is not None and (absent := _absent(self._predicted.values(), self.classes)):
             self.notes = [f"No predicted mask has a pixel of {some(absent)}; they need the true masks' values."]
-        hashes = {case_id: file_sha256(mask).hex() for case_id, mask in self._predicted.items()}
+        hashes = {case_id: image_sha256(mask).hex() for case_id, mask in self._predicted.items()}
         self.settings = {**self.settings, "predictions": json_sha256(hashes)}
         self.warnings: Counter[str] = Counter()
 
     def result_of(self, case: Case) -> Rows:
-        truth = _read(Path(case.truth_files[0]))
+        truth = _read(case.truth_files[0])
         with keeping_truth(truth, self.classes):
             if case.id not in self._predicted:
                 raise CaseFailedError(f"no mask in {self._folder} is named after this image.")
@@ -101,11 +105,14 @@ class ImportedMasks(SegmentCases, Import[Case]):
         return {"stored_overlaps": scored.rows}
 
 
-def _read(mask: Path) -> Labels:
-    return decode(mask.read_bytes(), str(mask))
+def _read(mask: str) -> Labels:
+    try:
+        return decode(read_image(mask), mask)
+    except UnreadableError as error:
+        raise CaseFailedError(str(error)) from error
 
 
-def _absent(masks: Iterable[Path], classes: Sequence[MaskClass]) -> list[str]:
+def _absent(masks: Iterable[str], classes: Sequence[MaskClass]) -> list[str]:
     """Classes that no mask holds: a wrong value would otherwise score as perfect agreement on nothing."""
     unseen = list(classes)
     for mask in masks:
@@ -119,7 +126,7 @@ def _absent(masks: Iterable[Path], classes: Sequence[MaskClass]) -> list[str]:
     return [f"{quoted(c.name)} (value {'+'.join(map(str, c.truth_values))})" for c in unseen]
 
 
-def _home(name: str | None, rows: Sequence[Row]) -> str | None:
+def _home(name: str | None, rows: Sequence[MaskRow]) -> str | None:
     if name is None:
         return None
     sites = {row.site.casefold(): row.site for row in rows if row.site}

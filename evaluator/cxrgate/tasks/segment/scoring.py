@@ -24,11 +24,11 @@ class Scored:
     warnings: list[str]
 
 
-def decode(data: bytes, source: str) -> Labels:
+def decode(data: bytes, name: str) -> Labels:
     try:
         return read_mask(data)
     except ImageError as error:
-        raise CaseFailedError(f"{source}: {error}") from error
+        raise CaseFailedError(f"{name}: {error}") from error
 
 
 @contextlib.contextmanager

@@ -1,15 +1,16 @@
 """The table of images and true masks, and finding each image's predicted mask in a folder."""
 
 import logging
-import os
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from cxrgate.errors import InputError
+from cxrgate.sources.locations import join
+from cxrgate.sources.reading import image_exists, is_folder
 from cxrgate.tables.attributes import read_group_ids
 from cxrgate.tables.ids import check_ids
-from cxrgate.tables.images import ImageIndex
+from cxrgate.tables.images import ImageIndex, locate_cell
 from cxrgate.tables.layouts import PATIENT_COLUMNS, find_patient_column, no_patient_column
 from cxrgate.tables.memory import TableSource
 from cxrgate.tables.read import Table, read_table
@@ -26,10 +27,10 @@ _SPELLINGS = {
 
 
 @dataclass(frozen=True)
-class Row:
+class MaskRow:
     name: str
-    image: Path
-    mask: Path
+    image: str
+    mask: str
     site: str
     patient: str
     attributes: dict[str, str]
@@ -47,29 +48,35 @@ class MaskTable:
         if not len(table):
             raise InputError(f"{path} has no rows. Add one for each image.")
         sites = _sites(table, site)
+        images, masks = _locations(table, self._image), _locations(table, mask)
         check_ids(table, self._image, sites)
         names = [name.replace("\\", "/") for name in table.text(self._image)]
-        images, masks = _files(table, self._image, required=needs_images), _files(table, mask, required=True)
+        if needs_images:
+            _require_files(table, self._image, images)
+        _require_files(table, mask, masks)
         patients = read_group_ids(table, patient, "patient")
         others = {name: table.text(name) for name in table.columns if name not in (self._image, mask, site, patient)}
         self.rows = [
-            Row(names[n], images[n], masks[n], sites[n], patients[n], {key: cells[n] for key, cells in others.items()})
+            MaskRow(
+                names[n], images[n], masks[n], sites[n], patients[n], {key: cells[n] for key, cells in others.items()}
+            )
             for n in range(len(table))
         ]
 
-    def predicted_masks(self, folder: Path) -> list[Path | None]:
+    def predicted_masks(self, folder: str) -> list[str | None]:
         """Each row's mask under the folder. A subfolder named after a site holds that site's masks, and no other's."""
         everything = ImageIndex(folder)
-        site_folders = {row.site for row in self.rows} & {child.name for child in folder.iterdir() if child.is_dir()}
+        sites = {row.site for row in self.rows} - {"", ".", ".."}
+        site_folders = {site for site in sites if "/" not in site and is_folder(join(folder, site))}
         places: dict[str, list[int]] = defaultdict(list)
         for place, row in enumerate(self.rows):
             places[row.site if row.site in site_folders else ""].append(place)
-        found: list[Path | None] = [None] * len(self.rows)
+        found: list[str | None] = [None] * len(self.rows)
         for site, own in places.items():
-            index = ImageIndex(folder / site) if site else everything
+            index = ImageIndex(join(folder, site)) if site else everything
             for place, name in zip(own, index.find(self._table.select([self._image], own), self._image), strict=True):
                 if name and (site or name.partition("/")[0] not in site_folders):
-                    found[place] = index.folder / name
+                    found[place] = join(index.folder, name)
         if not any(found):
             example = Path(self.rows[0].name).with_suffix(".png").name
             raise InputError(f"No file in {folder} is named after an image of the table. Name them as in {example}.")
@@ -91,12 +98,14 @@ def _sites(table: Table, column: str | None) -> list[str]:
     return sites
 
 
-def _files(table: Table, column: str, *, required: bool) -> list[Path]:
-    paths = [table.path.absolute().parent / name.replace("\\", "/") for name in table.text(column)]
-    # Unlike Path.is_file, os.path.isfile is simply false for a name that is too long.
-    missing = [index for index, path in enumerate(paths) if required and not os.path.isfile(path)]  # noqa: PTH113
+def _locations(table: Table, column: str) -> list[str]:
+    folder = table.path.absolute().parent
+    return [locate_cell(table, index, column, text, folder) for index, text in enumerate(table.text(column))]
+
+
+def _require_files(table: Table, column: str, locations: list[str]) -> None:
+    missing = [index for index, location in enumerate(locations) if not image_exists(location)]
     if missing:
         rows = [str(table.row_number(index)) for index in missing[1:]]
         others = f", nor are those in {'rows' if len(rows) > 1 else 'row'} {some(rows)}" if rows else ""
         raise table.error(missing[0], column, f"is not a file{others}. Paths count from the folder of the table")
-    return paths

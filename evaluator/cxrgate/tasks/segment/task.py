@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from cxrgate.options import Option, TableSource, TaskOptions
+from cxrgate.options import Location, Option, TableSource, TaskOptions
 from cxrgate.task.definition import Auditing, Command, Condition, Metric, Task
 
 
@@ -23,7 +23,7 @@ class SegmentOptions(TaskOptions):
 
 @dataclass(frozen=True)
 class SegmentImportOptions(SegmentOptions):
-    masks: Annotated[Path, Option("Masks named after their images.", "PREDICTED_MASKS_DIR")]
+    masks: Annotated[Location, Option("Masks named after their images.", "PREDICTED_MASKS_DIR")]
     _: KW_ONLY
     model: Annotated[str | None, Option("By default, the folder's name.", "NAME")] = None
 
