@@ -170,6 +170,5 @@ def test_a_journal_left_before_there_was_a_file_is_not_taken_for_a_blank_store(t
     store.journals.mkdir()
     killed = Journal(store.journals, "a")
     killed.write(excluding("1"))
-    with store.writing("a") as journal:
-        assert not store.is_blank(but_for=journal)
+    assert not store.is_blank()
     assert stored(store) == [("a", "1", "why")]

@@ -6,7 +6,8 @@ import orjson
 from duckdb import DuckDBPyConnection
 
 from cxrgate.store import Journal, Row
-from cxrgate.store.schema import table_keys
+from cxrgate.store.owners import table_keys
+from cxrgate.store.schema import has_table
 
 _ROWS_A_RECORD = 2000
 # Made from a run's results, or merged by rules of their own. Every other table holds facts of the run or its cases.
@@ -17,7 +18,9 @@ _NOT_FACTS = (
 
 
 def stored_rows(connection: DuckDBPyConnection, table: str, run: str) -> Iterator[list[Row]]:
-    """In batches, and in the form that a journal takes."""
+    """In batches, and in the form that a journal takes. The table of a task with faulty SQL may be absent."""
+    if not has_table(connection, table):
+        return
     cursor = connection.cursor().execute(
         f"SELECT to_json(own) FROM (SELECT * EXCLUDE (run) FROM {table} WHERE run = $run) AS own",
         {"run": run},

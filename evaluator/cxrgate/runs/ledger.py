@@ -116,7 +116,7 @@ def open_ledger(
     store = Store(options.db)
     family = options.name if options.name is not None else default_name(row)
     name = choose_name(store, family, fresh=options.fresh)
-    with store.writing(name) as journal:
+    with store.writing(name, row["task"]) as journal:
         yield Ledger(store, journal, name, row | {"family": family}, benchmark, plan, options.shard)
 
 
@@ -137,12 +137,11 @@ class Ledger(Generic[CaseT]):
         self.row, stored = row, None
         self.earlier: Mapping[str, Mapping[str, Row]] = {}
         states = [_State.UNPLANNED] * len(plan.cases)
-        if not store.is_blank(but_for=journal):
-            with store.reading() as connection:
-                if stored := stored_run_row(connection, name):
-                    self.row = self._resumed(stored, row, benchmark)
-                    states = self._progress(connection, plan.cases)
-                    self.earlier = self._partial_conversations(connection)
+        with store.reading() as connection:
+            if stored := stored_run_row(connection, name):
+                self.row = self._resumed(stored, row, benchmark)
+                states = self._progress(connection, plan.cases)
+                self.earlier = self._partial_conversations(connection)
         unplanned, pending, failed, done = ([at for at, its in enumerate(states) if its is each] for each in _State)
         self.done_before = len(done)
         # Long conversations first keep the endpoint full to the end. Old failures must not hold up new cases.

@@ -9,9 +9,8 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import duckdb
 import filelock
@@ -19,6 +18,7 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.store import loader, schema
+from cxrgate.store.backlog import Backlog, find_backlog
 from cxrgate.store.journal import Journal, Rows, is_closed, journal_paths, run_key
 from cxrgate.store.memory_limit import Settings, limit_memory, spill_settings
 
@@ -35,6 +35,12 @@ _loading = threading.Lock()
 
 class _UnavailableError(Exception):
     """The file is sound, but cannot be opened or written just now."""
+
+
+class _Synced(NamedTuple):
+    connection: DuckDBPyConnection | None
+    waiting: set[Path]
+    """The journals that this install cannot load."""
 
 
 class Store:
@@ -62,10 +68,10 @@ class Store:
             finally:
                 draft.unlink(missing_ok=True)
 
-    def is_blank(self, but_for: Journal | None = None) -> bool:
+    def is_blank(self) -> bool:
         """Whether nothing is stored, which can be told with no database."""
         # In this order, since a journal is removed only once the file exists.
-        return journal_paths(self.journals) == ([but_for.path] if but_for else []) and not self.path.exists()
+        return not journal_paths(self.journals) and not self.path.exists()
 
     @contextlib.contextmanager
     def reading(self, *, limited: bool = True) -> Iterator[DuckDBPyConnection]:
@@ -79,7 +85,7 @@ class Store:
         with contextlib.ExitStack() as stack:
             settings = stack.enter_context(spill_settings()) if limited else {}
             try:
-                connection = self._sync(_READ_PATIENCE_SECONDS, reader=settings) or self._connect(
+                connection = self._sync(_READ_PATIENCE_SECONDS, reader=settings).connection or self._connect(
                     self.path, settings, read_only=True, patience=_READ_PATIENCE_SECONDS
                 )
             except _UnavailableError:
@@ -91,8 +97,11 @@ class Store:
                 yield connection
 
     @contextlib.contextmanager
-    def writing(self, run: str) -> Iterator[Journal]:
-        """A journal for a run that no other process is writing. It is loaded on the way out, if the file is free."""
+    def writing(self, run: str, task: str | None = None) -> Iterator[Journal]:
+        """A journal for a run that no other process is writing. It is loaded on the way out, if the file is free.
+
+        A new run gives its task, and is refused if that task's SQL cannot be used in this file.
+        """
         self.journals.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.journals / f"{run_key(run)}.lock", thread_local=False)
         try:
@@ -102,10 +111,8 @@ class Store:
                 f"Another process is writing run {run} in {self.path}; wait for it, or use another --name or --db."
             ) from None
         try:
-            # Binding a new file's views takes a second, for which the model need not wait. If it fails here, it fails
-            # again, aloud, when the file is needed.
-            with self._journal(run, owned=True) as journal, ThreadPoolExecutor(1) as aside:
-                aside.submit(self.create)
+            self.create()
+            with self._journal(run, task, owned=True) as journal:
                 yield journal
         finally:
             lock.release()
@@ -113,7 +120,7 @@ class Store:
     def write(self, run: str, put: Rows | None = None, *, replace: Rows | None = None) -> None:
         """Stores something about a run, such as a verdict, whether or not the run is going on."""
         self.journals.mkdir(exist_ok=True)
-        with self._journal(run, owned=False) as journal:
+        with self._journal(run, None, owned=False) as journal:
             journal.write(put, replace=replace)
 
     def load_if_free(self) -> None:
@@ -122,17 +129,23 @@ class Store:
                 self._sync(patience=0)
 
     @contextlib.contextmanager
-    def _journal(self, run: str, *, owned: bool) -> Iterator[Journal]:
+    def _journal(self, run: str, task: str | None, *, owned: bool) -> Iterator[Journal]:
         # Reading refuses a newer or foreign file before anything is written beside it.
-        with contextlib.nullcontext() if owned and self.is_blank() else self.reading():
+        with self.reading() as connection:
+            if task:
+                schema.require_task(connection, task)
+            with self._open_journals() as files:
+                if find_backlog(connection, [file for file in files if _is_of(_path_of(file), run)]).waiting:
+                    raise InputError(self._cannot_load(run))
             journal = Journal(self.journals, run)
+        waiting: set[Path] = set()
         try:
             yield journal
         finally:
             journal.close()
             self.create()
             try:
-                self._sync(_WRITE_PATIENCE_SECONDS, owned=run if owned else None)
+                waiting = self._sync(_WRITE_PATIENCE_SECONDS, owned=run if owned else None).waiting
             except _UnavailableError as error:
                 log.warning(
                     "%s, so the newest results wait in %s. cxrgate commands see them, and the next one that can "
@@ -140,49 +153,55 @@ class Store:
                     error,
                     self.journals,
                 )
+        if journal.path in waiting:
+            raise IncompleteError(self._cannot_load(run))
         if (damaged := journal.path.with_suffix(".damaged")).exists():
             raise IncompleteError(f"Not all of {damaged} could be loaded; run the same command again.")
 
-    def _sync(
-        self, patience: float, owned: str | None = None, *, reader: Settings | None = None
-    ) -> DuckDBPyConnection | None:
+    def _cannot_load(self, run: str) -> str:
+        return (
+            f"Run {run} has results in {self.journals} that this install cannot load, since it lacks the run's task "
+            "or has an older or faulty version of it. They are kept until an install that has the task opens the file."
+        )
+
+    def _sync(self, patience: float, owned: str | None = None, *, reader: Settings | None = None) -> _Synced:
         """Opening the file is most of what this costs, so a `reader` is handed the connection that found no news."""
         with self._open_journals() as files:
             # Judged before loading: a journal that closes meanwhile may have grown since it was read.
-            spent = [path for path in map(_path_of, files) if _is_spent(path, owned)]
-            current = None if reader is None else self._connect_if_current(files, reader, patience)
-            if current is None:
+            spent = {path for path in map(_path_of, files) if _is_spent(path, owned)}
+            synced = None if reader is None else self._connect_if_current(files, reader, patience)
+            if synced is None:
                 try:
-                    for path, damage in self._load(self.path, files, patience).items():
-                        _set_aside(path, damage)
+                    backlog, damaged = self._load(self.path, files, patience)
                 except _WRITE_FAULTS as error:
                     raise _UnavailableError(f"{self.path} cannot be written ({error})") from error
-        for path in spent:
+                for path, damage in damaged.items():
+                    _set_aside(path, damage)
+                synced = _Synced(None, backlog.waiting)
+        for path in spent - synced.waiting:
             with contextlib.suppress(OSError):
                 path.unlink()
-        return current
+        return synced
 
-    def _load(self, path: Path, journals: list[BinaryIO], patience: float) -> dict[Path, str]:
-        """Loads the journals and returns the damaged ones. Short transactions keep memory low with no limit."""
+    def _load(self, path: Path, journals: list[BinaryIO], patience: float) -> tuple[Backlog, dict[Path, str]]:
+        """Short transactions keep memory low with no limit."""
         with (
             _loading,
             spill_settings() as settings,
             self._connect(path, settings, read_only=False, patience=patience) as connection,
         ):
             schema.install(connection, self.path)
-            damaged = loader.load(connection, journals)
+            outcome = loader.load(connection, journals)
             connection.execute("CHECKPOINT")
-            return damaged
+            return outcome
 
-    def _connect_if_current(
-        self, journals: list[BinaryIO], settings: Settings, patience: float
-    ) -> DuckDBPyConnection | None:
+    def _connect_if_current(self, journals: list[BinaryIO], settings: Settings, patience: float) -> _Synced | None:
         with contextlib.ExitStack() as stack:
             connection = stack.enter_context(self._connect(self.path, settings, read_only=True, patience=patience))
-            if not schema.is_current(connection, self.path) or loader.has_news(connection, journals):
+            if not schema.is_current(connection, self.path) or (backlog := find_backlog(connection, journals)).ready:
                 return None
             stack.pop_all()
-            return connection
+            return _Synced(connection, backlog.waiting)
 
     @contextlib.contextmanager
     def _open_journals(self) -> Iterator[list[BinaryIO]]:
@@ -243,10 +262,14 @@ def _path_of(file: BinaryIO) -> Path:
     return Path(file.name)
 
 
+def _is_of(journal: Path, run: str) -> bool:
+    return f"-{run_key(run)}-" in journal.name
+
+
 def _is_spent(path: Path, owned: str | None) -> bool:
     """Whether nothing more can be appended. A killed run's journal is known dead only to its next writer."""
     try:
-        return is_closed(path) or (owned is not None and f"-{run_key(owned)}-" in path.name)
+        return is_closed(path) or (owned is not None and _is_of(path, owned))
     except FileNotFoundError:
         return False
 

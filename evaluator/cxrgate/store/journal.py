@@ -1,7 +1,8 @@
 """Journals: append-only JSON lines beside the database, each written once by one process for one run.
 
-The first line is {"format": 2, "run": NAME}. Each later line is stored whole or not at all: "replace" gives a run's
-whole content for some tables, "put" adds rows or overwrites them by key, and {"closed": true} ends the file.
+The first line is {"format": 2, "run": NAME, "tables": DIGEST}, where the digest stands for the tables that its writer
+knew. Each later line is stored whole or not at all: "replace" gives a run's whole content for some tables, "put" adds
+rows or overwrites them by key, and {"closed": true} ends the file.
 """
 
 import contextlib
@@ -17,6 +18,7 @@ import orjson
 
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.files import to_json
+from cxrgate.store.owners import tables_digest
 
 FORMAT = 2
 _CLOSED = b'{"closed":true}\n'
@@ -54,7 +56,7 @@ class Journal:
         self.path = folder / f"{serial:020}-{run_key(run)}-{secrets.token_hex(4)}.jsonl"
         self._failure: OSError | None = None
         self._file = self.path.open("xb", buffering=0)
-        self._append(orjson.dumps({"format": FORMAT, "run": run}) + b"\n")
+        self._append(orjson.dumps({"format": FORMAT, "run": run, "tables": tables_digest()}) + b"\n")
 
     def write(self, put: Rows | None = None, *, replace: Rows | None = None) -> None:
         record = {name: rows for name, rows in (("replace", replace), ("put", put)) if rows}
@@ -89,8 +91,8 @@ class Journal:
         ) from self._failure
 
 
-def read_header(file: BinaryIO) -> str | None:
-    """The journal's run, or None when its writer died before the first line was whole."""
+def read_header(file: BinaryIO) -> Row | None:
+    """The journal's first line, or None when its writer died before the first line was whole."""
     file.seek(0)
     header = _parse(file.readline())
     if header is None:
@@ -102,7 +104,7 @@ def read_header(file: BinaryIO) -> str | None:
             f"{file.name} has journal format {header['format']}, and this cxrgate reads up to {FORMAT}; "
             "upgrade cxrgate. Nothing was changed."
         )
-    return str(header["run"])
+    return header
 
 
 def read_records(file: BinaryIO) -> Iterator[tuple[Row, int]]:

@@ -1,6 +1,5 @@
 """Moves journal records into the tables, in short transactions that also note how far each journal is loaded."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
@@ -11,42 +10,36 @@ import duckdb
 import orjson
 from duckdb import DuckDBPyConnection
 
+from cxrgate.store.backlog import Backlog, find_backlog
 from cxrgate.store.journal import DamagedJournalError, Row, read_header, read_records
-from cxrgate.store.schema import table_keys
+from cxrgate.store.owners import table_keys
+from cxrgate.store.schema import join_unions
 
 # Small enough that loading adds little to a run's memory, large enough that a big import is few transactions.
 _BATCH_BYTES = 512 << 10
 _MISFITS = (duckdb.DataError, duckdb.IntegrityError, duckdb.InvalidInputException, LookupError, TypeError, ValueError)
 
 
-def _loaded_bytes(connection: DuckDBPyConnection) -> dict[str, int]:
-    return dict(connection.execute("SELECT journal, loaded FROM stored_journals").fetchall())
-
-
-def has_news(connection: DuckDBPyConnection, journals: Sequence[BinaryIO]) -> bool:
-    loaded = _loaded_bytes(connection) if journals else {}
-    return any(os.fstat(file.fileno()).st_size > loaded.get(Path(file.name).name, 0) for file in journals)
-
-
-def load(connection: DuckDBPyConnection, journals: Sequence[BinaryIO]) -> dict[Path, str]:
-    """Gives the journals that are damaged, and how. Each is loaded up to its damage, and holds up no other."""
-    loaded, damaged = _loaded_bytes(connection), {}
-    for file in journals:
-        path = Path(file.name)
+def load(connection: DuckDBPyConnection, journals: Sequence[BinaryIO]) -> tuple[Backlog, dict[Path, str]]:
+    """Also returns the journals that are damaged, and how. Each is loaded up to its damage, and holds up no other."""
+    backlog, damaged = find_backlog(connection, journals), {}
+    for file, start, end in backlog.ready:
         try:
-            if (run := read_header(file)) is not None:
-                file.seek(max(file.tell(), loaded.get(path.name, 0)))
-                _load_rest(connection, run, file)
+            if (header := read_header(file)) is not None:
+                file.seek(max(file.tell(), start))
+                _load_until(connection, str(header["run"]), file, end)
         except DamagedJournalError as error:
-            damaged[path] = str(error)
-    return damaged
+            damaged[Path(file.name)] = str(error)
+    return backlog, damaged
 
 
-def _load_rest(connection: DuckDBPyConnection, run: str, file: BinaryIO) -> None:
+def _load_until(connection: DuckDBPyConnection, run: str, file: BinaryIO, end: int) -> None:
     name, start = Path(file.name).name, file.tell()
     batch: list[tuple[Row, int]] = []
     try:
         for record, offset in read_records(file):
+            if offset > end:
+                break
             batch.append((record, offset))
             if offset - start >= _BATCH_BYTES:
                 full, start, batch = batch, offset, []
@@ -86,6 +79,8 @@ def _store(connection: DuckDBPyConnection, run: str, records: Iterable[Row], jou
             connection.execute(f"DELETE FROM {table} WHERE run = ?", [run])
         if rows:
             _put(connection, table, key, run, rows)
+    if "stored_runs" in pending:
+        join_unions(connection)
     connection.execute("DELETE FROM stored_journals WHERE journal = ?", [journal])
     connection.execute("INSERT INTO stored_journals VALUES (?, ?)", [journal, offset])
 

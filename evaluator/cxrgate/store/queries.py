@@ -12,6 +12,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from cxrgate.errors import InputError
 from cxrgate.store.journal import Row
 from cxrgate.store.memory_limit import lifting_limit
+from cxrgate.store.schema import require_task
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ def find_run(connection: DuckDBPyConnection, run: str) -> Row:
         close = [name for name in names if name.startswith(run)] or difflib.get_close_matches(run, names)
         advice = f"did you mean {' or '.join(close[:3])}?" if close else "`cxrgate runs` lists those there are."
         raise InputError(f"There is no run named {run}; {advice}")
+    require_task(connection, found[0]["task"])
     if newer := _newest_namesake(connection, run):
         log.warning("this is the first run named %s; --fresh has since started %s.", run, newer)
     return found[0]
