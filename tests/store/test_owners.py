@@ -34,9 +34,9 @@ from cxrgate.errors import InputError
 from cxrgate.store import Journal, Store, fetch, find_run, schema
 store = Store(sys.argv[1])
 def write(journal, task, **tables):
-    row = dict(family="x", task=task, model="m", origin="import", data_sha256="", total_cases=2, listed=2, unpredicted=0,
+    row = dict(family="x", task=task, model="m", origin="import", data_sha256="", total_cases=2, listed=2,
                settings={}, model_settings={}, assumed=[], subgroups=[], notes=[], tags={}, recipe={}, software={},
-               started_at="2026-01-01T00:00:00")
+               unpredicted=0, started_at="2026-01-01T00:00:00")
     cases = [{"case_id": case, "attributes": {}, "images": []} for case in "ab"]
     journal.write({"stored_runs": [row], "stored_cases": cases})
     journal.write({"stored_results": [{"case_id": case, "completed": True} for case in "ab"], **tables})

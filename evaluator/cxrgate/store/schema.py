@@ -138,7 +138,8 @@ def _core_version() -> str:
 
 def _changes(connection: DuckDBPyConnection, contents: _Contents) -> tuple[dict[str, Owner], dict[str, str]]:
     """The tasks whose SQL is to be installed, and the reasons why others' cannot be."""
-    changed, faults = {}, dict(installed().unreadable)
+    changed: dict[str, Owner] = {}
+    faults = dict(installed().unreadable)
     for name, owner in installed().owners.items():
         if name == CORE:
             continue

@@ -14,12 +14,7 @@ ORDER BY path DESC;
 
 -- Replies
 SELECT
-    count(*) FILTER (outcome = 'answered') AS answered,
-    count(*) FILTER (outcome = 'unparsed') AS unparsed,
-    count(*) FILTER (outcome = 'empty') AS empty,
-    count(*) FILTER (outcome = 'refused') AS refused,
-    count(*) FILTER (outcome = 'filtered') AS filtered,
-    count(*) FILTER (outcome = 'truncated') AS truncated,
+    unnest(count_outcomes(list(outcome))),
     count(*) FILTER (outcome = 'failed') AS failed,
     count(*) FILTER (careful_answer IS DISTINCT FROM published_answer) AS parsers_disagree
 FROM responses

@@ -13,12 +13,7 @@ ORDER BY subgroup_by, subgroup;
 
 -- Replies
 SELECT
-    count(*) FILTER (outcome = 'answered') AS answered,
-    count(*) FILTER (outcome = 'unparsed') AS unparsed,
-    count(*) FILTER (outcome = 'empty') AS empty,
-    count(*) FILTER (outcome = 'refused') AS refused,
-    count(*) FILTER (outcome = 'filtered') AS filtered,
-    count(*) FILTER (outcome = 'truncated') AS truncated,
+    unnest(count_outcomes(list(outcome))),
     count(*) FILTER (outcome = 'failed') AS failed
 FROM responses
 WHERE run = $run;

@@ -5,7 +5,7 @@ SELECT
     run, path, n, depth, low, high,
     CASE path WHEN 'revision_required' THEN 4 WHEN 'revision_free' THEN 3 ELSE 1 END AS maximum,
     chance_total / n AS chance, best_total / n AS best_constant, coverage,
-    answered, unparsed, empty, refused, filtered, truncated, failed
+    unnest(count_outcomes(outcomes)), failed
 FROM (
     SELECT run, subgroup AS path, n, value AS depth, coverage FROM figures_means WHERE metric = 'depth' AND subgroup_by = 'path'
 ) AS figure
@@ -26,10 +26,14 @@ LEFT JOIN (
     GROUP BY ALL
 ) AS guessing USING (run, path)
 LEFT JOIN (
-    SELECT
-        run, path, sum(answered)::BIGINT AS answered, sum(unparsed)::BIGINT AS unparsed, sum(empty)::BIGINT AS empty,
-        sum(refused)::BIGINT AS refused, sum(filtered)::BIGINT AS filtered, sum(truncated)::BIGINT AS truncated,
-        max(failed) AS failed
-    FROM stage_metrics
+    SELECT run, path, flatten(list(outcomes)) AS outcomes, max(failed) AS failed
+    FROM (
+        SELECT run, subgroup AS path, part, flatten(list(outcomes)) AS outcomes, count(*) FILTER (NOT completed) AS failed
+        FROM perception_parts
+        JOIN case_groups USING (run, case_id)
+        LEFT JOIN stored_results USING (run, case_id)
+        WHERE part_by = 'stage' AND subgroup_by = 'path'
+        GROUP BY ALL
+    ) AS by_stage
     GROUP BY ALL
-) AS outcomes USING (run, path);
+) AS replies USING (run, path);

@@ -4,15 +4,14 @@ CREATE OR REPLACE VIEW detection_metrics AS
 SELECT
     figure.run, coalesce(figure.subgroup, 'all') AS lesion, replace(figure.metric, 'detection_', '') AS metric,
     n, value, low, high, chance, CASE WHEN n > 0 THEN 1::DOUBLE END AS best_constant, coverage,
-    answered, unparsed, empty, refused, filtered, truncated, failed
+    unnest(count_outcomes(outcomes)), failed
 FROM figures_means AS figure
 JOIN (
     SELECT
         run, subgroup,
         CASE WHEN attributes['path'] = 'lesion_free' THEN 'detection_specificity' ELSE 'detection_sensitivity' END AS metric,
         avg(chance) FILTER (correct IS NOT NULL) AS chance,
-        sum(answered)::BIGINT AS answered, sum(unparsed)::BIGINT AS unparsed, sum(empty)::BIGINT AS empty,
-        sum(refused)::BIGINT AS refused, sum(filtered)::BIGINT AS filtered, sum(truncated)::BIGINT AS truncated,
+        flatten(list(outcomes)) AS outcomes,
         count(*) FILTER (status = 'failed') AS failed
     FROM perception_parts
     JOIN cases USING (run, case_id)

@@ -15,8 +15,7 @@ SELECT
     max(high) FILTER (metric <> 'end_to_end') AS oracle_passed_high,
     max(oracle_passed_chance) AS oracle_passed_chance,
     max(oracle_passed_best_constant) AS oracle_passed_best_constant,
-    max(answered) AS answered, max(unparsed) AS unparsed, max(empty) AS empty,
-    max(refused) AS refused, max(filtered) AS filtered, max(truncated) AS truncated, max(failed) AS failed,
+    unnest(count_outcomes(any_value(outcomes))), max(failed) AS failed,
     max(settings['oracle']) AS oracle
 FROM (
     SELECT
@@ -27,8 +26,7 @@ FROM (
             / count(correct) AS end_to_end_best_constant,
         list_max(map_values(list_histogram(list(truth_key) FILTER (correct IS NOT NULL))))
             / count(correct) AS oracle_passed_best_constant,
-        sum(answered)::BIGINT AS answered, sum(unparsed)::BIGINT AS unparsed, sum(empty)::BIGINT AS empty,
-        sum(refused)::BIGINT AS refused, sum(filtered)::BIGINT AS filtered, sum(truncated)::BIGINT AS truncated,
+        flatten(list(outcomes)) AS outcomes,
         count(*) FILTER (NOT completed) AS failed
     FROM perception_parts
     JOIN case_groups USING (run, case_id)

@@ -12,12 +12,7 @@ FROM (
         bool_and(correct) AS correct,
         product(chance) AS chance,
         string_agg(step || truth::VARCHAR, ' ' ORDER BY turn) AS truth_key,
-        count(*) FILTER (outcome = 'answered') AS answered,
-        count(*) FILTER (outcome = 'unparsed') AS unparsed,
-        count(*) FILTER (outcome = 'empty') AS empty,
-        count(*) FILTER (outcome = 'refused') AS refused,
-        count(*) FILTER (outcome = 'filtered') AS filtered,
-        count(*) FILTER (outcome = 'truncated') AS truncated
+        list(outcome) AS outcomes
     FROM (
         SELECT
             *,

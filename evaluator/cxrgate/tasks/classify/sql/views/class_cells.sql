@@ -5,7 +5,7 @@ SELECT
     run, class, subgroup_by, subgroup, band, seen, position, n, positives, negatives, labelled,
     n / nullif(labelled, 0) AS coverage,
     positives / nullif(n, 0) AS prevalence,
-    positives < 10 AS few_positives,
+    too_few(positives) AS few_positives,
     precision_sum / nullif(positives, 0) AS ap,
     ordered_pairs / nullif(positives * negatives, 0) AS auroc,
     CASE WHEN positives > 0 THEN 2 * tp / (tp + fp + positives) END AS f1,

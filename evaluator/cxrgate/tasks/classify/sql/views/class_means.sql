@@ -15,7 +15,7 @@ SELECT
     max(classes) FILTER (figure.metric = 'mauroc') AS mauroc_classes,
     max(classes) FILTER (figure.metric = 'mece') AS mece_classes,
     max(prevalence) FILTER (figure.metric = 'map') AS prevalence,
-    max(positives) FILTER (figure.metric = 'map') < 10 AS few_positives,
+    too_few(max(positives) FILTER (figure.metric = 'map')) AS few_positives,
     max(n) AS n,
     max(coverage) AS coverage
 FROM class_figures AS figure
