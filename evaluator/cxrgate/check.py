@@ -37,7 +37,7 @@ Response = TypeVar("Response", pb.ChatResponse, pb.ClassifyResponse, pb.SegmentR
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     """The result of one check. `warn` is something that cxrgate copes with; `fail` would spoil or stop a run."""
 
     check: str
@@ -74,7 +74,7 @@ def _pictures() -> list[pb.Image]:
     return [pb.Image(data=data) for data in files]
 
 
-def check_model(model: Model, options: CheckOptions) -> list[Finding]:
+def check_model(model: Model, options: CheckOptions) -> list[CheckResult]:
     if options.images and not options.scores:
         raise InputError("--images goes with --scores; the other checks use synthetic pictures.")
     vendor = None
@@ -89,7 +89,7 @@ def check_model(model: Model, options: CheckOptions) -> list[Finding]:
 
 class Checker:
     def __init__(self, client: Client, name: str, generation: pb.Generation) -> None:
-        self.findings: list[Finding] = []
+        self.findings: list[CheckResult] = []
         self._client = client
         self._name = name
         self._generation = generation
@@ -113,16 +113,16 @@ class Checker:
         assumed = [f"{each.name} = {each.value}" for each in model.settings if each.source == pb.SETTING_SOURCE_ASSUMED]
         if assumed and not vendor:
             fix = "Confirm them with --scores, or set them in a config."
-            self.findings.append(Finding("preprocessing", "warn", f"assumed {', '.join(assumed)}", fix))
+            self.findings.append(CheckResult("preprocessing", "warn", f"assumed {', '.join(assumed)}", fix))
 
     def _note(self, check: str, good: bool, detail: str, fix: str, otherwise: Literal["warn", "fail"] = "fail") -> None:
-        self.findings.append(Finding(check, "pass", detail) if good else Finding(check, otherwise, detail, fix))
+        self.findings.append(CheckResult(check, "pass", detail) if good else CheckResult(check, otherwise, detail, fix))
 
     def _note_contact(self, call: pb.Call) -> None:
         if not self.findings:
             version = f", as version {call.model_version}" if call.model_version else ""
-            self.findings.append(Finding("reachable", "pass", f"answered in {call.latency_ms:.0f} ms{version}"))
-            self.findings.append(Finding("authorised", "pass", "the call was accepted"))
+            self.findings.append(CheckResult("reachable", "pass", f"answered in {call.latency_ms:.0f} ms{version}"))
+            self.findings.append(CheckResult("authorised", "pass", "the call was accepted"))
 
     def _note_failure(self, error: _NoAnswerError) -> None:
         check, fix = {
@@ -131,7 +131,7 @@ class Checker:
             pb.FAILURE_KIND_QUOTA_SPENT: ("authorised", "Raise the account's quota."),
             pb.FAILURE_KIND_MISCONFIGURED: ("configured", "Correct --model or the config as the message says."),
         }.get(error.kind, ("answers", "Check that the model takes images; the server's log says more."))
-        self.findings.append(Finding(check, "fail", str(error), fix))
+        self.findings.append(CheckResult(check, "fail", str(error), fix))
 
     async def _chat(self, images_by_turn: Sequence[int]) -> pb.ChatResponse:
         request = pb.ChatRequest(model=self._name, generation=self._generation)
@@ -199,7 +199,9 @@ class Checker:
             self._note("logprobs", not stated, detail, "Serve the model with logprobs, for finer scores.", "warn")
         if np.isnan(values).all():
             fix = "The model can take `run chexpercept` and `run questions`, but not `run classify`."
-            self.findings.append(Finding("scores differ", "warn" if chats else "fail", "it gave no usable score", fix))
+            self.findings.append(
+                CheckResult("scores differ", "warn" if chats else "fail", "it gave no usable score", fix)
+            )
             return
         clipped = np.clip(values, 1e-12, 1 - 1e-12)
         logits = np.log(clipped / (1 - clipped))

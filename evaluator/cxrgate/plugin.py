@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cxrgate.errors import InputError
-    from cxrgate.options import Option, TableSource, TaskOptions
+    from cxrgate.options import Location, Option, TableSource, TaskOptions
+    from cxrgate.sources import ImageSource, ImageVersion
     from cxrgate.stats.weighted import WeightedStatistic
     from cxrgate.tables.read import read_table
     from cxrgate.task.benchmark import Benchmark, Case, CaseFailedError, Import
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "cxrgate.errors": ("InputError",),
-    "cxrgate.options": ("Option", "TableSource", "TaskOptions"),
+    "cxrgate.options": ("Location", "Option", "TableSource", "TaskOptions"),
+    "cxrgate.sources": ("ImageSource", "ImageVersion"),
     "cxrgate.stats.weighted": ("WeightedStatistic",),
     "cxrgate.tables.read": ("read_table",),
     "cxrgate.task.benchmark": ("Benchmark", "Case", "CaseFailedError", "Import"),
@@ -45,8 +47,11 @@ __all__ = [
     "Condition",
     "ConfigError",
     "ImageError",
+    "ImageSource",
+    "ImageVersion",
     "Import",
     "InputError",
+    "Location",
     "Metric",
     "ModelConfig",
     "Option",

@@ -106,14 +106,14 @@ def test_classes_with_at_most_two_scores_are_named():
     labels = np.tile((np.arange(700) % 2.0)[:, None], 6)
     scores = noisy_scores(labels, 1)
     connection = empty_database()
-    add_classification(connection, "graded", labels, scores, sealed=False)
+    add_classification(connection, "graded", labels, scores, with_intervals=False)
     scores[:, 1] = np.where(scores[:, 1] > 0.5, 0.9, 0.1)
     scores[:, 2] = 0.3
     scores[:, 3:5] = labels[:, 3:5]
     scores[-1, 3:5], labels[-1, 4] = 0.5, np.nan  # a late third value, which in E has no label
     scores[:, 5] = np.nan
-    add_classification(connection, "flags", labels, scores, sealed=False)
-    add_conversations(connection, "talk", [(True, True)], sealed=False)
+    add_classification(connection, "flags", labels, scores, with_intervals=False)
+    add_conversations(connection, "talk", [(True, True)], with_intervals=False)
 
     (note,) = flag_notes(connection, "flags")
     assert note.startswith("The scores of B, C, E take at most two values")

@@ -188,6 +188,25 @@ def test_a_policy_can_fix_the_classes(study):
     assert study.result("run", rule, top="expect: {classes: [mass], views: none}") == "pass"
 
 
+def test_a_policy_can_forbid_sparing_the_product_a_view(study):
+    labels, scores = (np.repeat(each, 2) for each in misses(missed=0))
+    studies = [f"s{at // 2}" for at in range(800)]
+    study.import_(
+        "run",
+        labels,
+        scores,
+        "--by-study",
+        withheld=range(1, 800, 2),
+        study=studies,
+        patient=studies,
+        view=["PA", "AP"] * 400,
+    )
+    assert study.result("run", SENSITIVITY) == "pass"
+    (row,) = study.gate("run", SENSITIVITY, top="expect: {unpredicted_views: none}")
+    assert row["result"] == "inconclusive"
+    assert "expects unpredicted_views to be none, but the run has AP" in row["reason"]
+
+
 def test_case_flow_accounts_for_every_listed_case(study):
     labels, scores = misses(missed=0)
     labels[[0, 1, 399]], scores[[1, 2, 3, 4, 5]] = np.nan, np.nan

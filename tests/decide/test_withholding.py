@@ -6,9 +6,7 @@ Each pattern is aimed at the cases that the model gets wrong, and hits others at
 import contextlib
 import json
 import random
-from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import numpy as np
 import pytest
 
@@ -16,6 +14,7 @@ from cxrgate_common.imaging import render
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_common.v1 import gateway_pb2_grpc
 from support.bundles import Bundle, asked
+from support.classifying import serving
 from support.commands import cxrgate
 from support.endpoint import ScriptedEndpoint, error, last_text
 from support.pictures import png_bytes
@@ -81,11 +80,7 @@ class Trial(Study):
             (folder / "truth" / name).write_bytes(mask(case < 30))
         self.data = getattr(self, f"_{task}")()
         if task in ("classify", "segment"):
-            server = grpc.server(ThreadPoolExecutor(2))
-            gateway_pb2_grpc.add_GatewayServiceServicer_to_server(self.model, server)
-            self.address = "--gateway", f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
-            server.start()
-            stack.callback(server.stop, None)
+            self.address = "--gateway", stack.enter_context(serving(self.model))
         else:
             endpoint = stack.enter_context(ScriptedEndpoint(lambda body: self.model.reply(self.case_of(body))))
             self.address = "--endpoint", endpoint.url

@@ -24,7 +24,12 @@ def test_every_name_is_there_and_documented():
 
 
 def test_help_imports_no_heavy_library():
-    code = "import sys; sys.argv[1:] = ['--help']; from cxrgate.cli.main import main\ntry: main()\nfinally: print(*sys.modules)"
+    code = """if True:
+        import atexit, sys
+        from cxrgate.cli.main import main
+        atexit.register(lambda: print(*sys.modules))
+        sys.argv[1:] = ["--help"]
+        main()"""
     loaded = subprocess.run([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True, check=True).stdout.split()
     assert not {"numpy", "duckdb", "pyarrow", "pydantic", "grpc", "rich"} & set(loaded)
 
@@ -63,14 +68,14 @@ def test_a_weighted_statistic_gets_intervals_paired_differences_and_verdicts(mon
     scores = {"good": noisy_scores(labels, 2.5), "poor": noisy_scores(labels, 1), "repeated": noisy_scores(labels, 2.5)}
     kappas = {run: cohen_kappa_score(labels, own >= 0.5) for run, own in scores.items()}
     connection = empty_database()
+    for run, own in scores.items():
+        patients = (lambda at: {"patient": f"p{at // 40}"}) if run == "repeated" else None
+        add_classification(connection, run, labels, own, facts=patients)
     connection.execute("CREATE TABLE figures_kappa (run VARCHAR, metric VARCHAR, better VARCHAR, value DOUBLE)")
     (sql,) = connection.execute("SELECT sql FROM duckdb_views() WHERE view_name = 'all_figures'").fetchone()
     connection.execute(sql.replace("all_figures", "other_figures", 1))
     connection.execute("CREATE OR REPLACE VIEW all_figures AS FROM other_figures UNION ALL BY NAME FROM figures_kappa")
-    for run, own in scores.items():
-        patients = (lambda at: {"patient": f"p{at // 40}"}) if run == "repeated" else None
-        add_classification(connection, run, labels, own, facts=patients)
-        connection.execute("INSERT INTO figures_kappa VALUES (?, 'kappa', 'higher', ?)", [run, kappas[run]])
+    connection.executemany("INSERT INTO figures_kappa VALUES (?, 'kappa', 'higher', ?)", list(kappas.items()))
 
     query = "SELECT run, low, high FROM metrics WHERE metric = 'kappa'"
     intervals = {run: (low, high) for run, low, high in connection.execute(query).fetchall()}

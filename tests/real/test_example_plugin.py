@@ -46,9 +46,7 @@ class Install:
         """Read with plain DuckDB."""
         tables = "stored_ages", "stored_age_scales", "values_age", "case_flow", "verdicts", "audit_findings"
         queries = [f"FROM {name} ORDER BY ALL" for name in tables]
-        queries.append(
-            "SELECT run, metric, group_value, round(value, 9), round(low, 9) FROM metrics WHERE class IS NULL ORDER BY ALL"
-        )
+        queries.append("SELECT run, metric, group_value, round(value, 9), round(low, 9) FROM metrics ORDER BY ALL")
         with duckdb.connect(self.folder / "cxrgate.duckdb", read_only=True) as connection:
             rows = (row for query in queries for row in connection.execute(query).fetchall())
             return [row for row in rows if row[0] != "scores"]

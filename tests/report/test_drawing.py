@@ -25,7 +25,7 @@ def test_thinned_curves_keep_their_area():
     labels = (np.random.default_rng(0).random((20_000, 1)) < 0.05).astype(int)
     scores = noisy_scores(labels, 2, seed=1)
     with empty_database() as connection:
-        add_classification(connection, "r", labels, scores, sealed=False)
+        add_classification(connection, "r", labels, scores, with_intervals=False)
         queries, folder = Queries(connection, None), find_task("classify").folder / "report"
         roc, steps = (queries.read(folder / file, run="r").rows for file in ("roc.sql", "precision_recall.sql"))
 

@@ -28,7 +28,7 @@ def redactor():
         {"case_id": "Ann Lee/chest.png", "patient": "Müller"},
     ]
     with empty_database() as connection:
-        add_run(connection, "r", "questions", cases, {"stored_exclusions": []}, sealed=False)
+        add_run(connection, "r", "questions", cases, {"stored_exclusions": []}, with_intervals=False)
         return read_redactor(connection, ["r"])
 
 

@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from cxrgate.stats.cases import Cases, Key
-from cxrgate.stats.class_figures import all_keys, class_intervals
+from cxrgate.stats.cases import Cases, MetricKey
+from cxrgate.stats.class_metrics import all_keys, class_intervals
 from cxrgate.stats.intervals import compute_intervals, read_results
 from cxrgate.stats.proportions import wilson
 from cxrgate.store import fetch
@@ -59,7 +59,7 @@ score = st.one_of(st.sampled_from([0, 0.2, 0.5, 1, np.nan]), st.floats(0, 1))
 def test_ap_auroc_and_f1_equal_scikit_learn_with_ties_unknown_labels_and_empty_classes(database, cells):
     labels, scores = np.array(cells, float).transpose(2, 0, 1)
     run = f"drawn-{next(NAMES)}"
-    add_classification(database, run, labels, scores, sealed=False)
+    add_classification(database, run, labels, scores, with_intervals=False)
     found = by(database, "class_metrics", "class", run=run)
     assert len(found) == 8
     for name, truth, given_scores in zip("ABCDEFGH", labels.T, scores.T, strict=True):
@@ -76,7 +76,9 @@ def test_ap_auroc_and_f1_equal_scikit_learn_with_ties_unknown_labels_and_empty_c
 
 
 def test_ece_bins_are_closed_above_and_hold_zero_in_the_first(database):
-    add_classification(database, "edges", [[1], [0], [1], [0], [0]], [[0], [0.05], [0.2], [0.21], [1]], sealed=False)
+    add_classification(
+        database, "edges", [[1], [0], [1], [0], [0]], [[0], [0.05], [0.2], [0.21], [1]], with_intervals=False
+    )
     assert by(database, "class_metrics", "class", run="edges")["A"]["ece"] == pytest.approx((0.95 + 0.8 + 0.21 + 1) / 5)
     bins = by(database, "reliability_points", "bin", run="edges")
     assert {number: row["n"] for number, row in bins.items()} == {1: 2, 3: 1, 4: 1, 15: 1}
@@ -145,14 +147,16 @@ def test_every_figure_in_sql_has_an_interval_around_the_same_value_in_numpy(data
     classes = cases.classes("run")
     computed = class_intervals(cases, classes, all_keys(cases, classes))
     rows = fetch(database, "FROM metrics WHERE run = 'run' AND value IS NOT NULL AND metric <> 'coverage'")
-    assert {Key.of(row): row["value"] for row in rows} == pytest.approx({k: v.value for k, v in computed.items()})
+    assert {MetricKey.of(row): row["value"] for row in rows} == pytest.approx({k: v.value for k, v in computed.items()})
     assert len(rows) == len(computed) > 300
     assert all(row["low"] - 1e-12 <= row["value"] <= (row["high"] or np.inf) + 1e-12 for row in rows)
 
 
 def test_intervals_do_not_depend_on_the_order_of_storing(database):
     order = GENERATOR.permutation(400).tolist()
-    add_classification(database, "shuffled", LABELS, SCORES, classes=CLASSES, facts=facts, order=order, sealed=False)
+    add_classification(
+        database, "shuffled", LABELS, SCORES, classes=CLASSES, facts=facts, order=order, with_intervals=False
+    )
     assert compute_intervals(read_results(database, "shuffled")) == compute_intervals(read_results(database, "run"))
 
 
@@ -171,7 +175,7 @@ def test_wilson_in_numpy_equals_wilson_in_sql(database):
     "view", ["metrics", "class_metrics", "longtail_metrics", "subgroup_gaps", "roc_points", "reliability_points"]
 )
 def test_a_query_on_one_run_scans_no_other(database, view):
-    add_classification(database, f"z-{view}", [[1], [0]], [[0.9], [0.1]], sealed=False)
+    add_classification(database, f"z-{view}", [[1], [0]], [[0.9], [0.1]], with_intervals=False)
     (_, plan), *_ = database.sql(f"EXPLAIN (FORMAT json) FROM {view} WHERE run = 'run'").fetchall()
 
     def scans(nodes):

@@ -16,7 +16,7 @@ def database():
     classes = [*({"class": name} for name in "ABCDE"), {"class": "F", "not_evaluated": "why"}]
     with empty_database() as connection:
         facts = {"facts": lambda at: {"patient": f"p{at // 2}", "site": "xy"[at // 200]}, "failed": [3, 250]}
-        add_classification(connection, "run", labels, scores, classes=classes, sealed=False, **facts)
+        add_classification(connection, "run", labels, scores, classes=classes, with_intervals=False, **facts)
         yield connection
 
 

@@ -80,13 +80,20 @@ class Brightness(gateway_pb2_grpc.GatewayServiceServicer):
 
 
 @contextmanager
-def brightness_model(*labels):
-    """With no labels it scores any finding. Yields the Model, and the findings of each call."""
-    servicer, server = Brightness(labels), grpc.server(ThreadPoolExecutor(2))
+def serving(servicer):
+    """Yields the address of a gateway that the servicer stands in for."""
+    server = grpc.server(ThreadPoolExecutor(2))
     gateway_pb2_grpc.add_GatewayServiceServicer_to_server(servicer, server)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     try:
-        yield Model(name="brightness", gateway=f"127.0.0.1:{port}"), servicer.asked
+        yield f"127.0.0.1:{port}"
     finally:
         server.stop(None)
+
+
+@contextmanager
+def brightness_model(*labels):
+    """With no labels it scores any finding. Yields the Model, and the findings of each call."""
+    with serving(servicer := Brightness(labels)) as address:
+        yield Model(name="brightness", gateway=address), servicer.asked

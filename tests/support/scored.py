@@ -31,7 +31,7 @@ def noisy_scores(labels, separation, seed=0):
     return 1 / (1 + np.exp(1 - separation * np.nan_to_num(labels) - noise))
 
 
-def add_run(connection, run, task, cases, tables, failed=(), sealed=True, **columns):
+def add_run(connection, run, task, cases, tables, failed=(), with_intervals=True, **columns):
     """`cases` are rows of stored_cases; `failed` holds the places of those that failed."""
     subgroups = {name for case in cases for name in case.get("attributes", {})}
     row = {
@@ -49,7 +49,7 @@ def add_run(connection, run, task, cases, tables, failed=(), sealed=True, **colu
     rows["stored_cases"] = [{"attributes": {}, "images": [], **case} for case in cases]
     rows["stored_results"] = [{"case_id": c["case_id"], "completed": c["case_id"] not in lost} for c in cases]
     store(connection, run, rows)
-    if sealed:
+    if with_intervals:
         store(connection, run, {"stored_intervals": compute_intervals(read_results(connection, run))})
 
 

@@ -1,4 +1,4 @@
-"""The CheXpercept authors' reading of a reply, misreadings included, so that figures compare with their paper."""
+"""The CheXpercept authors' reading of a reply, misreadings included, so that metrics compare with their paper."""
 
 import re
 

@@ -48,7 +48,7 @@ PerClass = float | Mapping[str, float]
 
 @dataclass(frozen=True)
 class Run:
-    """Failed cases are left out of the figures; the same call tries them again."""
+    """Failed cases are left out of the metrics; the same call tries them again."""
 
     name: str
     completed: int

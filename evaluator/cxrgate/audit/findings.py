@@ -7,7 +7,7 @@ from cxrgate.minimums import TOO_FEW
 from cxrgate.stats.estimate import Interval
 from cxrgate.store import Row
 
-Result = Literal["clear", "flagged", "inconclusive"]
+FindingOutcome = Literal["clear", "flagged", "inconclusive"]
 
 MATERIAL_FALL = 0.02
 LEAST_AGREEMENT = 0.95
@@ -29,7 +29,7 @@ _CONDITIONS = {
 @dataclass(frozen=True)
 class Finding:
     probe: str
-    result: Result
+    result: FindingOutcome
     finding: str
     n: int
     leaks: list[Row] | None = None
@@ -65,7 +65,7 @@ def judge(seen: Observation, limit: str = "", condition: str | None = None) -> F
 
     `condition` describes a task's own probe.
     """
-    result: Result
+    result: FindingOutcome
     if seen.agreement is None or seen.beyond_repeat is None:
         return Finding(
             seen.probe, "inconclusive", f"The {seen.probe} probe found no answered question or score to compare.", 0
@@ -116,7 +116,7 @@ def _as_on_repeat(beyond_repeat: Interval) -> bool:
     return beyond_repeat.value >= LEAST_AGREEMENT - 1
 
 
-def _repeat(seen: Observation, agreement: Interval) -> tuple[Result, str]:
+def _repeat(seen: Observation, agreement: Interval) -> tuple[FindingOutcome, str]:
     fact = f"Asked the same again, the model gives the same result {_share(agreement.value)} of the time"
     if agreement.low > 1 - RULED_OUT:
         return ("inconclusive", f"{fact}, but {_moves(seen)}, {_UNSETTLED}") if _may_fall(seen) else ("clear", fact)
@@ -125,7 +125,7 @@ def _repeat(seen: Observation, agreement: Interval) -> tuple[Result, str]:
     return "inconclusive", f"{fact}, which does not rule out less than {LEAST_AGREEMENT:.0%}"
 
 
-def _position(seen: Observation, agreement: Interval, beyond_repeat: Interval) -> tuple[Result, str]:
+def _position(seen: Observation, agreement: Interval, beyond_repeat: Interval) -> tuple[FindingOutcome, str]:
     fact = f"With the options shuffled, the model picks the same option {_share(agreement.value)} of the time"
     if beyond_repeat.low > -RULED_OUT and not _falls(seen) and not _may_fall(seen):
         return "clear", f"{fact}, about as often as when simply asked again"
@@ -134,7 +134,7 @@ def _position(seen: Observation, agreement: Interval, beyond_repeat: Interval) -
     return "inconclusive", f"{fact} and {_moves(seen)}, which leaves open whether position matters"
 
 
-def _image_use(seen: Observation, agreement: Interval, beyond_repeat: Interval) -> tuple[Result, str]:
+def _image_use(seen: Observation, agreement: Interval, beyond_repeat: Interval) -> tuple[FindingOutcome, str]:
     condition = _CONDITIONS[seen.probe]
     if _falls(seen):
         return "clear", f"{condition}, {_moves(seen)}, so the model uses the picture"
@@ -150,7 +150,7 @@ def _image_use(seen: Observation, agreement: Interval, beyond_repeat: Interval) 
     return "inconclusive", f"{condition}, {_moves(seen)}, which does not show that the picture helps"
 
 
-def _robustness(seen: Observation, condition: str | None) -> tuple[Result, str]:
+def _robustness(seen: Observation, condition: str | None) -> tuple[FindingOutcome, str]:
     kind, _, strength = seen.probe.partition("_")
     fact = f"{condition or _CONDITIONS[kind].format(strength)}, {_moves(seen)}"
     if seen.change is None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from duckdb import DuckDBPyConnection
 
 from cxrgate.audit.duplicates import find_duplicates
-from cxrgate.audit.findings import Finding, Result
+from cxrgate.audit.findings import Finding, FindingOutcome
 from cxrgate.audit.fingerprints import Fingerprints, fingerprint_files
 from cxrgate.audit.training import Training, path_parts, patient_key
 from cxrgate.runs.progress import showing_progress
@@ -96,7 +96,7 @@ class Screen:
 
     def _finding(self, check: str, leaks: Iterable[Row], found: str, none: str, doubt: str = "") -> Finding:
         unique = list({leak["case_id"]: leak for leak in leaks}.values())
-        result: Result = "flagged" if unique else "inconclusive" if doubt else "clear"
+        result: FindingOutcome = "flagged" if unique else "inconclusive" if doubt else "clear"
         sentence = f"{len(unique):,} of {len(self._cases):,} cases {found}" if unique else none
         return Finding(check, result, f"{sentence}{doubt}.", len(self._cases), unique)
 

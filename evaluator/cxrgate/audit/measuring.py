@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from cxrgate.audit.findings import LEAST_AGREEMENT, Observation
 from cxrgate.errors import InputError
 from cxrgate.runs.running import RunResult
-from cxrgate.stats.cases import Key
+from cxrgate.stats.cases import MetricKey
 from cxrgate.stats.differences import Pairing
 from cxrgate.stats.estimate import Interval
 from cxrgate.stats.means import Sample, mean_difference, mean_interval
@@ -50,7 +50,7 @@ def measure(
 
     rows: list[Row] = []
     lacking: set[str] = set()
-    for each in pairing.differences(key for key in map(Key, task.audited_metrics) if pairing.can_pair(key)):
+    for each in pairing.differences(key for key in map(MetricKey, task.audited_metrics) if pairing.can_pair(key)):
         if each.better != "higher":
             raise InputError(
                 f"The task {task.name} audits {each.key.metric}, but an audit needs a metric that should be high."
@@ -114,7 +114,7 @@ def _beyond_repeat(
     return mean_difference(_column(repeat, ids), _column(agreed, ids), _column(patient_of, ids)).interval()
 
 
-def _on_structures(pairing: Pairing, key: Key) -> list[Difference]:
+def _on_structures(pairing: Pairing, key: MetricKey) -> list[Difference]:
     """The change on the images that hold each structure, where the task asks for that."""
     before, after = pairing.baseline.covering(key), pairing.candidate.covering(key)
     if not (before and after):

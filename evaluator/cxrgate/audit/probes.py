@@ -20,7 +20,7 @@ from cxrgate.errors import InputError
 from cxrgate.options import Model, RunOptions
 from cxrgate.runs.ledger import stored_run_row
 from cxrgate.runs.planning import data_sha256, labels_of, sample, stable_hash
-from cxrgate.runs.running import Probe, RunResult, connected, run_benchmark
+from cxrgate.runs.running import AuditRerun, RunResult, connected, run_benchmark
 from cxrgate.sources.changes import are_unchanged
 from cxrgate.sources.reading import UnreadableError, read_image
 from cxrgate.store import Row, Store, fetch
@@ -91,7 +91,7 @@ class Reruns:
     def connect(self, size: int) -> None:
         """Reaches the model, and checks the files of the first `size` cases."""
         with connected(self._model) as connection:
-            self._benchmark.fit(background.wait_for(client.describe(connection, self._model.name)))
+            self._benchmark.adapt_to(background.wait_for(client.describe(connection, self._model.name)))
         if data_sha256(self._benchmark.cases) != self._run["data_sha256"]:
             raise self._changed()
         self._completed = self._completed_cases()
@@ -117,7 +117,9 @@ class Reruns:
         if earlier and earlier[0]["data_sha256"] != data_sha256(self._benchmark.cases):
             self._enlarge(name, self._benchmark.cases)
         options = dataclasses.replace(self._options, name=name)
-        return run_benchmark(self._benchmark, self._model, options, Probe(probe, self._run, self._swap(probe, seed)))
+        return run_benchmark(
+            self._benchmark, self._model, options, AuditRerun(probe, self._run, self._swap(probe, seed))
+        )
 
     def _completed_cases(self) -> list[Case]:
         return sorted((case for case in self._benchmark.cases if case.id in self._hashes), key=lambda case: case.id)

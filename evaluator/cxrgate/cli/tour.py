@@ -1,4 +1,4 @@
-"""What `cxrgate demo` does and says. Every figure comes from the same code as a user's own runs."""
+"""What `cxrgate demo` does and says. Every metric comes from the same code as a user's own runs."""
 
 import contextlib
 import logging

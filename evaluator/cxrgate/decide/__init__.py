@@ -1,1 +1,1 @@
-"""From figures to a decision: compare two runs, gate one on a policy, set its thresholds."""
+"""From metrics to a decision: compare two runs, gate one on a policy, set its thresholds."""

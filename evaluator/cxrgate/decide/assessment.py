@@ -9,9 +9,9 @@ from duckdb import DuckDBPyConnection
 from cxrgate.decide import shortcomings
 from cxrgate.decide.compare import cases_lacking, pair
 from cxrgate.decide.evidence import Evidence, against_baseline, gather
-from cxrgate.decide.figures import Figures
 from cxrgate.decide.judging import by_interval, in_words, judge
 from cxrgate.decide.policy import Policy, Rule
+from cxrgate.decide.run_metrics import RunMetrics
 from cxrgate.decide.selection import dimensions
 from cxrgate.decide.settings import RunSettings
 from cxrgate.decide.subject import Positives, Subject
@@ -35,7 +35,7 @@ _EXCLUDED = ("excluded", "unpredicted_view")
 class Baseline:
     def __init__(self, connection: DuckDBPyConnection, row: Row, candidate: Row) -> None:
         self.pairing = pair(connection, row, candidate)
-        self.figures = Figures(connection, row)
+        self.figures = RunMetrics(connection, row)
         self.thresholds = ThresholdHistory(connection, row, gated=candidate)
         self.lacking = cases_lacking(connection, candidate["run"], of=row["run"])
         query = """
@@ -51,7 +51,7 @@ class Assessment:
         self,
         connection: DuckDBPyConnection,
         policy: Policy,
-        own: Figures,
+        own: RunMetrics,
         baseline: Baseline | None,
         general: list[str],
     ) -> None:
@@ -93,7 +93,7 @@ class Assessment:
         return [self._missing_as_worst(each) for each in found] if self._policy.missing_as_worst else found
 
     def _result(self, number: int, evidence: Evidence) -> RuleResult:
-        """The figure's own result, unless it does worse on the images that hold a structure."""
+        """The metric's own result, unless it does worse on the images that hold a structure."""
         subject, overall = evidence.subject, self._judged(number, evidence)
         statistic = subject.statistic(self._own.held)
         sources = subject.sources(statistic.cases) if statistic else []

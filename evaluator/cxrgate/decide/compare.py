@@ -81,7 +81,7 @@ def compare(db: Path, baseline: str, candidate: str, by: Sequence[str] = ()) -> 
 
 
 def pair(connection: DuckDBPyConnection, baseline: Row, candidate: Row) -> Pairing:
-    """Refuses two runs, given as rows of `runs`, whose figures do not mean the same."""
+    """Refuses two runs, given as rows of `runs`, whose metrics do not mean the same."""
 
     def refusal(reason: str) -> InputError:
         return InputError(f"{baseline['run']} and {candidate['run']} cannot be compared: {reason}.")

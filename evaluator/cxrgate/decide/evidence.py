@@ -1,14 +1,14 @@
-"""Gathers what a rule is judged on: a figure or its difference from the baseline's, and what that rests on."""
+"""Gathers what a rule is judged on: a metric or its difference from the baseline's, and what that rests on."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from cxrgate.decide.figures import Figures
+from cxrgate.decide.run_metrics import RunMetrics
 from cxrgate.decide.subject import Subject
 from cxrgate.plurals import counted
-from cxrgate.stats.cases import Key
+from cxrgate.stats.cases import MetricKey
 from cxrgate.stats.differences import Pairing
 from cxrgate.stats.estimate import Interval, unpaired_difference
 from cxrgate.stats.statistic import Statistic, Support
@@ -27,7 +27,7 @@ class Tally(NamedTuple):
 class Evidence:
     subject: Subject
     interval: Interval | None
-    """None when the figure is undefined. An end that is not known is infinite."""
+    """None when the metric is undefined. An end that is not known is infinite."""
     n: int | None
     cases: int | None
     """All that were scored, of which a sensitivity's n is only the positives."""
@@ -40,11 +40,11 @@ class Evidence:
     thresholds: dict[str, float] | None = None
     paired: bool = False
     earlier: Interval | None = None
-    """The baseline's figure, where the difference is not paired."""
+    """The baseline's metric, where the difference is not paired."""
     counted_as_worst: bool = False
 
 
-def gather(subjects: Sequence[Subject], figures: Figures) -> list[Evidence]:
+def gather(subjects: Sequence[Subject], figures: RunMetrics) -> list[Evidence]:
     """For subjects of one rule on the same positives, whose resamples are then drawn once."""
     stored = [_as_stored(subject) for subject in subjects]
     statistic = subjects[0].statistic(figures.held)
@@ -67,7 +67,7 @@ def gather(subjects: Sequence[Subject], figures: Figures) -> list[Evidence]:
     return found
 
 
-def against_baseline(own: Sequence[Evidence], pairing: Pairing, baseline: Figures) -> list[Evidence]:
+def against_baseline(own: Sequence[Evidence], pairing: Pairing, baseline: RunMetrics) -> list[Evidence]:
     """Paired where the cases' own values allow it; otherwise from the two intervals, which is more cautious."""
     first, keys = own[0].subject, [each.subject.key for each in own]
     if not pairing.can_pair(first.key):
@@ -142,7 +142,7 @@ def _tallies(subject: Subject, statistic: Statistic) -> tuple[Tally, ...]:
     return tuple(found)
 
 
-def _placed(name: str, key: Key) -> str:
+def _placed(name: str, key: MetricKey) -> str:
     return f"{name} with {key.subgroup_by} {key.subgroup}"
 
 

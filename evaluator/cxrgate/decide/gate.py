@@ -8,9 +8,9 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.decide.assessment import Assessment, Baseline
 from cxrgate.decide.compare import flipped_cases, overlap_notes, pair, revision, unfinished_notes
-from cxrgate.decide.figures import Figures
 from cxrgate.decide.policy import Policy, Rule
-from cxrgate.decide.verdict import RuleResult, Verdict, as_row
+from cxrgate.decide.run_metrics import RunMetrics
+from cxrgate.decide.verdict import GateDecision, RuleResult, as_row
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.plurals import counted
 from cxrgate.runs.ledger import now
@@ -24,7 +24,7 @@ _ATTEMPTS = 3
 _EARLIER_VERDICTS_LISTED = 10
 
 
-def gate(db: Path, policy: Policy, run: str, baseline: str | None = None) -> Verdict:
+def gate(db: Path, policy: Policy, run: str, baseline: str | None = None) -> GateDecision:
     """Decides, and stores the verdict. A pass is decided again if the results changed while they were being read."""
     store = Store(db)
     for _ in range(_ATTEMPTS):
@@ -39,7 +39,7 @@ def gate(db: Path, policy: Policy, run: str, baseline: str | None = None) -> Ver
     raise IncompleteError(f"The results of run {run} keep changing; gate it when that is over.")
 
 
-def decide(connection: DuckDBPyConnection, policy: Policy, run: str, baseline: str | None = None) -> Verdict:
+def decide(connection: DuckDBPyConnection, policy: Policy, run: str, baseline: str | None = None) -> GateDecision:
     row = find_run(connection, run)
     task = find_task(row["task"])
     for number, rule in enumerate(policy.rules, 1):
@@ -50,7 +50,7 @@ def decide(connection: DuckDBPyConnection, policy: Policy, run: str, baseline: s
     relative = [number for number, rule in enumerate(policy.rules, 1) if rule.is_relative]
     if relative and baseline is None:
         raise InputError(f"Rule {relative[0]} of the policy {policy.name} needs a baseline; give --baseline RUN.")
-    figures, own_caveats = Figures(connection, row), caveats(connection, row)
+    figures, own_caveats = RunMetrics(connection, row), caveats(connection, row)
     notes = [*unfinished_notes(row), *own_caveats, *_unpredicted_notes(figures), *_provenance_notes(row, policy)]
     if any("subgroup" in rule.every for rule in policy.rules):
         notes += _ungrouped_notes(connection, run)
@@ -72,7 +72,7 @@ def decide(connection: DuckDBPyConnection, policy: Policy, run: str, baseline: s
             raise InputError(f"Rule {number} of the policy {policy.name} does not fit run {run}: {error}") from error
     (coverage,) = figures.selected_by(Rule(metric="coverage", at_least=1)) if row["planned"] else [{"value": 0.0}]
     about = [each for each in figures.flow if assessment.classes & {None, each["class"]}]
-    return Verdict(
+    return GateDecision(
         run=run,
         baseline=baseline if used else None,
         policy=policy,
@@ -88,7 +88,7 @@ def decide(connection: DuckDBPyConnection, policy: Policy, run: str, baseline: s
     )
 
 
-def case_lines(db: Path, verdict: Verdict) -> list[str]:
+def case_lines(db: Path, verdict: GateDecision) -> list[str]:
     """The cases behind a verdict, by id: those that failed, were left out, or got worse than in the baseline."""
     query = """
         SELECT 'failed: ' || case_id || coalesce(': ' || error, '') AS line
@@ -105,7 +105,7 @@ def case_lines(db: Path, verdict: Verdict) -> list[str]:
     return lines
 
 
-def _is_outdated(store: Store, verdict: Verdict) -> bool:
+def _is_outdated(store: Store, verdict: GateDecision) -> bool:
     with store.reading() as connection:
         query = "SELECT 1 FROM verdicts WHERE run = ? AND decided_at = ? AND outdated"
         return bool(fetch(connection, query, [verdict.run, verdict.decided_at]))
@@ -141,7 +141,7 @@ def _ungrouped_notes(connection: DuckDBPyConnection, run: str) -> list[str]:
     return [f"`every: subgroup` does not cover these columns, unless the run has --group-by: {names}."] if names else []
 
 
-def _unpredicted_notes(figures: Figures) -> list[str]:
+def _unpredicted_notes(figures: RunMetrics) -> list[str]:
     if not (count := figures.run["unpredicted"]):
         return []
     notes = [f"{count:,} labelled images are outside the predictions file, and were not evaluated."]

@@ -1,4 +1,4 @@
-"""Holds one figure to one rule's acceptance criterion, and says why in words."""
+"""Holds one metric to one rule's acceptance criterion, and says why in words."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,7 @@ from cxrgate.decide.evidence import Evidence
 from cxrgate.decide.policy import Allowances
 from cxrgate.decide.selection import dimensions
 from cxrgate.decide.subject import Subject
-from cxrgate.decide.verdict import Result, RuleResult
+from cxrgate.decide.verdict import RuleOutcome, RuleResult
 from cxrgate.stats.estimate import Interval
 
 
@@ -21,7 +21,7 @@ def judge(
 ) -> RuleResult:
     """Any shortcoming makes the result inconclusive, whatever the interval. `settings` define the metric."""
     subject, more_cases = evidence.subject, None
-    result: Result = "inconclusive"
+    result: RuleOutcome = "inconclusive"
     if (interval := evidence.interval) is None:
         sentences = [f"{_opening(evidence)} undefined.", *remarks, *shortcomings]
     else:
@@ -54,7 +54,7 @@ def judge(
     )
 
 
-def by_interval(interval: Interval, subject: Subject) -> Result:
+def by_interval(interval: Interval, subject: Subject) -> RuleOutcome:
     limit = _limit(subject)
     meets = [end >= limit if subject.from_below else end <= limit for end in (interval.low, interval.high)]
     return "pass" if all(meets) else "inconclusive" if any(meets) else "fail"
@@ -97,7 +97,7 @@ def _opening(evidence: Evidence) -> str:
     return opening[0].upper() + opening[1:]
 
 
-def _finding(evidence: Evidence, interval: Interval, result: Result) -> str:
+def _finding(evidence: Evidence, interval: Interval, result: RuleOutcome) -> str:
     limit, opening = _limit(evidence.subject), _opening(evidence)
     value, low, high = (_number(end, limit) for end in interval)
     if math.isinf(interval.low) and math.isinf(interval.high):

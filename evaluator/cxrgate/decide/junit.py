@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from cxrgate.decide.verdict import FATES, Verdict
+from cxrgate.decide.verdict import FATES, GateDecision
 
 # Never `skipped`, which a CI system counts as success.
 _ELEMENTS = {"fail": "failure", "inconclusive": "error"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def junit_xml(verdict: Verdict, case_lines: Sequence[str] = ()) -> str:
+def junit_xml(verdict: GateDecision, case_lines: Sequence[str] = ()) -> str:
     """A test for each result. Case ids appear only if the caller passes `case_lines`."""
     results = [rule.result for rule in verdict.rules]
     counts = {

@@ -11,7 +11,7 @@ _ANY_SUBGROUP = "subgroup"
 
 
 def dimensions(figure: Row) -> dict[str, str]:
-    """What tells a figure from the others of its metric, such as {"class": "Mass", "site": "north"}."""
+    """What tells a metric from the others of its metric, such as {"class": "Mass", "site": "north"}."""
     found = {} if figure["class"] is None else {"class": figure["class"]}
     if figure["subgroup_by"] is not None:
         is_gap = figure["subgroup"] is None
@@ -23,7 +23,7 @@ def dimensions(figure: Row) -> dict[str, str]:
 
 
 def select(rule: Rule, figures: Sequence[Row]) -> list[Row]:
-    """One figure or more. A name that the run does not have is an error, never an empty selection."""
+    """One metric or more. A name that the run does not have is an error, never an empty selection."""
     metric = resolve(rule.metric, {figure["metric"] for figure in figures}, "metric")
     candidates = [figure for figure in figures if figure["metric"] == metric]
     known: dict[str, set[str]] = defaultdict(set)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from cxrgate.decide.evidence import Evidence, Tally
-from cxrgate.decide.figures import Figures
 from cxrgate.decide.policy import Allowances
+from cxrgate.decide.run_metrics import RunMetrics
 from cxrgate.plurals import counted
 
 
@@ -14,7 +14,7 @@ def percent(share: float, digits: int = 2) -> str:
     return f"{math.floor(round(share * 10 ** (digits + 2), 6)) / 10 ** (digits + 2):.{digits}%}"
 
 
-def of_run(figures: Figures, subject: str, allow: Allowances, *, failures_count: bool = True) -> list[str]:
+def of_run(figures: RunMetrics, subject: str, allow: Allowances, *, failures_count: bool = True) -> list[str]:
     run, found = figures.run, []
     if run["planned"] < run["total_cases"]:
         found.append(f"{subject} is missing some of its shards; merge them first.")
@@ -28,7 +28,7 @@ def of_run(figures: Figures, subject: str, allow: Allowances, *, failures_count:
 
 
 def of_unpredicted(
-    figures: Figures, subject: str, allow: Allowances, tallies: Sequence[Tally], *, counted_as_worst: bool = False
+    figures: RunMetrics, subject: str, allow: Allowances, tallies: Sequence[Tally], *, counted_as_worst: bool = False
 ) -> list[str]:
     """A share under `allow` must hold for the positives and the negatives of the rule separately."""
     flow = max(figures.flow, key=lambda row: row["unpredicted"])

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cxrgate.decide.policy import Rule
-from cxrgate.stats.cases import UNKNOWN, Cases, Key
+from cxrgate.stats.cases import UNKNOWN, Cases, MetricKey
 from cxrgate.stats.estimate import Interval, gap, unpaired_difference
 from cxrgate.stats.results import RunStatistics
 from cxrgate.stats.statistic import Statistic
@@ -28,8 +28,8 @@ class Subject:
     among: Positives | None = None
 
     @cached_property
-    def key(self) -> Key:
-        return Key.of(self.figure)
+    def key(self) -> MetricKey:
+        return MetricKey.of(self.figure)
 
     @property
     def reference(self) -> str | None:
@@ -37,7 +37,7 @@ class Subject:
         return self.figure.get("reference_subgroup")
 
     @property
-    def base(self) -> Key:
+    def base(self) -> MetricKey:
         """The metric that a gap or a drop is between; otherwise its own."""
         derived = self.key.is_gap or self.reference
         return self.key._replace(metric=self.key.metric.rpartition("_")[0]) if derived else self.key
@@ -53,14 +53,14 @@ class Subject:
         found = found and found.at(self.rule.fixed_threshold, self.rule.prevalence)
         return found.on_positives(self.among.structure) if found and self.among else found
 
-    def sources(self, cases: Cases) -> list[Key]:
+    def sources(self, cases: Cases) -> list[MetricKey]:
         """The subgroups' metrics that it is made of."""
         if self.key.is_gap:
             values = [value for by, value in cases.subgroups if by == self.key.subgroup_by and value != UNKNOWN]
             return [self.base._replace(subgroup=value) for value in values]
         return [self.base._replace(subgroup=self.reference), self.base] if self.reference else [self.key]
 
-    def combined(self, intervals: Mapping[Key, Interval | None], cases: Cases) -> Interval | None:
+    def combined(self, intervals: Mapping[MetricKey, Interval | None], cases: Cases) -> Interval | None:
         """From the intervals of its sources."""
         defined = [interval for source in self.sources(cases) if (interval := intervals.get(source))]
         if self.key.is_gap:

@@ -58,7 +58,7 @@ def set_thresholds(
             row = stored_run_row(connection, run)
         assert row is not None
         finished = row["finished_at"] is not None
-        # One record, so that no interval is ever seen beside a figure at another threshold.
+        # One record, so that no interval is ever seen beside a metric at another threshold.
         journal.write(
             {
                 "stored_classes": list(specs.values()),

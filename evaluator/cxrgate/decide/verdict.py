@@ -6,14 +6,14 @@ from typing import Any, Literal
 
 from cxrgate.decide.policy import Policy
 
-Result = Literal["pass", "fail", "inconclusive"]
+RuleOutcome = Literal["pass", "fail", "inconclusive"]
 FATES = ("excluded", "unlabelled", "unpredicted", "failed", "declined", "unscored", "scored")
 """The columns of `case_flow` that add up to `listed`."""
 
 
 @dataclass(frozen=True)
 class RuleResult:
-    """One rule on one figure. A rule on every class or subgroup has a result for each."""
+    """One rule on one metric. A rule on every class or subgroup has a result for each."""
 
     rule: int
     """Its place in the policy, from 1."""
@@ -25,17 +25,17 @@ class RuleResult:
     bar: str
     bar_value: float
     from_below: bool
-    """Whether values below the bar are the ones that miss it."""
-    result: Result
+    """Whether values below the acceptance criterion are the ones that miss it."""
+    result: RuleOutcome
     reason: str
     n: int | None
     coverage: float | None
     value: float | None
-    """With `low` and `high`, what was held to the bar: against a baseline, the run's figure minus the baseline's."""
+    """With `low` and `high`, what was judged: against a baseline, the run's metric minus the baseline's."""
     low: float | None
     high: float | None
     more_cases: int | None
-    """About how many more cases would settle an interval that straddles the bar, if the figure stayed as it is."""
+    """About how many more cases would settle an interval that straddles the criterion, at the same value."""
     rests_on: str | None
     """`n` in words, such as "134 positives"."""
     fewest_patients: int | None
@@ -43,7 +43,7 @@ class RuleResult:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateDecision:
     run: str
     baseline: str | None
     policy: Policy
@@ -63,7 +63,7 @@ class Verdict:
     rules: tuple[RuleResult, ...]
 
     @property
-    def result(self) -> Result:
+    def result(self) -> RuleOutcome:
         results = {rule.result for rule in self.rules}
         return "fail" if "fail" in results else "pass" if results == {"pass"} else "inconclusive"
 

@@ -1,4 +1,4 @@
-"""What a figure could be at worst, given the cases that have no result or no known subgroup."""
+"""What a metric could be at worst, given the cases that have no result or no known subgroup."""
 
 import itertools
 import math
@@ -16,7 +16,7 @@ from cxrgate.store import fetch
 
 
 def unknown_subgroup(evidence: Evidence, cases: Cases) -> Indices:
-    """The cases that may belong to the figure's subgroup, since they have no value in its column."""
+    """The cases that may belong to the metric's subgroup, since they have no value in its column."""
     key = evidence.subject.key
     return cases.rows((key.subgroup_by, UNKNOWN)) if key.subgroup != UNKNOWN else np.arange(0)
 
@@ -24,7 +24,7 @@ def unknown_subgroup(evidence: Evidence, cases: Cases) -> Indices:
 def worst_case(
     evidence: Evidence, statistic: Statistic, baseline: Statistic | None, missing: Mask, unknown: Indices
 ) -> Interval | None:
-    """The figure, or its difference from the baseline's, that is least likely to meet the rule. None if unbounded."""
+    """The metric, or its difference from the baseline's, that is least likely to meet the rule. None if unbounded."""
     subject = evidence.subject
 
     def scenario(*, higher: bool) -> Scenario:

@@ -1,4 +1,4 @@
-"""Finds the classes whose scores are yes/no flags, on which a ranking or calibration figure says little."""
+"""Finds the classes whose scores are yes/no flags, on which a ranking or calibration metric says little."""
 
 from duckdb import DuckDBPyConnection
 
@@ -7,7 +7,7 @@ from cxrgate.tables.table import some
 
 _FIRST_LOOK = 500
 _CLASSES = "SELECT position, class FROM stored_classes WHERE run = ? AND position IS NOT NULL ORDER BY position"
-# A score with no label is in no figure, so it does not count here.
+# A score with no label is in no metric, so it does not count here.
 _DISTINCT_SCORES = """
     SELECT position, count(DISTINCT score) FILTER (label IS NOT NULL) AS distinct_scores
     FROM (

@@ -29,7 +29,7 @@ _ROWS_A_RECORD = 2000
 
 
 class _State(Enum):
-    """The values of a planned case are those of `completed`."""
+    """How far a case has got. But for UNPLANNED, the values are those of the column `completed`."""
 
     UNPLANNED = "unplanned"
     PENDING = None
@@ -97,7 +97,7 @@ def write_in_batches(journal: Journal, groups: Iterable[Rows]) -> None:
         journal.write(batch)
 
 
-def seal(store: Store, journal: Journal, run: str) -> None:
+def store_intervals(store: Store, journal: Journal, run: str) -> None:
     """Computes the intervals of what is stored, and marks the run as having them."""
     from cxrgate.stats.intervals import compute_intervals, read_results
 
@@ -121,7 +121,7 @@ def open_ledger(
 
 
 class Ledger(Generic[CaseT]):
-    """What remains is always planned minus stored: no status flag is trusted."""
+    """Records a run, and finds the cases that remain by comparing the plan with what is stored."""
 
     def __init__(
         self,
@@ -149,7 +149,7 @@ class Ledger(Generic[CaseT]):
         by_length = functools.partial(sorted, key=calls.__getitem__, reverse=True)
         self.remaining = take(plan.cases, by_length(sorted(unplanned + pending)) + by_length(failed))
         self.failed_before = set(field(take(plan.cases, failed), "id"))
-        self.was_sealed = bool(self.row["finished_at"])
+        self.had_intervals = bool(self.row["finished_at"])
         first: dict[str, Sequence[Row]] = {}
         # Not `if not stored`: a resumed run's journal holds the run's row, and can outlive a deleted database.
         if len(unplanned) == len(states):
@@ -166,9 +166,9 @@ class Ledger(Generic[CaseT]):
             write_in_batches(journal, (_left_out(kind, case) for kind, own in plan.left_out.items() for case in own))
         write_in_batches(journal, (_planned(benchmark, case) for case in take(plan.cases, unplanned)))
 
-    def seal(self) -> None:
+    def store_intervals(self) -> None:
         if not self.row["finished_at"]:
-            seal(self.store, self.journal, self.name)
+            store_intervals(self.store, self.journal, self.name)
 
     def note_version(self, version: str) -> None:
         self.row["model_version"] = version

@@ -7,7 +7,7 @@ from pathlib import Path
 from cxrgate.errors import InputError
 from cxrgate.runs.copying import copy_table, fact_tables, stored_rows
 from cxrgate.runs.identity import differences
-from cxrgate.runs.ledger import seal, stored_run_row
+from cxrgate.runs.ledger import store_intervals, stored_run_row
 from cxrgate.store import Journal, Row, Store, fetch, find_run
 from cxrgate.task.registry import find_task
 
@@ -45,7 +45,7 @@ def merge_shards(shards: Sequence[Path], db: Path, run: str | None = None) -> Me
         journal.write({"stored_runs": [row | {"finished_at": None}], **setup}, replace={"stored_intervals": []})
         for path in found:
             _copy_cases(Store(path), store, name, journal)
-        seal(store, journal, name)
+        store_intervals(store, journal, name)
     return _standing(store, name)
 
 

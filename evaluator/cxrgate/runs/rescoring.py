@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection
 from cxrgate.errors import InputError
 from cxrgate.runs.copying import copy_table, fact_tables, stored_rows
 from cxrgate.runs.identity import choose_name
-from cxrgate.runs.ledger import now, seal, software_versions, stored_run_row
+from cxrgate.runs.ledger import now, software_versions, store_intervals, stored_run_row
 from cxrgate.store import Journal, Row, Store, fetch, find_run
 from cxrgate.task.definition import Task
 from cxrgate.task.questioning import Question, is_correct, read_reply, stored_question
@@ -56,7 +56,7 @@ def rescore(db: Path, run: str, *, parser: str | None = None, name: str | None =
         origin = {"family": family, "origin": "rescore", "parent": run, "policy_sha256": None}
         fresh = {"notes": notes, "software": software_versions(), "started_at": now(), "finished_at": None}
         journal.write({"stored_runs": [row | origin | fresh]})
-        seal(store, journal, new_name)
+        store_intervals(store, journal, new_name)
     return Rescored(new_name, changes)
 
 

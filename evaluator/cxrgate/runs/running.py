@@ -41,7 +41,7 @@ class RunResult:
 
 
 @dataclass(frozen=True)
-class Probe:
+class AuditRerun:
     """Marks a run as an audit's rerun of another."""
 
     name: str
@@ -70,7 +70,7 @@ def connected(model: Model) -> Iterator[client.Client]:
 
 
 def run_benchmark(
-    benchmark: Benchmark[CaseT], model: Model, options: RunOptions, probe: Probe | None = None
+    benchmark: Benchmark[CaseT], model: Model, options: RunOptions, probe: AuditRerun | None = None
 ) -> RunResult:
     with connected(model) as connection:
         described = background.wait_for(client.describe(connection, model.name))
@@ -81,7 +81,7 @@ def run_benchmark(
                 f"{benchmark.task.name} needs a model that can {benchmark.needs}, "
                 f"but {model.name} can only {can}; check --model."
             )
-        benchmark.fit(described)
+        benchmark.adapt_to(described)
         columns = {"origin": "endpoint", **_model_columns(described, model.name)}
         if probe:
             benchmark.left_out = {}
@@ -104,7 +104,7 @@ def run_benchmark(
                 _play(runner, ledger, options.concurrency)
             elif not probe:
                 log.info("Run %s was already finished, so it made no calls; --fresh starts another.", ledger.name)
-            ledger.seal()
+            ledger.store_intervals()
     if not probe:
         _review(benchmark, ledger)
     return RunResult(ledger.name, options.db, ledger.done_before + runner.completed, runner.failed)
@@ -134,7 +134,7 @@ def import_results(current: Import[CaseT], options: RunOptions) -> RunResult:
         if not ledger.remaining:
             log.info("Run %s already holds these results.", ledger.name)
         write_in_batches(ledger.journal, results(ledger))
-        ledger.seal()
+        ledger.store_intervals()
     for warning, count in benchmark.warnings.items():
         log.warning("in %d of %d cases %s", count, len(plan.cases) - failed, warning)
     _review(benchmark, ledger)
@@ -162,7 +162,7 @@ def _planned_row(benchmark: CaseSet[CaseT], options: RunOptions, columns: Row) -
 
 def _reopened_as_legacy(benchmark: Benchmark[CaseT], model: pb.Model) -> Benchmark[CaseT]:
     legacy = read_as_legacy(benchmark)
-    legacy.fit(model)
+    legacy.adapt_to(model)
     return legacy
 
 
@@ -195,8 +195,8 @@ def _play(runner: Runner[CaseT], ledger: Ledger[CaseT], concurrency: int) -> Non
         with showing_progress(ledger.row["probe"] or ledger.name, total, ledger.done_before) as advance:
             background.wait_for(runner.play(concurrency, advance))
     except RunStoppedError as error:
-        if ledger.was_sealed:
-            ledger.seal()
+        if ledger.had_intervals:
+            ledger.store_intervals()
         # With nothing answered yet, a wrong address, key or model name is bad input rather than an interruption.
         if error.misconfigured and not ledger.row["model_version"] and not ledger.done_before + runner.completed:
             raise InputError(str(error)) from error
@@ -222,7 +222,7 @@ def _model_columns(described: pb.Model, name: str) -> Row:
     }
 
 
-def _probe_columns(probe: Probe, row: Row) -> Row:
+def _probe_columns(probe: AuditRerun, row: Row) -> Row:
     parent = probe.parent
     # The model may have moved to another address, and the probe is then still the same run.
     address = {name: value for name, value in parent["model_settings"].items() if name == "endpoint"}

@@ -49,7 +49,7 @@ def _computed_once(connection: DuckDBPyConnection, run: str, views: Mapping[str,
 
 
 def caveats(connection: DuckDBPyConnection, run: Row) -> list[str]:
-    """What a reader of a run's figures must be told, from its row of `runs`."""
+    """What a reader of a run's metrics must be told, from its row of `runs`."""
     sentences = list(run["notes"])
     if run["tags"].get("data") == "synthetic":
         sentences.insert(0, "The data is synthetic, so the figures say nothing about real patients.")

@@ -31,8 +31,8 @@ _NUMBERED = """
 _WITH_LEFT_OUT = "(FROM listed_cases WHERE status NOT IN ('other_split', 'other_view'))"
 
 
-class Key(NamedTuple):
-    """Names a figure, as the columns of `metrics` do. A gap has a `subgroup_by` and no `subgroup`."""
+class MetricKey(NamedTuple):
+    """Names a metric, as the columns of `metrics` do. A gap has a `subgroup_by` and no `subgroup`."""
 
     metric: str
     class_name: str | None = None
@@ -42,7 +42,7 @@ class Key(NamedTuple):
     subgroup: str | None = None
 
     @classmethod
-    def of(cls, row: Row) -> "Key":
+    def of(cls, row: Row) -> "MetricKey":
         return cls(*(row.get(column) for column in KEY_COLUMNS))  # type: ignore[arg-type]
 
     @property
@@ -50,7 +50,7 @@ class Key(NamedTuple):
         return self.subgroup_by, self.subgroup
 
     @property
-    def whole(self) -> "Key":
+    def whole(self) -> "MetricKey":
         """The same metric on the whole run."""
         return self._replace(subgroup_by=None, subgroup=None)
 
@@ -98,11 +98,11 @@ class ClassColumn:
 
 @dataclass(frozen=True)
 class CaseValues:
-    """What each case adds to a figure that is a mean over cases."""
+    """What each case adds to a metric that is a mean over cases."""
 
     applies: Mask
     values: Floats
-    """NaN where the figure does not apply, or the case is not completed."""
+    """NaN where the metric does not apply, or the case is not completed."""
     ceilings: Floats
     is_share: bool
     better: str
@@ -176,7 +176,7 @@ class Cases:
                 scored = ClassScores(labels == 1, scores, spec["threshold"], spec["deployment_prevalence"])
                 yield ClassColumn(spec["class"], _parts(spec), labels >= 0, scored)
 
-    def values(self, run: str) -> dict[Key, CaseValues]:
+    def values(self, run: str) -> dict[MetricKey, CaseValues]:
         query = f"""
             SELECT
                 metric, class, part_by, part, is_share, better, is_measured, must_hold_on_positives,
@@ -191,7 +191,7 @@ class Cases:
             ceilings = np.ones_like(values)
             ceilings[row["rows"]] = row["ceilings"]
             traits = bool(row["is_measured"]), bool(row["must_hold_on_positives"])
-            found[Key.of(row)] = CaseValues(applies, values, ceilings, row["is_share"], row["better"], *traits)
+            found[MetricKey.of(row)] = CaseValues(applies, values, ceilings, row["is_share"], row["better"], *traits)
         return found
 
     def labels(self, run: str) -> dict[str | None, NDArray[np.int8]]:

@@ -8,13 +8,13 @@ import numpy as np
 
 from cxrgate.errors import InputError
 from cxrgate.plurals import counted
-from cxrgate.stats.cases import Cases, ClassColumn, Key, Subgroup
-from cxrgate.stats.class_figures import (
+from cxrgate.stats.cases import Cases, ClassColumn, MetricKey, Subgroup
+from cxrgate.stats.class_metrics import (
     BOOTSTRAPPED,
     all_keys,
     by_subgroup,
     class_intervals,
-    is_class_figure,
+    is_class_metric,
     keys_of,
     members,
     support,
@@ -42,10 +42,10 @@ class ClassStatistic(Statistic):
         classes = cases.classes(run)
         return cls(run, cases, classes) if classes else None
 
-    def covers(self, key: Key) -> bool:
-        return is_class_figure(key)
+    def covers(self, key: MetricKey) -> bool:
+        return is_class_metric(key)
 
-    def can_pair(self, key: Key) -> bool:
+    def can_pair(self, key: MetricKey) -> bool:
         return _metric(key) in _PAIRED
 
     def at(self, threshold: float | None, prevalence: float | None = None) -> Self:
@@ -54,23 +54,23 @@ class ClassStatistic(Statistic):
     def with_operating_points(self, classes: Mapping[str, tuple[float, float | None]]) -> Self:
         return replace(self, classes=[column.at(*classes[column.name]) for column in self.classes])
 
-    def classes_of(self, key: Key) -> dict[str, float]:
+    def classes_of(self, key: MetricKey) -> dict[str, float]:
         return {column.name: column.scores.threshold for column in members(key, self.classes)}
 
     def class_parts(self) -> dict[str, dict[str, str]]:
         return {column.name: column.parts for column in self.classes}
 
-    def intervals(self, keys: Sequence[Key]) -> dict[Key, Interval]:
+    def intervals(self, keys: Sequence[MetricKey]) -> dict[MetricKey, Interval]:
         for column in (c for key in keys if key.metric.startswith("deployment_") for c in members(key, self.classes)):
             if column.labelled.any() and not column.scores.deployment_prevalence:
                 raise InputError(f"{column.name} has no deployment prevalence. Add `prevalence:` to the rule.")
         return class_intervals(self.cases, self.classes, keys)
 
-    def to_store(self) -> Iterator[tuple[Key, Interval, str]]:
+    def to_store(self) -> Iterator[tuple[MetricKey, Interval, str]]:
         for key, interval in class_intervals(self.cases, self.classes, all_keys(self.cases, self.classes)).items():
             yield key, interval, _METHODS.get(key.metric, "mover")
 
-    def support(self, key: Key) -> Support | None:
+    def support(self, key: MetricKey) -> Support | None:
         rows = self.cases.rows(key.cases)
         columns = [column.take(rows) for column in members(key, self.classes)]
         if not any(column.labelled.any() for column in columns):
@@ -88,12 +88,12 @@ class ClassStatistic(Statistic):
         rarest = " in the rarest class" if len(scored) > 1 else ""
         return Support(cases, f"{counted(cases, 'case')}, {positives}{rarest}", cases, fewest, lacking)
 
-    def strata(self, key: Key) -> Iterator[Stratum]:
+    def strata(self, key: MetricKey) -> Iterator[Stratum]:
         for column in members(key, self.classes):
             for name, kind in ("positives", column.scores.positive), ("negatives", ~column.scores.positive):
                 yield Stratum(f"{name} of {column.name}", column.labelled & kind, column.scores.counted)
 
-    def paired_keys(self, subgroup: Subgroup) -> list[Key]:
+    def paired_keys(self, subgroup: Subgroup) -> list[MetricKey]:
         return keys_of(self.classes, subgroup, _PAIRED)
 
     def shared_with(self, baseline: Self | None) -> Self:
@@ -109,11 +109,11 @@ class ClassStatistic(Statistic):
             and ((before.labelled != after.labelled).any() or (before.scores.positive != after.scores.positive).any())
         ]
 
-    def flips(self, baseline: Self) -> Iterator[tuple[Key, Mask, Mask]]:
+    def flips(self, baseline: Self) -> Iterator[tuple[MetricKey, Mask, Mask]]:
         for before, after in self._pairs(baseline):
-            yield Key("call", after.name), *_call_flips(before, after)
+            yield MetricKey("call", after.name), *_call_flips(before, after)
 
-    def differences(self, baseline: Self | None, keys: Sequence[Key]) -> Iterator[Difference]:
+    def differences(self, baseline: Self | None, keys: Sequence[MetricKey]) -> Iterator[Difference]:
         pairs = self._pairs(baseline)
         reproduced = self._reproduced(baseline, pairs)
         for subgroup, its_keys in by_subgroup(keys).items():
@@ -122,7 +122,7 @@ class ClassStatistic(Statistic):
             chosen = [(before.take(rows), after.take(rows)) for before, after in pairs if after.name in needed]
             yield from _differences(chosen, self.cases.patients[rows], its_keys, reproduced)
 
-    def extreme(self, key: Key, scenario: Scenario, baseline: Self | None = None) -> Interval | None:
+    def extreme(self, key: MetricKey, scenario: Scenario, baseline: Self | None = None) -> Interval | None:
         own, possible = scenario.rows(self.cases, key.cases)
         columns = members(key, self.classes)
         if _metric(key) == "ece":
@@ -149,7 +149,7 @@ class ClassStatistic(Statistic):
         supposed = replace(self, cases=cases, classes=changed)
         return next(supposed.differences(baseline, [key])).interval if baseline else supposed.intervals([key]).get(key)
 
-    def _extreme_calibration(self, key: Key, scenario: Scenario, baseline: Self | None) -> Interval | None:
+    def _extreme_calibration(self, key: MetricKey, scenario: Scenario, baseline: Self | None) -> Interval | None:
         """A wrong score can even lower ECE, by cancelling others in its bin. But each case moves it by 1/n at most."""
         own, possible = scenario.rows(self.cases, key.cases)
         known = next(self.differences(baseline, [key])).interval if baseline else self.intervals([key]).get(key)
@@ -195,7 +195,7 @@ class ClassStatistic(Statistic):
         }
 
 
-def _metric(key: Key) -> str:
+def _metric(key: MetricKey) -> str:
     return MEANS.get(key.metric, key.metric)
 
 
@@ -221,7 +221,7 @@ def _merits(scores: ClassScores, own: Indices, metric: str) -> Floats:
 
 
 def _differences(
-    pairs: Sequence[tuple[ClassColumn, ClassColumn]], patients: Indices, keys: Sequence[Key], reproduced: set[str]
+    pairs: Sequence[tuple[ClassColumn, ClassColumn]], patients: Indices, keys: Sequence[MetricKey], reproduced: set[str]
 ) -> Iterator[Difference]:
     before, after = ({pair[side].name: pair[side] for pair in pairs} for side in (0, 1))
     estimates = bootstrap([column.scores for column in (*before.values(), *after.values())], patients)

@@ -1,4 +1,4 @@
-"""The figures of each class, with their bootstrap replicates or their intervals."""
+"""The metrics of each class, with their bootstrap replicates or their intervals."""
 
 import itertools
 import math
@@ -44,7 +44,7 @@ class ClassScores:
 def bootstrap(
     classes: Iterable[ClassScores], patients: Indices, replicates: int = REPLICATES
 ) -> list[dict[str, Estimate]]:
-    """For each class, its defined figures by name. All share their resamples, so they can be averaged or subtracted."""
+    """For each class, its defined metrics by name. All share their resamples, so they can be averaged or subtracted."""
     numbers, count = renumber(patients)
     if not count:
         return [{} for _ in classes]
@@ -61,18 +61,18 @@ def _resampled(
 ) -> list[dict[str, Estimate]]:
     # One dense product for all classes reads the weights once.
     totals = np.zeros((len(classes), 3, count), np.float32)
-    plans = list(pool.map(lambda scores, own: _Plan(scores, patients, own), classes, totals))
+    plans = list(pool.map(lambda scores, own: _ClassTotals(scores, patients, own), classes, totals))
     chunks = resamples(count, replicates)
     coming = pool.submit(next, chunks, None)
     while (weights := coming.result()) is not None:
         coming = pool.submit(next, chunks, None)
         sums = (totals.reshape(-1, count) @ weights).reshape(len(classes), 3, weights.shape[1])
-        list(pool.map(_Plan.add_replicates, plans, [weights] * len(plans), sums))
+        list(pool.map(_ClassTotals.add_replicates, plans, [weights] * len(plans), sums))
     return [plan.estimates() for plan in plans]
 
 
 def threshold_intervals(scores: ClassScores, patients: Indices) -> dict[str, Interval]:
-    """The figures that are proportions, or follow from two of them."""
+    """The metrics that are proportions, or follow from two of them."""
     right = scores.called == scores.positive
     found = {name: wilson(right[cases], patients[cases]) for name, cases in denominators(scores).items()}
     if (sensitivity := found["sensitivity"]) and (specificity := found["specificity"]):
@@ -90,7 +90,7 @@ def denominators(scores: ClassScores) -> dict[str, Mask]:
     return {name: cases & scores.counted for name, cases in zip(PROPORTIONS, among, strict=True)}
 
 
-class _Plan:
+class _ClassTotals:
     """One class reduced to totals by patient, so that a replicate is a product with the weights."""
 
     def __init__(self, scores: ClassScores, patients: Indices, totals_out: Array) -> None:

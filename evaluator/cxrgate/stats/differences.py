@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from duckdb import DuckDBPyConnection
 
-from cxrgate.stats.cases import Cases, Key
+from cxrgate.stats.cases import Cases, MetricKey
 from cxrgate.stats.paired import Difference
 from cxrgate.stats.resampling import Mask
 from cxrgate.stats.results import RunStatistics
@@ -21,19 +21,19 @@ class Pairing:
         self.relabelled = [name for before, after in self._pairs if before for name in after.relabelled(before)]
         """The classes whose labels differ between the runs."""
 
-    def keys(self, by: Collection[str] = ()) -> list[Key]:
+    def keys(self, by: Collection[str] = ()) -> list[MetricKey]:
         shared = [after.shared_with(before) for before, after in self._pairs]
         subgroups = [subgroup for subgroup in self.cases.subgroups if subgroup[0] is None or subgroup[0] in by]
         return [key for subgroup in subgroups for statistic in shared for key in statistic.paired_keys(subgroup)]
 
-    def can_pair(self, key: Key) -> bool:
+    def can_pair(self, key: MetricKey) -> bool:
         statistic = self.candidate.covering(key)
         return not key.is_gap and statistic is not None and statistic.can_pair(key)
 
-    def differences(self, keys: Iterable[Key], threshold: float | None = None) -> list[Difference]:
+    def differences(self, keys: Iterable[MetricKey], threshold: float | None = None) -> list[Difference]:
         """With no threshold, each run calls a class at its own."""
         wanted = list(keys)
-        found: dict[Key, Difference] = {}
+        found: dict[MetricKey, Difference] = {}
         for before, after in self._pairs:
             its_keys = [key for key in wanted if self.candidate.covering(key) is after]
             changes = after.at(threshold).differences(before and before.at(threshold), its_keys)
@@ -47,7 +47,7 @@ class Pairing:
                 found[key] = replace(found[key], p_holm=adjusted)
         return [found[key] for key in wanted]
 
-    def flips(self) -> Iterator[tuple[Key, Mask, Mask]]:
-        """For each class's call and each right-or-wrong figure, the cases that got better and those that got worse."""
+    def flips(self) -> Iterator[tuple[MetricKey, Mask, Mask]]:
+        """For each class's call and each right-or-wrong metric, the cases that got better and those that got worse."""
         for before, after in self._pairs:
             yield from after.flips(before) if before else ()

@@ -29,7 +29,7 @@ class Margins(NamedTuple):
 
 
 def unseen_patient_margins(patients: int, room_down: float, room_up: float) -> Margins:
-    """How far three more patients, all at one end of the scale, would move a figure."""
+    """How far three more patients, all at one end of the scale, would move a metric."""
     share = UNSEEN_PATIENTS / (patients + UNSEEN_PATIENTS)
     return Margins(share * max(room_down, 0.0), share * max(room_up, 0.0))
 
@@ -38,7 +38,7 @@ def unseen_patient_margins(patients: int, room_down: float, room_up: float) -> M
 class Estimate:
     value: float
     errors: Floats
-    """Each replicate minus the value; NaN where the figure is undefined in that resample."""
+    """Each replicate minus the value; NaN where the metric is undefined in that resample."""
     unseen_patients: Margins
     """What no resample can show, such as the misses that a perfect sample lacks."""
     bias_allowance: Margins = Margins()  # noqa: RUF009

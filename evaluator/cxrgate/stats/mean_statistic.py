@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.plurals import counted
-from cxrgate.stats.cases import Cases, CaseValues, Key, Subgroup
+from cxrgate.stats.cases import Cases, CaseValues, MetricKey, Subgroup
 from cxrgate.stats.estimate import Interval
 from cxrgate.stats.means import Sample, mean_difference, mean_interval
 from cxrgate.stats.paired import FEWEST_EQUAL_RESULTS, Difference, are_continuous, are_equal, share
@@ -22,7 +22,7 @@ from cxrgate.stats.statistic import Scenario, Statistic, Stratum, Support
 class MeanStatistic(Statistic):
     run: str
     cases: Cases
-    values: dict[Key, CaseValues]
+    values: dict[MetricKey, CaseValues]
     labels: Callable[[], dict[str | None, NDArray[np.int8]]]
     """Each class's positives and negatives. Only a gate and an audit ask for them, while the file is open."""
 
@@ -33,28 +33,28 @@ class MeanStatistic(Statistic):
         values = {key: replace(each, applies=each.applies | left_out) for key, each in cases.values(run).items()}
         return cls(run, cases, values, cache(partial(cases.labels, run))) if values else None
 
-    def covers(self, key: Key) -> bool:
+    def covers(self, key: MetricKey) -> bool:
         return key.whole in self.values
 
-    def intervals(self, keys: Sequence[Key]) -> dict[Key, Interval]:
+    def intervals(self, keys: Sequence[MetricKey]) -> dict[MetricKey, Interval]:
         found = {}
         for key in keys:
             if sample := self._sample(key):
                 found[key] = mean_interval(sample)
         return found
 
-    def to_store(self) -> Iterator[tuple[Key, Interval, str]]:
+    def to_store(self) -> Iterator[tuple[MetricKey, Interval, str]]:
         # SQL computes the interval of a share.
         means = [key for key, figure in self.values.items() if not figure.is_share]
-        for key in (Key(*key[:4], *subgroup) for key in means for subgroup in self.cases.subgroups):
+        for key in (MetricKey(*key[:4], *subgroup) for key in means for subgroup in self.cases.subgroups):
             if sample := self._sample(key):
                 yield key, mean_interval(sample), "wilson" if sample.is_binary else "bootstrap"
 
-    def support(self, key: Key) -> Support:
+    def support(self, key: MetricKey) -> Support:
         rows = self._scored(key)
         return Support(len(rows), counted(len(rows), "case"), len(rows), len(np.unique(self.cases.patients[rows])))
 
-    def strata(self, key: Key) -> Iterator[Stratum]:
+    def strata(self, key: MetricKey) -> Iterator[Stratum]:
         figure = self.values[key.whole]
         scored = ~np.isnan(figure.values)
         yield Stratum("cases", figure.applies, scored)
@@ -65,7 +65,7 @@ class MeanStatistic(Statistic):
                     members = figure.applies & (labels != 1 - label)
                     yield Stratum(f"{name} of {class_name}" if class_name else name, members, scored)
 
-    def structures(self, key: Key) -> list[str | None]:
+    def structures(self, key: MetricKey) -> list[str | None]:
         if not self.values[key.whole].must_hold_on_positives:
             return []
         rows = self.cases.rows(key.cases)
@@ -76,16 +76,16 @@ class MeanStatistic(Statistic):
             {key: self.labels().get(class_name, np.ones(len(self.cases))) != 0 for key in self.values}, True
         )
 
-    def paired_keys(self, subgroup: Subgroup) -> list[Key]:
+    def paired_keys(self, subgroup: Subgroup) -> list[MetricKey]:
         rows = self.cases.rows(subgroup)
-        return [Key(*key[:4], *subgroup) for key, figure in self.values.items() if figure.applies[rows].any()]
+        return [MetricKey(*key[:4], *subgroup) for key, figure in self.values.items() if figure.applies[rows].any()]
 
     def shared_with(self, baseline: Self | None) -> Self:
         earlier = baseline.values if baseline else {}
         nothing = np.zeros(len(self.cases), np.bool_)
         return self._only({key: ~np.isnan(earlier[key].values) if key in earlier else nothing for key in self.values})
 
-    def flips(self, baseline: Self) -> Iterator[tuple[Key, Mask, Mask]]:
+    def flips(self, baseline: Self) -> Iterator[tuple[MetricKey, Mask, Mask]]:
         # A stage or level flips only because one of its steps does.
         by_step = any(key.part_by == "step" for key in self.values)
         for key, figure in self.values.items():
@@ -96,7 +96,7 @@ class MeanStatistic(Statistic):
                 gain = (figure.values - earlier.values) * (1 if figure.better == "higher" else -1)
                 yield key, gain > 0, gain < 0
 
-    def differences(self, baseline: Self | None, keys: Sequence[Key]) -> Iterator[Difference]:
+    def differences(self, baseline: Self | None, keys: Sequence[MetricKey]) -> Iterator[Difference]:
         shared, reproduced = self.shared_with(baseline), bool(baseline and self._reproduces(baseline))
         for key in keys:
             figure, rows = self.values[key.whole], shared._scored(key)
@@ -115,7 +115,7 @@ class MeanStatistic(Statistic):
                     result = replace(result, p_wilcoxon=wilcoxon(after - before, patients))
             yield result
 
-    def extreme(self, key: Key, scenario: Scenario, baseline: Self | None = None) -> Interval | None:
+    def extreme(self, key: MetricKey, scenario: Scenario, baseline: Self | None = None) -> Interval | None:
         own, possible = scenario.rows(self.cases, key.cases)
         figure, sign = self.values[key.whole], 1 if self.values[key.whole].better == "higher" else -1
         ceilings = np.where(self.cases.left_out(), figure.ceilings.max(), figure.ceilings)
@@ -131,17 +131,17 @@ class MeanStatistic(Statistic):
         supposed = replace(self, cases=self.cases.with_rows(key.cases, rows), values=changed)
         return next(supposed.differences(baseline, [key])).interval if baseline else supposed.intervals([key]).get(key)
 
-    def _sample(self, key: Key) -> Sample | None:
+    def _sample(self, key: MetricKey) -> Sample | None:
         figure, rows = self.values[key.whole], self._scored(key)
         if not len(rows):
             return None
         return Sample(figure.values[rows], self.cases.patients[rows], float(figure.ceilings[rows].max()))
 
-    def _scored(self, key: Key) -> Indices:
+    def _scored(self, key: MetricKey) -> Indices:
         rows = self.cases.rows(key.cases)
         return rows[~np.isnan(self.values[key.whole].values[rows])]
 
-    def _only(self, kept: dict[Key, Mask], applying: bool = False) -> Self:
+    def _only(self, kept: dict[MetricKey, Mask], applying: bool = False) -> Self:
         """With `applying`, the other cases do not count as missing either."""
         values = {
             key: replace(

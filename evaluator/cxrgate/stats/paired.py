@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cxrgate.minimums import TOO_FEW
-from cxrgate.stats.cases import Key
+from cxrgate.stats.cases import MetricKey
 from cxrgate.stats.estimate import Estimate, Interval
 from cxrgate.stats.resampling import Floats, Indices, Mask
 from cxrgate.stats.significance import mcnemar
@@ -17,9 +17,9 @@ _TOLERANCE = 1e-3
 
 @dataclass(frozen=True)
 class Difference:
-    """Candidate minus baseline. The figures are None where either run leaves them undefined."""
+    """Candidate minus baseline. The metrics are None where either run leaves them undefined."""
 
-    key: Key
+    key: MetricKey
     better: str
     n: int
     coverage: float | None

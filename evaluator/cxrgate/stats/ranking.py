@@ -17,7 +17,7 @@ _FEWEST_COLUMNS = 16
 class Ranking:
     """One class's cases, counted by patient at and between the distinct scores of its positives.
 
-    Only those scores change either figure, so a weighting costs three sparse products and no sort.
+    Only those scores change either metric, so a weighting costs three sparse products and no sort.
     """
 
     def __init__(self, positive: Mask, scores: Floats, patients: Indices, patient_count: int) -> None:
@@ -38,7 +38,7 @@ class Ranking:
         self._negatives = counts(~positive, self.levels + 1).tocsc()
 
     def ap_and_auroc(self, weights: Array) -> tuple[Floats, Floats]:
-        """Both figures for each column of weights; NaN where undefined."""
+        """Both metrics for each column of weights; NaN where undefined."""
         if self.levels * weights.shape[1] > _CELLS_AT_ONCE and weights.shape[1] >= 2 * _FEWEST_COLUMNS:
             halves = [self.ap_and_auroc(np.ascontiguousarray(half)) for half in np.array_split(weights, 2, axis=1)]
             return np.concatenate([ap for ap, _ in halves]), np.concatenate([auroc for _, auroc in halves])

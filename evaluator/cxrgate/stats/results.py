@@ -5,7 +5,7 @@ import logging
 from functools import cache
 from typing import Any
 
-from cxrgate.stats.cases import Cases, Key
+from cxrgate.stats.cases import Cases, MetricKey
 from cxrgate.stats.statistic import Statistic
 from cxrgate_common.plugins import load_group
 
@@ -33,7 +33,7 @@ class RunStatistics:
         self.cases = cases
         self.all = [statistic for kind in _installed() if (statistic := kind.read(cases, run))]
 
-    def covering(self, key: Key) -> Statistic | None:
+    def covering(self, key: MetricKey) -> Statistic | None:
         return next((statistic for statistic in self.all if statistic.covers(key)), None)
 
     def like(self, other: Statistic) -> Statistic | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cxrgate.stats.cases import Cases, Key, Subgroup
+from cxrgate.stats.cases import Cases, MetricKey, Subgroup
 from cxrgate.stats.estimate import Interval
 from cxrgate.stats.paired import Difference
 from cxrgate.stats.resampling import Floats, Indices, Mask
@@ -72,43 +72,43 @@ class Statistic(ABC):
         """None for a run that has no such results."""
 
     @abstractmethod
-    def covers(self, key: Key) -> bool: ...
+    def covers(self, key: MetricKey) -> bool: ...
 
     @abstractmethod
-    def intervals(self, keys: Sequence[Key]) -> dict[Key, Interval]:
+    def intervals(self, keys: Sequence[MetricKey]) -> dict[MetricKey, Interval]:
         """The metrics that are defined, each with its confidence interval."""
 
     @abstractmethod
-    def to_store(self) -> Iterable[tuple[Key, Interval, str]]:
+    def to_store(self) -> Iterable[tuple[MetricKey, Interval, str]]:
         """Every interval that the view `metrics` cannot compute, with the name of its method."""
 
     @abstractmethod
-    def support(self, key: Key) -> Support | None:
+    def support(self, key: MetricKey) -> Support | None:
         """None where the metric's cases have no truth for it."""
 
     @abstractmethod
-    def strata(self, key: Key) -> Iterable[Stratum]: ...
+    def strata(self, key: MetricKey) -> Iterable[Stratum]: ...
 
     @abstractmethod
-    def paired_keys(self, subgroup: Subgroup) -> list[Key]:
+    def paired_keys(self, subgroup: Subgroup) -> list[MetricKey]:
         """The metrics that a comparison lists."""
 
     @abstractmethod
-    def differences(self, baseline: Self | None, keys: Sequence[Key]) -> Iterator[Difference]:
+    def differences(self, baseline: Self | None, keys: Sequence[MetricKey]) -> Iterator[Difference]:
         """This run minus the baseline, on the cases that both scored."""
 
     @abstractmethod
     def shared_with(self, baseline: Self | None) -> Self:
         """With only the results that the baseline has too."""
 
-    def can_pair(self, key: Key) -> bool:
+    def can_pair(self, key: MetricKey) -> bool:
         return self.covers(key)
 
     def relabelled(self, baseline: Self) -> list[str]:
         """The classes whose truth differs between the runs."""
         return []
 
-    def flips(self, baseline: Self) -> Iterable[tuple[Key, Mask, Mask]]:
+    def flips(self, baseline: Self) -> Iterable[tuple[MetricKey, Mask, Mask]]:
         """For each right-or-wrong result, the cases that got better and those that got worse."""
         return ()
 
@@ -120,7 +120,7 @@ class Statistic(ABC):
         """At another operating point. What is None stays as it is."""
         return self
 
-    def classes_of(self, key: Key) -> dict[str, float]:
+    def classes_of(self, key: MetricKey) -> dict[str, float]:
         """The classes that a metric calls at a threshold, each with that threshold."""
         return {}
 
@@ -131,7 +131,7 @@ class Statistic(ABC):
         """
         return {}
 
-    def structures(self, key: Key) -> list[str | None]:
+    def structures(self, key: MetricKey) -> list[str | None]:
         """The classes on whose positives a rule on this metric must hold as well."""
         return []
 
@@ -139,6 +139,6 @@ class Statistic(ABC):
         """With only the positives of one of `structures`."""
         return self
 
-    def extreme(self, key: Key, scenario: Scenario, baseline: Self | None = None) -> Interval | None:
+    def extreme(self, key: MetricKey, scenario: Scenario, baseline: Self | None = None) -> Interval | None:
         """The metric, or its paired difference, under the scenario. None where it has no bound."""
         return None

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 
 from cxrgate.plurals import counted
-from cxrgate.stats.cases import Cases, Key, Subgroup
+from cxrgate.stats.cases import Cases, MetricKey, Subgroup
 from cxrgate.stats.estimate import Estimate, Interval, difference, unseen_patient_margins
 from cxrgate.stats.paired import Difference, share
 from cxrgate.stats.resampling import Floats, Indices, Mask, renumber, resamples
@@ -44,30 +44,30 @@ class WeightedStatistic(Statistic):
         columns = cases.numbers(cls.query, run)
         return cls(run, cases, columns, ~np.isnan(np.sum(list(columns.values()), axis=0)))
 
-    def covers(self, key: Key) -> bool:
-        return key.whole == Key(self.metric)
+    def covers(self, key: MetricKey) -> bool:
+        return key.whole == MetricKey(self.metric)
 
-    def intervals(self, keys: Sequence[Key]) -> dict[Key, Interval]:
+    def intervals(self, keys: Sequence[MetricKey]) -> dict[MetricKey, Interval]:
         return {key: estimate.interval() for key in keys if (estimate := self._estimate(self._rows(key)))}
 
-    def to_store(self) -> Iterator[tuple[Key, Interval, str]]:
+    def to_store(self) -> Iterator[tuple[MetricKey, Interval, str]]:
         keys = [key for subgroup in self.cases.subgroups for key in self.paired_keys(subgroup)]
         return ((key, interval, "bootstrap") for key, interval in self.intervals(keys).items())
 
-    def support(self, key: Key) -> Support:
+    def support(self, key: MetricKey) -> Support:
         rows = self._rows(key)
         return Support(len(rows), counted(len(rows), "case"), len(rows), len(np.unique(self.cases.patients[rows])))
 
-    def strata(self, key: Key) -> list[Stratum]:
+    def strata(self, key: MetricKey) -> list[Stratum]:
         return [Stratum("cases", np.ones_like(self.scored), self.scored)]
 
-    def paired_keys(self, subgroup: Subgroup) -> list[Key]:
-        return [Key(self.metric, None, None, None, *subgroup)]
+    def paired_keys(self, subgroup: Subgroup) -> list[MetricKey]:
+        return [MetricKey(self.metric, None, None, None, *subgroup)]
 
     def shared_with(self, baseline: Self | None) -> Self:
         return replace(self, scored=self.scored & (baseline.scored if baseline else False))
 
-    def differences(self, baseline: Self | None, keys: Sequence[Key]) -> Iterator[Difference]:
+    def differences(self, baseline: Self | None, keys: Sequence[MetricKey]) -> Iterator[Difference]:
         shared = self.shared_with(baseline)
         for key in keys:
             rows, support = shared._rows(key), shared.support(key)
@@ -80,7 +80,7 @@ class WeightedStatistic(Statistic):
                 result = result.measured(change, before.value, after.value)
             yield result
 
-    def _rows(self, key: Key) -> Indices:
+    def _rows(self, key: MetricKey) -> Indices:
         rows = self.cases.rows(key.cases)
         return rows[self.scored[rows]]
 

@@ -91,7 +91,7 @@ class Benchmark(CaseSet[CaseT]):
 
     needs: ClassVar[Literal["chat", "classify", "segment"]]
 
-    def fit(self, model: pb.Model) -> None:
+    def adapt_to(self, model: pb.Model) -> None:
         """Adapts to what the model offers, before `cases`, `settings` and `notes` are read."""
 
     @abstractmethod

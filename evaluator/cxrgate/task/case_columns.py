@@ -11,7 +11,7 @@ from typing import Any, overload
 from cxrgate.task.benchmark import CaseT
 
 Column = Callable[[int], Any]
-"""One field of a case, from its row."""
+"""A function from a row's number to one field of that case."""
 
 
 def packed(texts: Sequence[str]) -> Callable[[int], str]:

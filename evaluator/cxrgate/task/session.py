@@ -1,9 +1,12 @@
 """Makes one case's calls to the model: reads and hashes its files, stores each call, and raises on a failure."""
 
+import contextlib
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn
+
+from numpy.typing import NDArray
 
 from cxrgate.client import ChatStream, Client
 from cxrgate.sources.changes import combined_sha256
@@ -11,7 +14,7 @@ from cxrgate.sources.reading import UnreadableError, are_local, in_waiting_threa
 from cxrgate.store import Journal, Row
 from cxrgate.task.benchmark import Case, CaseFailedError
 from cxrgate_common.errors import ImageError
-from cxrgate_common.imaging import off_loop
+from cxrgate_common.imaging import off_loop, read_mask
 from cxrgate_common.v1 import gateway_pb2 as pb
 
 ImageSwap = Callable[[Case, str, bytes], bytes]
@@ -114,6 +117,26 @@ class Session:
         finish = "answered" if any(score is not None for score in scores) else "unparsed"
         self.store_response({"step": step, "finish": finish, **call_columns(response.call)})
         return scores
+
+    async def ask(self, text: str, paths: Sequence[str] = (), *, step: str = "ask") -> str | None:
+        """A chat model's reply to one message, or None if it gave no whole one. The call is stored under `step`."""
+        request = pb.ChatRequest(model=self.model, generation=pb.Generation(temperature=0))
+        request.messages.add(role=pb.ROLE_USER, text=text, images=range(len(paths)))
+        async with contextlib.aclosing(self.chat()) as stream:
+            response = await stream.turn(request, lambda start: self.images(paths[start:]))
+        self.accept(step, response, paths)
+        finish = outcome_name(response.outcome)
+        self.store_response({"step": step, "finish": finish, "reply": response.text, **call_columns(response.call)})
+        return response.text if finish == "answered" else None
+
+    async def mask(self, path: str) -> NDArray[Any]:
+        """The label of each pixel in the model's mask, 0 being the background. The call is stored."""
+        response = await self.segment(path)
+        self.store_response({"step": "segment", "finish": "answered", **call_columns(response.call)})
+        try:
+            return await off_loop(read_mask, response.mask_png)
+        except ImageError as error:
+            raise CaseFailedError(f"the model's mask: {error}") from error
 
     async def segment(self, path: str) -> pb.SegmentResponse:
         request = pb.SegmentRequest(model=self.model)

@@ -11,13 +11,13 @@ _LABEL = r"\(?(?:[0-9]{1,2}|[A-Z])[.):][ \t]+"
 _LINE = re.compile(rf"^[ \t]*{_LABEL}(.*?)[ \t\r]*$", re.MULTILINE)
 
 
-def shuffled(question: Question, dice: random.Random, *, options_are_images: bool = False) -> Question:
+def shuffled(question: Question, generator: random.Random, *, options_are_images: bool = False) -> Question:
     """Any order may come out, the first too: a model that follows position must be right by chance, not never.
 
     Where each option is an image ("1st mask"), the images move and the words stay. A question in whose text the
     options cannot be found is returned as it is.
     """
-    order = dice.sample(range(len(question.options)), len(question.options))
+    order = generator.sample(range(len(question.options)), len(question.options))
     truth = tuple(sorted(order.index(number - 1) + 1 for number in question.truth))
     if options_are_images:
         return dataclasses.replace(question, images=tuple(question.images[at] for at in order), truth=truth)

@@ -12,7 +12,7 @@ from cxrgate.options import DEFAULT_DB
 from cxrgate.plurals import counted
 
 if TYPE_CHECKING:
-    from cxrgate.decide.verdict import Verdict
+    from cxrgate.decide.verdict import GateDecision
 
 
 @app.command(rich_help_panel=DECIDE)
@@ -48,7 +48,7 @@ def gate(
     raise typer.Exit(verdict.exit_status)
 
 
-def print_verdict(verdict: "Verdict") -> None:
+def print_verdict(verdict: "GateDecision") -> None:
     from cxrgate.decide.shortcomings import percent
     from cxrgate.decide.verdict import FATES
 
@@ -69,7 +69,7 @@ def print_verdict(verdict: "Verdict") -> None:
             print(printable(f"\nRule {rule.rule}, {rule.description}: {rule.result}.\n  {rule.reason}"))
 
 
-def _headline(verdict: "Verdict") -> str:
+def _headline(verdict: "GateDecision") -> str:
     from cxrgate.decide.shortcomings import percent
 
     scored, listed, patients = (verdict.counts[name] for name in ("scored", "listed", "patients"))

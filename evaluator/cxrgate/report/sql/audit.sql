@@ -1,4 +1,4 @@
--- Each finding, with the paired change in the task's headline figure where the check reran the model.
+-- Each finding, with the paired change in the task's headline metric where the check reran the model.
 -- Safe: probe, result, metric, value, low, high, n, coverage
 -- Generated text: finding
 SELECT probe, result, finding, audit_findings.n, metric, change AS value, low, high, coverage

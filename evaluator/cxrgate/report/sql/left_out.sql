@@ -1,4 +1,4 @@
--- Cases that are in no figure, and cases that were read with a warning, by reason.
+-- Cases that are in no metric, and cases that were read with a warning, by reason.
 -- Safe: kind, cases
 -- Error text: reason
 SELECT kind, reason, count(*) AS cases

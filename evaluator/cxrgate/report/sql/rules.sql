@@ -1,4 +1,4 @@
--- Each rule of the latest verdicts, the failed ones first. Against a baseline, value is the run's figure minus the
+-- Each rule of the latest verdicts, the failed ones first. Against a baseline, value is the run's metric minus the
 -- baseline's, so the bar is the margin on the side that is worse.
 -- Safe: decided_at, rule, result, value, low, high, n, coverage, is_difference, from_below, bar_at
 -- Generated text: description, explanation, rests_on

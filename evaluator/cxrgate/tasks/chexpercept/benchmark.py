@@ -74,9 +74,9 @@ class CheXpercept(PerceptionCases, Benchmark[PerceptionCase]):
                     wrong.add(step)
         return {}
 
-    def reordered(self, case: PerceptionCase, dice: random.Random) -> PerceptionCase:
+    def reordered(self, case: PerceptionCase, generator: random.Random) -> PerceptionCase:
         questions = tuple(
-            shuffled(question, dice, options_are_images=question.step == "revision_result")
+            shuffled(question, generator, options_are_images=question.step == "revision_result")
             for question in case.questions
         )
         images = tuple(image for question in questions for image in question.images)

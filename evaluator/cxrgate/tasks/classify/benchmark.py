@@ -20,7 +20,7 @@ from cxrgate.tasks.classify.classes import ClassSpec, classes_of, spelled_as, wi
 from cxrgate.tasks.classify.dataset import read_dataset
 from cxrgate.tasks.classify.listing import Listing
 from cxrgate.tasks.classify.options import ClassifyRunOptions
-from cxrgate.tasks.classify.records import class_notes, class_rows, class_settings
+from cxrgate.tasks.classify.records import class_notes, class_rows, class_settings, unasked_notes
 from cxrgate_common.labels import label_key
 from cxrgate_common.v1 import gateway_pb2 as pb
 
@@ -51,9 +51,10 @@ class Classification(Benchmark[ClassifyCase]):
         if dataset.imageless:
             listing.hold(np.arange(len(cohort)) < len(cohort) - dataset.imageless, names)
         self.cases, self.left_out = listing.cases(names, with_images=True)
-        self._label_notes = _unlabelled_notes(labels, self._classes, cohort.classes) + listing.notes
+        self._label_notes = _unlabelled_notes(labels, self._classes, cohort.classes)
+        self._label_notes += unasked_notes(self._classes, cohort.classes) + listing.notes
 
-    def fit(self, model: pb.Model) -> None:
+    def adapt_to(self, model: pb.Model) -> None:
         if not self._classes:
             self._take_classes_of(model)
         elif model.labels:

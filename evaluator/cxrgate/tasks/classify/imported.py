@@ -26,7 +26,7 @@ from cxrgate.tasks.classify.cohort import Cohort, highest
 from cxrgate.tasks.classify.dataset import read_dataset
 from cxrgate.tasks.classify.listing import Listing
 from cxrgate.tasks.classify.options import ClassifyImportOptions
-from cxrgate.tasks.classify.records import class_notes, class_rows, class_settings
+from cxrgate.tasks.classify.records import class_notes, class_rows, class_settings, unasked_notes
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ class ImportedScores(Import[ClassifyCase]):
         self.notes = class_notes(self._left_out) + _left_out_notes(predictions, set(rows.values()), unused)
         if lost := sorted(set(cohort.sites) - {cohort.sites[row] for row in rows} - {""}):
             self.notes.append(f"These sites have labels but no prediction, so no figure covers them: {some(lost, 40)}.")
-        self.notes += listing.notes
+        self.notes += unasked_notes(classes, cohort.classes) + listing.notes
         if options.by_study and not predictions.by_study:
             self.notes += _unscored_study_notes(listing, of_image, scores)
         if self.unpredicted:
@@ -87,6 +87,8 @@ class ImportedScores(Import[ClassifyCase]):
         self.cases, self.left_out = listing.cases(names, with_images=not predictions.by_study)
         self._scores = scores
         self.settings = dataset.settings | class_settings(self._classes, self._left_out)
+        if listing.unpredicted_views:
+            self.settings["unpredicted_views"] = ",".join(listing.unpredicted_views)
         self.settings |= {
             "predictions": _scores_sha256(list(field(self.cases, "id")), scores),
             "scores_are": predictions.kind,

@@ -34,6 +34,7 @@ class Listing:
             for case, rows in enumerate(members):
                 self.case_of[rows] = case
         self.views = read_views(images.attributes, len(images))
+        self.unpredicted_views: list[str] = []
         self.needed = in_views(self.views, options.views)
         """The images that the product is meant for."""
         self.held = self.cases_with(self.needed)
@@ -63,7 +64,7 @@ class Listing:
         if not self.held.any():
             raise InputError(f"No image of --views {','.join(self._options.views)} has a prediction.")
         of_lost_view = missing & self._leave_out_unpredicted_views(predicted)
-        # Rows that could change no figure, or that --exclude accounts for, are no evidence of another split.
+        # Rows that could change no metric, or that --exclude accounts for, are no evidence of another split.
         informative = missing & ~of_lost_view & (self.cohort.labels_of(classes) != UNKNOWN).any(axis=1)
         if excluded:
             informative &= np.array([name not in excluded for name in self.cohort.ids])
@@ -115,6 +116,7 @@ class Listing:
             self.needed = self.needed & predicted
         elif lost.any() and self._options.by_study:
             self.needed = self.needed & ~lost
+            self.unpredicted_views = sorted(set(self.views[lost]))
             alone = self.cases_with(lost) & ~self.cases_with(self.needed)
             self.notes.append(
                 f"{self._images(lost)} are left out as --views would, since no image of such a view has a prediction"

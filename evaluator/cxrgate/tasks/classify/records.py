@@ -50,6 +50,13 @@ def class_settings(evaluated: Sequence[ClassSpec], left_out: LeftOut) -> dict[st
     return settings | {"class_definitions": json_sha256(facts)}
 
 
+def unasked_notes(asked: Sequence[ClassSpec], labelled: Sequence[str]) -> list[str]:
+    """A mean over classes says nothing of those that --classes leaves out."""
+    names = {spec.name for spec in asked}
+    others = [name for name in labelled if name not in names]
+    return [f"The label file also has {some(others, 40)}, which --classes leaves out."] if others else []
+
+
 def class_notes(left_out: LeftOut) -> list[str]:
     names = defaultdict(list)
     for spec, reason in left_out.items():

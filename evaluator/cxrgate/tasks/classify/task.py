@@ -39,7 +39,11 @@ TASK = Task(
         Metric("deployment_ppv", "PPV in deployment", at_threshold=True),
         Metric("deployment_npv", "NPV in deployment", at_threshold=True),
     ),
-    conditions=(Condition("unit", usual="image"), Condition("views", required=False)),
+    conditions=(
+        Condition("unit", usual="image"),
+        Condition("views", required=False),
+        Condition("unpredicted_views", required=False),
+    ),
     # Mean AUROC, unlike mAP, is not moved by the sample's being rich in rare classes.
     auditing=Auditing(metrics=("mauroc", "map"), agreement="cxrgate.tasks.classify.agreement:same_scores"),
     review="cxrgate.tasks.classify.sanity:warn_of_flat_scores",

@@ -66,7 +66,7 @@ class SegmentCases(CaseSet[Case]):
 class Segment(SegmentCases, Benchmark[Case]):
     needs = "segment"
 
-    def fit(self, model: pb.Model) -> None:
+    def adapt_to(self, model: pb.Model) -> None:
         self.classes = match_model(self.classes, model.labels)
         if self.classes == [FOREGROUND] and len(model.labels) > 1:
             self.notes = [f"Everything that the model outlines ({some(model.labels)}) counts as one foreground."]

@@ -7,7 +7,7 @@ CREATE TABLE IF NOT EXISTS stored_audit_metrics (
     n INTEGER NOT NULL,
     patients INTEGER NOT NULL,
     coverage DOUBLE,
-    original DOUBLE,                -- the audited run's figure, on the same cases
+    original DOUBLE,                -- the audited run's metric, on the same cases
     probed DOUBLE,
     change DOUBLE,
     low DOUBLE,

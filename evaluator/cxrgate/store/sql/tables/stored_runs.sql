@@ -15,8 +15,8 @@ CREATE TABLE IF NOT EXISTS stored_runs (
     settings MAP(VARCHAR, VARCHAR) NOT NULL,        -- the benchmark's
     model_settings MAP(VARCHAR, VARCHAR) NOT NULL,  -- the gateway's
     assumed VARCHAR[] NOT NULL,     -- the model settings that were guessed
-    subgroups VARCHAR[] NOT NULL,   -- the attributes that figures are broken down by
-    notes VARCHAR[] NOT NULL,       -- what a reader of the figures must be told
+    subgroups VARCHAR[] NOT NULL,   -- the attributes that metrics are broken down by
+    notes VARCHAR[] NOT NULL,       -- what a reader of the metrics must be told
     tags MAP(VARCHAR, VARCHAR) NOT NULL,
     policy_sha256 VARCHAR,          -- a policy that was registered before the first call
     recipe JSON NOT NULL,           -- how to open the benchmark and reach the model again

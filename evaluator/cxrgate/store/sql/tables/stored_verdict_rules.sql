@@ -16,7 +16,7 @@ CREATE TABLE IF NOT EXISTS stored_verdict_rules (
     reason VARCHAR NOT NULL,
     n BIGINT,
     coverage DOUBLE,
-    value DOUBLE,                   -- against a baseline, the run's figure minus the baseline's
+    value DOUBLE,                   -- against a baseline, the run's metric minus the baseline's
     low DOUBLE,
     high DOUBLE,
     more_cases BIGINT,

@@ -1,4 +1,4 @@
--- An audit's figures, for policies. audit_flags counts flagged findings; an inconclusive one may be either, so it
+-- An audit's metrics, for policies. audit_flags counts flagged findings; an inconclusive one may be either, so it
 -- widens the interval. Every probe has a row for every change, so that `every: probe` cannot pass over one that is
 -- unfinished, and a change that was measured on part of the run has no interval.
 CREATE OR REPLACE VIEW figures_audit AS

@@ -1,4 +1,4 @@
--- Every figure that is a mean over cases, for the whole run and for each subgroup.
+-- Every metric that is a mean over cases, for the whole run and for each subgroup.
 -- A share gets Wilson's interval on the patient-effective n here; other means get a stored bootstrap interval.
 CREATE OR REPLACE VIEW figures_means AS
 SELECT

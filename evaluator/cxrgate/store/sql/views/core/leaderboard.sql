@@ -1,4 +1,4 @@
--- A row for each run, ranked on its task's headline figure. Runs share a board only when their figures can be
+-- A row for each run, ranked on its task's headline metric. Runs share a board only when their metrics can be
 -- compared: the same cases, oracle, parser, wording and classes. A run with less than full coverage has no rank.
 CREATE OR REPLACE VIEW leaderboard AS
 SELECT

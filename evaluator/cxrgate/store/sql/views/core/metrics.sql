@@ -1,5 +1,5 @@
--- A row for each figure of any benchmark. Policies use these names.
--- A figure may cover one subgroup of the cases (a site, a path, a sex) and one part of the task (a stage, a band).
+-- A row for each metric of any benchmark. Policies use these names.
+-- A metric may cover one subgroup of the cases (a site, a path, a sex) and one part of the task (a stage, a band).
 -- group_by and group_value join the two with a slash, and are NULL for the whole run.
 CREATE OR REPLACE VIEW metrics AS
 SELECT

@@ -1,4 +1,4 @@
--- A row for each figure on which `cxrgate compare` held a run against a baseline.
+-- A row for each metric on which `cxrgate compare` held a run against a baseline.
 -- It is outdated once the results or thresholds of either have changed.
 CREATE OR REPLACE VIEW comparisons AS
 SELECT

@@ -1,4 +1,4 @@
--- Coverage as a figure, so that a policy can set a bar on it: the share of cases that were completed, or in
+-- Coverage as a metric, so that a policy can set a bar on it: the share of cases that were completed, or in
 -- classification the share of labels that got a score. Other shards' cases count against the whole run.
 CREATE OR REPLACE VIEW figures_coverage AS
 SELECT

@@ -1,4 +1,4 @@
--- What each CheXpercept case adds to each figure. value is NULL until the case is completed.
+-- What each CheXpercept case adds to each metric. value is NULL until the case is completed.
 CREATE OR REPLACE VIEW values_perception AS
 SELECT
     run, case_id, metric, NULL::VARCHAR AS class, part_by, part, value::DOUBLE AS value, is_share, 'higher' AS better,

@@ -1,4 +1,4 @@
--- A row for each class, subgroup and bin of scores, with the sums that its figures are made of.
+-- A row for each class, subgroup and bin of scores, with the sums that its metrics are made of.
 -- There are 15 equal bins (lo, hi], with 0 in the first. The bin of cases with no score is NULL.
 CREATE OR REPLACE VIEW class_bins AS
 SELECT

@@ -1,4 +1,4 @@
--- A row for each class in the whole run (subgroup_by is NULL) and in each subgroup. An undefined figure is NULL.
+-- A row for each class in the whole run (subgroup_by is NULL) and in each subgroup. An undefined metric is NULL.
 -- n counts the cases with a label and a score; coverage is their share of those with a label.
 CREATE OR REPLACE VIEW class_cells AS
 SELECT

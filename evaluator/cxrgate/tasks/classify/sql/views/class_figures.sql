@@ -1,6 +1,6 @@
--- A row for each figure of a class, and for each mean over classes: over all, a band, or the seen or unseen ones.
--- Each figure of a class is dealt to the rows that it counts in, so that the scores are ranked only once.
--- A mean takes the classes where the figure is defined; its n and positives are the most and the fewest of any.
+-- A row for each metric of a class, and for each mean over classes: over all, a band, or the seen or unseen ones.
+-- Each metric of a class is dealt to the rows that it counts in, so that the scores are ranked only once.
+-- A mean takes the classes where the metric is defined; its n and positives are the most and the fewest of any.
 CREATE OR REPLACE VIEW class_figures AS
 SELECT
     run, subgroup_by, subgroup,

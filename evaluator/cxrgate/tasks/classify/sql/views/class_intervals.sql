@@ -1,4 +1,4 @@
--- class_cells with each figure's 95% interval beside it.
+-- class_cells with each metric's 95% interval beside it.
 CREATE OR REPLACE VIEW class_intervals AS
 SELECT
     cell.*,

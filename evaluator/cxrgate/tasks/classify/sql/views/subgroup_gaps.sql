@@ -1,4 +1,4 @@
--- A row for each figure and grouping (site, sex, …): the gap between its best and worst subgroup, and which they are.
+-- A row for each metric and grouping (site, sex, …): the gap between its best and worst subgroup, and which they are.
 -- class is NULL for a mean over classes. Cases whose subgroup is unknown are left out.
 CREATE OR REPLACE VIEW subgroup_gaps AS
 SELECT

@@ -1,4 +1,4 @@
--- What each case adds to each figure: the share of its questions that were right, and whether all of them were.
+-- What each case adds to each metric: the share of its questions that were right, and whether all of them were.
 CREATE OR REPLACE VIEW values_questions AS
 WITH by_case AS (
     SELECT run, case_id, part_by, part, count(*) AS questions, avg(correct::INTEGER) AS share

@@ -1,4 +1,4 @@
--- A row for each planned image and class. The figures are NULL until the image is scored.
+-- A row for each planned image and class. The metrics are NULL until the image is scored.
 -- hd95 is in pixels of the true mask; hd95_relative, a share of its diagonal, compares across image sizes.
 -- missed is NULL where the truth lacks the class, and false_alarm where it holds it.
 CREATE OR REPLACE VIEW segmentation_overlaps AS

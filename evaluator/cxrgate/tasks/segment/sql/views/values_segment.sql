@@ -1,6 +1,6 @@
--- What each image adds to each figure: as a whole (class is NULL) and, where classes are named, for each class.
--- The _present figures and missed cover the images whose truth holds the class, and false_alarm the others.
--- An unscored image has NULL values. If its truth is unknown too, it lowers the coverage of both kinds of figure,
+-- What each image adds to each metric: as a whole (class is NULL) and, where classes are named, for each class.
+-- The _present metrics and missed cover the images whose truth holds the class, and false_alarm the others.
+-- An unscored image has NULL values. If its truth is unknown too, it lowers the coverage of both kinds of metric,
 -- as far as the run has an image that is known to be of that kind.
 CREATE OR REPLACE VIEW values_segment AS
 SELECT

@@ -1,11 +1,11 @@
-"""Classification figures by their keys: those of a class, means over classes, and gaps between subgroups."""
+"""Classification metrics by their keys: those of a class, means over classes, and gaps between subgroups."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from cxrgate.stats.cases import UNKNOWN, Cases, ClassColumn, Key, Subgroup
+from cxrgate.stats.cases import UNKNOWN, Cases, ClassColumn, MetricKey, Subgroup
 from cxrgate.stats.classification import MEANS, PROPORTIONS, bootstrap, denominators, threshold_intervals
 from cxrgate.stats.estimate import Estimate, Interval, gap, mean_of
 from cxrgate.stats.resampling import Indices
@@ -17,19 +17,21 @@ _WITH_GAPS = ("ap", "auroc", "f1", "ece", "sensitivity", "specificity", *MEANS)
 _PARTS = (("band", "head"), ("band", "medium"), ("band", "tail"), ("seen", "seen"), ("seen", "unseen"))
 
 
-def is_class_figure(key: Key) -> bool:
+def is_class_metric(key: MetricKey) -> bool:
     metric = key.metric.removesuffix("_gap")
     return metric in (MEANS if key.class_name is None else CLASS_METRICS)
 
 
-def keys_of(classes: Sequence[ClassColumn], subgroup: Subgroup, metrics: Sequence[str] = CLASS_METRICS) -> list[Key]:
+def keys_of(
+    classes: Sequence[ClassColumn], subgroup: Subgroup, metrics: Sequence[str] = CLASS_METRICS
+) -> list[MetricKey]:
     """The means, then these metrics of each class."""
     parts = [(None, None), *(part for part in _PARTS if any(part in column.parts.items() for column in classes))]
-    means = [Key(metric, None, *part, *subgroup) for metric in MEANS for part in parts]
-    return means + [Key(metric, column.name, None, None, *subgroup) for metric in metrics for column in classes]
+    means = [MetricKey(metric, None, *part, *subgroup) for metric in MEANS for part in parts]
+    return means + [MetricKey(metric, column.name, None, None, *subgroup) for metric in metrics for column in classes]
 
 
-def all_keys(cases: Cases, classes: Sequence[ClassColumn]) -> Iterator[Key]:
+def all_keys(cases: Cases, classes: Sequence[ClassColumn]) -> Iterator[MetricKey]:
     for subgroup in cases.subgroups:
         yield from keys_of(classes, subgroup)
     for subgroup_by in dict.fromkeys(by for by, _ in cases.subgroups if by):
@@ -38,8 +40,8 @@ def all_keys(cases: Cases, classes: Sequence[ClassColumn]) -> Iterator[Key]:
                 yield key._replace(metric=f"{key.metric}_gap")
 
 
-def members(key: Key, classes: Sequence[ClassColumn]) -> list[ClassColumn]:
-    """The classes that a figure is asked to cover."""
+def members(key: MetricKey, classes: Sequence[ClassColumn]) -> list[ClassColumn]:
+    """The classes that a metric is asked to cover."""
     if key.class_name is not None:
         return [column for column in classes if label_key(column.name) == label_key(key.class_name)]
     # A class with no labels may belong to any band, so each band's mean lacks it.
@@ -47,15 +49,15 @@ def members(key: Key, classes: Sequence[ClassColumn]) -> list[ClassColumn]:
     return [column for column in classes if key.part_by is None or column.parts.get(key.part_by, unknown) == key.part]
 
 
-def sources(key: Key, cases: Cases) -> list[Key]:
-    """The subgroups' figures that a gap lies between; for any other figure, itself."""
+def sources(key: MetricKey, cases: Cases) -> list[MetricKey]:
+    """The subgroups' metrics that a gap lies between; for any other metric, itself."""
     if not key.metric.endswith("_gap"):
         return [key]
     values = [value for by, value in cases.subgroups if by == key.subgroup_by and value != UNKNOWN]
     return [key._replace(metric=key.metric.removesuffix("_gap"), subgroup=value) for value in values]
 
 
-def by_subgroup(keys: Iterable[Key]) -> dict[Subgroup, list[Key]]:
+def by_subgroup(keys: Iterable[MetricKey]) -> dict[Subgroup, list[MetricKey]]:
     grouped = defaultdict(list)
     for key in dict.fromkeys(keys):
         grouped[key.cases].append(key)
@@ -80,11 +82,13 @@ def support(column: ClassColumn, patients: Indices, metric: str) -> int | None:
     return min(positive, negative, *(len(np.unique(patients[cases])) for cases in among))
 
 
-def class_intervals(cases: Cases, classes: Sequence[ClassColumn], keys: Iterable[Key]) -> dict[Key, Interval]:
-    """Those of the figures that are defined. Each subgroup is resampled on its own."""
+def class_intervals(
+    cases: Cases, classes: Sequence[ClassColumn], keys: Iterable[MetricKey]
+) -> dict[MetricKey, Interval]:
+    """Those of the metrics that are defined. Each subgroup is resampled on its own."""
     wanted = {key: sources(key, cases) for key in keys}
-    found: dict[Key, Interval] = {}
-    used: dict[Key, tuple[str, ...]] = {}
+    found: dict[MetricKey, Interval] = {}
+    used: dict[MetricKey, tuple[str, ...]] = {}
     for subgroup, its_keys in by_subgroup(source for each in wanted.values() for source in each).items():
         for key, interval, names in _in_subgroup(cases, classes, subgroup, its_keys):
             found[key], used[key] = interval, names
@@ -96,8 +100,8 @@ def class_intervals(cases: Cases, classes: Sequence[ClassColumn], keys: Iterable
 
 
 def _in_subgroup(
-    cases: Cases, classes: Sequence[ClassColumn], subgroup: Subgroup, keys: Sequence[Key]
-) -> Iterator[tuple[Key, Interval, tuple[str, ...]]]:
+    cases: Cases, classes: Sequence[ClassColumn], subgroup: Subgroup, keys: Sequence[MetricKey]
+) -> Iterator[tuple[MetricKey, Interval, tuple[str, ...]]]:
     rows = cases.rows(subgroup)
     patients = cases.patients[rows]
     resampled = {key: members(key, classes) for key in keys if MEANS.get(key.metric, key.metric) in BOOTSTRAPPED}

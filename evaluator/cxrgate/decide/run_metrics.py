@@ -7,12 +7,12 @@ from duckdb import DuckDBPyConnection
 from cxrgate.decide.policy import Rule
 from cxrgate.decide.selection import select
 from cxrgate.errors import InputError
-from cxrgate.stats.cases import Cases, Key
+from cxrgate.stats.cases import Cases, MetricKey
 from cxrgate.stats.results import RunStatistics
 from cxrgate.store import Row, fetch
 
 
-class Figures:
+class RunMetrics:
     def __init__(self, connection: DuckDBPyConnection, run: Row) -> None:
         self._connection, self.run = connection, run
         self._loaded: dict[bool, list[Row]] = {}
@@ -42,7 +42,7 @@ class Figures:
         return RunStatistics(Cases(self._connection, self.run["run"], with_left_out=True), self.run["run"])
 
     def selected_by(self, rule: Rule) -> list[Row]:
-        # Most rules are on the whole run, whose figures cost a fraction of all the subgroups'.
+        # Most rules are on the whole run, whose metrics cost a fraction of all the subgroups'.
         if not self._loaded.get(True):
             try:
                 return select(rule, self._rows(subgroups=False))
@@ -50,9 +50,9 @@ class Figures:
                 pass
         return select(rule, self._rows(subgroups=True))
 
-    def named(self, keys: list[Key]) -> list[Row]:
-        """Those that this run has of the figures that a rule selected in another."""
-        return [row for row in self._rows(subgroups=any(key.subgroup_by for key in keys)) if Key.of(row) in keys]
+    def named(self, keys: list[MetricKey]) -> list[Row]:
+        """Those that this run has of the metrics that a rule selected in another."""
+        return [row for row in self._rows(subgroups=any(key.subgroup_by for key in keys)) if MetricKey.of(row) in keys]
 
     def _rows(self, *, subgroups: bool) -> list[Row]:
         if subgroups not in self._loaded:
@@ -61,10 +61,10 @@ class Figures:
         return self._loaded[subgroups]
 
     def _with_all_classes(self, rows: list[Row]) -> list[Row]:
-        """A class that was asked for but not evaluated is no misspelling: its figures exist, and are undefined."""
+        """A class that was asked for but not evaluated is no misspelling: its metrics exist, and are undefined."""
         parts = {name: its for statistic in self.held.all for name, its in statistic.class_parts().items()}
         absent = parts.keys() - {row["class"] for row in rows}
-        shapes = {Key.of(row)._replace(class_name=None): row for row in rows if row["class"] in parts}
+        shapes = {MetricKey.of(row)._replace(class_name=None): row for row in rows if row["class"] in parts}
         blank = dict.fromkeys(("n", "value", "low", "high", "coverage"))
         rows = rows + [row | blank | {"class": name} for name in absent for row in shapes.values()]
         return [row | parts.get(row["class"], {}) for row in rows]
