@@ -36,9 +36,11 @@ def find_backlog(connection: DuckDBPyConnection, journals: Sequence[BinaryIO]) -
         # Damage is for the loader to find, which loads what comes before it.
         with contextlib.suppress(DamagedJournalError):
             if header := read_header(file):
-                run, from_our_like = str(header["run"]), header.get("tables") == tables_digest() and not faults
+                if end == file.tell():
+                    continue
+                run, same_tables = str(header["run"]), header.get("tables") == tables_digest() and not faults
                 # A run's journals are loaded in the order of writing, since a later row overwrites an earlier.
-                if run in waiting_runs or not (from_our_like or _fits(connection, file, tasks)):
+                if run in waiting_runs or not (same_tables or _fits(connection, file, tasks)):
                     waiting_runs.add(run)
                     backlog.waiting.add(path)
                     continue

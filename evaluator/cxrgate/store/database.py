@@ -50,6 +50,7 @@ class Store:
         if "?" in str(real):
             raise InputError(f"DuckDB cannot use a path with a question mark, as {real} has; give --db another.")
         self.journals = real.with_name(f"{real.name}.journal")
+        self._has_read = False
 
     def create(self) -> None:
         """Makes the file if there is none. It appears whole, so a kill cannot leave half of one."""
@@ -91,6 +92,7 @@ class Store:
             except _UnavailableError:
                 copy = self._snapshot(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cxrgate-"))))
                 connection = self._connect(copy, settings, read_only=True, patience=0)
+            self._has_read = True
             with connection:
                 if settings:
                     limit_memory(connection)
@@ -131,13 +133,13 @@ class Store:
     @contextlib.contextmanager
     def _journal(self, run: str, task: str | None, *, owned: bool) -> Iterator[Journal]:
         # Reading refuses a newer or foreign file before anything is written beside it.
-        with self.reading() as connection:
-            if task:
-                schema.require_task(connection, task)
-            with self._open_journals() as files:
+        if owned or not self._has_read:
+            with self.reading() as connection, self._open_journals() as files:
+                if task:
+                    schema.require_task(connection, task)
                 if find_backlog(connection, [file for file in files if _is_of(_path_of(file), run)]).waiting:
                     raise InputError(self._cannot_load(run))
-            journal = Journal(self.journals, run)
+        journal = Journal(self.journals, run)
         waiting: set[Path] = set()
         try:
             yield journal

@@ -180,12 +180,12 @@ def _clash(
 
 
 def _checked_contents(connection: DuckDBPyConnection, path: Path) -> _Contents:
-    names = relation_names(connection)
-    if not names:
+    try:
+        ((version,),) = connection.execute("SELECT value FROM stored_meta WHERE key = 'format_version'").fetchall()
+    except duckdb.CatalogException:
+        if relation_names(connection):
+            raise InputError(f"{path} is not a database that cxrgate made; give --db another path.") from None
         return _Contents(format_version())
-    if "stored_meta" not in names:
-        raise InputError(f"{path} is not a database that cxrgate made; give --db another path.")
-    ((version,),) = connection.execute("SELECT value FROM stored_meta WHERE key = 'format_version'").fetchall()
     if int(version) > format_version():
         raise InputError(
             f"{path} has store format {version}, and this cxrgate reads up to {format_version()}; "
