@@ -52,7 +52,8 @@ def imported(folder, cxrgate):
 
 @pytest.mark.usefixtures("imported")
 def test_a_verdict_is_stored_with_its_policy_and_junit_names_cases_only_on_request(folder, cxrgate):
-    policy = "require: [{metric: map, no_worse_than_baseline_by: 0.01}]"
+    # Half of the labelled images have no prediction, which is not enough to be another split.
+    policy = "allow: {unpredicted: true}\nrequire: [{metric: map, no_worse_than_baseline_by: 0.01}]"
     (folder / "policy.yaml").write_text(policy)
     (row,) = cxrgate("gate policy.yaml poor --baseline good --junit out/plain.xml", status=1)
     assert (row["verdict"], row["outside_predictions"]) == ("fail", 200)

@@ -70,10 +70,10 @@ def test_large_logits_keep_their_order_and_one_negative_gives_a_wide_interval(fo
     assert (row["auroc"], row["auroc_low"]) == (1, 0.25)
 
 
-def test_a_study_stays_positive_when_its_positive_image_has_no_prediction(folder):
+def test_a_study_stays_positive_and_unscored_when_its_positive_image_has_no_prediction(folder):
     imported(folder, "studies", "image,study,Mass\na,1,1\nb,1,0\nc,2,0\n", "image,Mass\nb,0.1\nc,0.2\n", "--by-study")
     rows = query(folder / "db", "SELECT case_id, label, score FROM scores WHERE run = 'studies' ORDER BY 1")
-    assert [tuple(row.values()) for row in rows] == [("1", 1, 0.1), ("2", 0, 0.2)]
+    assert [tuple(row.values()) for row in rows] == [("1", 1, None), ("2", 0, 0.2)]
 
 
 def test_one_sites_prediction_is_never_scored_against_anothers_label(folder):

@@ -3,9 +3,11 @@
 import pytest
 
 from cxrgate.runs.summary import caveats
+from cxrgate.store import find_run
 from support.bundles import Bundle, run_arguments
 from support.commands import cxrgate, query
 from support.endpoint import ScriptedEndpoint
+from support.scored import add_run, empty_database
 
 FIGURES = """
     SELECT metric, group_by, group_value, n, round(value, 12), round(low, 12), round(high, 12) FROM metrics
@@ -64,8 +66,9 @@ def test_excluded_cases_are_not_asked_and_are_recorded_with_their_reasons(tmp_pa
     ("count", "sample", "excluded"), [(1, "1 case", "1 case was"), (1200, "1,200 cases", "1,200 cases were")]
 )
 def test_notes_count_cases_in_the_singular_and_the_plural(count, sample, excluded):
-    run = {"notes": [], "tags": {}, "assumed": [], "planned": 1, "total_cases": 1}
-    assert caveats(run | {"sample_limit": count, "excluded": count}) == [
+    connection = empty_database()
+    add_run(connection, "run", "questions", [{"case_id": "a", "patient": "p"}], {}, with_intervals=False)
+    assert caveats(connection, find_run(connection, "run") | {"sample_limit": count, "excluded": count}) == [
         f"This is a sample of {sample} (--limit), not the whole benchmark.",
         f"{excluded} excluded; the view `exclusions` gives the reasons.",
     ]

@@ -82,7 +82,7 @@ def test_nothing_is_repeated_where_every_truth_holds_the_structure(tmp_path):
     arguments = "compare", first.name, score(tmp_path).name, "--db", first.db
     shown = {line.split(" ")[0] for line in cxrgate(*arguments).out.splitlines()}
     assert "dice" in shown
-    assert not shown & {"dice_present", "hd95_present", "false_alarm"}
+    assert not shown & {"iou_present", "hd95_present", "false_alarm"}
     flips = json.loads(cxrgate(*arguments, "--flips", "--format", "json").out)
     assert sorted(flip["metric"] for flip in flips) == ["catastrophic", "catastrophic", "missed", "missed"]
 
