@@ -13,6 +13,7 @@ from cxrgate import plugin
 from cxrgate.decide.gate import decide
 from cxrgate.decide.policy import load_policy
 from cxrgate.stats import results
+from cxrgate.stats.cases import Cases, MetricKey
 from support.scored import add_classification, empty_database, noisy_scores, paired_differences
 
 ROOT = Path(__file__).parents[2]
@@ -89,3 +90,5 @@ def test_a_weighted_statistic_gets_intervals_paired_differences_and_verdicts(mon
     )
     assert [rule.result for rule in decide(connection, policy, "good", "poor").rules] == ["pass", "pass"]
     assert [rule.result for rule in decide(connection, policy, "poor", "good").rules] == ["fail", "fail"]
+    strata = Kappa.read(Cases(connection, "good"), "good").strata(MetricKey("kappa"))
+    assert [stratum.members.sum() for stratum in strata] == [400, labels.sum(), 400 - labels.sum()]

@@ -84,7 +84,7 @@ def test_nothing_is_repeated_where_every_truth_holds_the_structure(tmp_path):
     assert "dice" in shown
     assert not shown & {"iou_present", "hd95_present", "false_alarm"}
     flips = json.loads(cxrgate(*arguments, "--flips", "--format", "json").out)
-    assert sorted(flip["metric"] for flip in flips) == ["catastrophic", "catastrophic", "missed", "missed"]
+    assert sorted(flip["metric"] for flip in flips) == sorted(["catastrophic", "catastrophic_present", "missed"] * 2)
 
 
 def test_each_class_has_its_own_misses_and_false_alarms(tmp_path):

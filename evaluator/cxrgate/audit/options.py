@@ -20,7 +20,7 @@ def _probes(given: str | Sequence[str]) -> list[str]:
 
 
 def _train(given: Any) -> tuple[TableSource | str, ...]:
-    items = given if isinstance(given, list | tuple | set) else [given]
+    items = given if isinstance(given, list | tuple) else [given]
     return tuple(
         as_location(item) if isinstance(item, str) and is_url(item) else as_table(item, "train") for item in items
     )

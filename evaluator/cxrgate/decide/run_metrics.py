@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 from cxrgate.decide.policy import Rule
 from cxrgate.decide.selection import select
 from cxrgate.errors import InputError
-from cxrgate.stats.cases import Cases, MetricKey
+from cxrgate.stats.cases import Cases, MetricKey, checked_direction
 from cxrgate.stats.results import RunStatistics
 from cxrgate.store import Row, fetch
 
@@ -57,7 +57,11 @@ class RunMetrics:
     def _rows(self, *, subgroups: bool) -> list[Row]:
         if subgroups not in self._loaded:
             query = "SELECT * FROM metrics WHERE run = ?" + ("" if subgroups else " AND subgroup_by IS NULL")
-            self._loaded[subgroups] = self._with_all_classes(fetch(self._connection, query, [self.run["run"]]))
+            rows = fetch(self._connection, query, [self.run["run"]])
+            # A metric may have no direction, as a prevalence has none.
+            for metric, better in {(row["metric"], row["better"]) for row in rows if row["better"] is not None}:
+                checked_direction(metric, better)
+            self._loaded[subgroups] = self._with_all_classes(rows)
         return self._loaded[subgroups]
 
     def _with_all_classes(self, rows: list[Row]) -> list[Row]:

@@ -1,10 +1,11 @@
 """Options are the fields of a dataclass that are annotated with `Option`, or that are such a dataclass themselves."""
 
+import contextlib
 import dataclasses
 import os
 import types
 import typing
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NewType, TypeVar, Union
@@ -24,6 +25,7 @@ Location = NewType("Location", str)
 """The type of an option that is a folder of images. Its value is an absolute path or a URL, as text."""
 
 OptionsT = TypeVar("OptionsT")
+_PLAIN_KINDS = {int: "a whole number", float: "a number", bool: "True or False", str: "text"}
 IN_MEMORY = "<in memory>"
 """Stands in a recipe for a table that was no file."""
 
@@ -126,10 +128,14 @@ def _converted(each: Declared, value: Any) -> Any:
     if each.option is None:
         # Here None has a meaning of its own: a generation setting that is left to the server.
         return value if isinstance(value, each.kind) else each.kind(**value)
+    # An array, a generator or a dict's keys is as good as a list. A table has columns or a schema.
+    is_table = hasattr(value, "columns") or hasattr(value, "schema")
+    if isinstance(value, Iterable) and not (isinstance(value, str | bytes | Mapping | tuple) or is_table):
+        value = value if each.kind is TableSource else list(value)
     if each.option.convert:
         return each.option.convert(value)
     if each.item_kind:
-        items = value if isinstance(value, list | tuple | set) else [value]
+        items = value if isinstance(value, list | tuple) else [value]
         return tuple(_of_kind(each, each.item_kind, item) for item in items)
     return _of_kind(each, each.kind, value)
 
@@ -141,6 +147,18 @@ def _of_kind(each: Declared, kind: Any, value: Any) -> Any:
         return as_location(value)
     if typing.get_origin(kind) is Literal and value not in typing.get_args(kind):
         raise InputError(f"{each.name} is one of {', '.join(typing.get_args(kind))}, not {value!r}.")
+    if kind in _PLAIN_KINDS:
+        value = _plain(each.name, kind, value)
     if each.option and each.option.minimum is not None and not value >= each.option.minimum:
         raise InputError(f"{each.flag} must be at least {each.option.minimum:g}, not {value}.")
     return Path(value) if kind is Path else value
+
+
+def _plain(name: str, kind: type, value: Any) -> Any:
+    """So that 1 and 1.0, or NumPy's numbers, make the same run as the command line does."""
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        if kind is str and isinstance(value, str | int | os.PathLike):
+            return str(value)
+        if (kind is float and not isinstance(value, str)) or kind(value) == value:
+            return kind(value)
+    raise InputError(f"{name} takes {_PLAIN_KINDS[kind]}, not {value!r}.")

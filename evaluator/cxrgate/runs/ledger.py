@@ -13,9 +13,10 @@ from typing import Any, Generic
 import orjson
 from duckdb import DuckDBPyConnection
 
-from cxrgate.errors import InputError
+from cxrgate.errors import IncompleteError, InputError
 from cxrgate.files import json_sha256
 from cxrgate.options import RunOptions
+from cxrgate.plurals import counted
 from cxrgate.runs.identity import choose_name, default_name, differences
 from cxrgate.runs.planning import Plan, data_sha256, labels_of
 from cxrgate.sources.changes import are_unchanged
@@ -99,14 +100,24 @@ def write_in_batches(journal: Journal, groups: Iterable[Rows]) -> None:
 
 def store_intervals(store: Store, journal: Journal, run: str) -> None:
     """Computes the intervals of what is stored, and marks the run as having them."""
-    from cxrgate.stats.intervals import compute_intervals, read_results
+    from cxrgate.stats.intervals import cases_without_values, compute_intervals, read_results
 
     with store.reading() as connection:
         row = stored_run_row(connection, run)
         assert row is not None
         results = None if row["probe"] else read_results(connection, run)
+        lacking = cases_without_values(connection, run) if results else []
+    if lacking:
+        failed = {"completed": False, "error": "the task's `values_` view has no row for it.", "ended_at": now()}
+        write_in_batches(journal, (of_case(case_id, {"stored_results": [failed]}) for case_id in lacking))
     intervals = compute_intervals(results) if results else []
     journal.write({"stored_runs": [row | {"finished_at": now()}]}, replace={"stored_intervals": intervals})
+    if lacking:
+        raise IncompleteError(
+            f"In run {run}, the `values_` view of the task {row['task']} has no row for "
+            f"{counted(len(lacking), 'case')}, such as {lacking[0]}. "
+            "It needs one for every case, so these count as failed."
+        )
 
 
 @contextlib.contextmanager

@@ -35,7 +35,12 @@ def summarise(connection: DuckDBPyConnection, run: str) -> Summary:
     queries = re.findall(r"^-- ([^\n]+)\n(.*?);$", text, re.MULTILINE | re.DOTALL)
     with _computed_once(connection, run, task.summary_reuses):
         tables = {title: fetch(connection, query, {"run": run}) for title, query in queries}
-    return Summary(row, tables, caveats(connection, row))
+    notes = caveats(connection, row)
+    if text is _PLAIN_SUMMARY and (headline := task.metrics[0].name) not in {
+        each["metric"] for each in tables["Metrics"]
+    }:
+        notes.append(f"No view of the task {task.name} gives its headline metric, {headline}, for this run.")
+    return Summary(row, tables, notes)
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
+from cxrgate.errors import InputError
 from cxrgate.stats.classification import ClassScores
 from cxrgate.stats.resampling import Floats, Indices, Mask
 from cxrgate.store import Row, fetch, fetch_columns
@@ -191,7 +192,8 @@ class Cases:
             ceilings = np.ones_like(values)
             ceilings[row["rows"]] = row["ceilings"]
             traits = bool(row["is_measured"]), bool(row["must_hold_on_positives"])
-            found[MetricKey.of(row)] = CaseValues(applies, values, ceilings, row["is_share"], row["better"], *traits)
+            better = checked_direction(row["metric"], row["better"])
+            found[MetricKey.of(row)] = CaseValues(applies, values, ceilings, row["is_share"], better, *traits)
         return found
 
     def labels(self, run: str) -> dict[str | None, NDArray[np.int8]]:
@@ -234,6 +236,13 @@ class Cases:
             if at is not None:
                 cells[found["row"]] = np.ma.filled(found.pop(f"at_{at}"), missing)
             yield cells
+
+
+def checked_direction(metric: str, better: str | None) -> str:
+    """Any word but `higher` would otherwise count as `lower`, and turn a comparison round."""
+    if better not in ("higher", "lower"):
+        raise InputError(f"The task's view gives {metric} `better` = {better!r}; it must be 'higher' or 'lower'.")
+    return better
 
 
 def _parts(spec: Row) -> dict[str, str]:

@@ -8,12 +8,21 @@ from duckdb import DuckDBPyConnection
 from cxrgate.stats.cases import KEY_COLUMNS, Cases
 from cxrgate.stats.results import RunStatistics
 from cxrgate.stats.statistic import Statistic
-from cxrgate.store import Row
+from cxrgate.store import Row, fetch
 
 
 def read_results(connection: DuckDBPyConnection, run: str) -> list[Statistic]:
     """A step apart from the resampling, so that the file is free during that."""
     return RunStatistics(Cases(connection, run), run).all
+
+
+def cases_without_values(connection: DuckDBPyConnection, run: str) -> list[str]:
+    """Completed cases that are in none of the run's means, where it has any."""
+    query = """
+        WITH valued AS MATERIALIZED (SELECT DISTINCT case_id FROM case_values WHERE run = $run)
+        SELECT case_id FROM stored_results ANTI JOIN valued USING (case_id)
+        WHERE run = $run AND completed AND EXISTS (FROM valued) ORDER BY case_id"""
+    return [row["case_id"] for row in fetch(connection, query, {"run": run})]
 
 
 def compute_intervals(statistics: Iterable[Statistic]) -> list[Row]:

@@ -15,7 +15,7 @@ from cxrgate.stats.means import Sample, mean_difference, mean_interval
 from cxrgate.stats.paired import FEWEST_EQUAL_RESULTS, Difference, are_continuous, are_equal, share
 from cxrgate.stats.resampling import Indices, Mask
 from cxrgate.stats.significance import wilcoxon
-from cxrgate.stats.statistic import Scenario, Statistic, Stratum, Support
+from cxrgate.stats.statistic import Scenario, Statistic, Stratum, Support, strata_by_label
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,12 @@ class MeanStatistic(Statistic):
 
     @classmethod
     def read(cls, cases: Cases, run: str) -> Self | None:
-        # A case that was left out may have counted in any metric.
-        left_out = cases.left_out()
-        values = {key: replace(each, applies=each.applies | left_out) for key, each in cases.values(run).items()}
-        return cls(run, cases, values, cache(partial(cases.labels, run))) if values else None
+        if not (given := cases.values(run)):
+            return None
+        # A case that was left out, or that the task's view lacks, may have counted in any metric.
+        absent = cases.left_out() | ~np.any([each.applies for each in given.values()], axis=0)
+        values = {key: replace(each, applies=each.applies | absent) for key, each in given.items()}
+        return cls(run, cases, values, cache(partial(cases.labels, run)))
 
     def covers(self, key: MetricKey) -> bool:
         return key.whole in self.values
@@ -56,14 +58,7 @@ class MeanStatistic(Statistic):
 
     def strata(self, key: MetricKey) -> Iterator[Stratum]:
         figure = self.values[key.whole]
-        scored = ~np.isnan(figure.values)
-        yield Stratum("cases", figure.applies, scored)
-        for class_name, labels in self.labels().items():
-            for name, label in ("positives", 1), ("negatives", 0):
-                # A case whose truth was never read may be of either kind, if the run has any of that kind.
-                if key.class_name in (None, class_name) and (figure.applies & (labels == label)).any():
-                    members = figure.applies & (labels != 1 - label)
-                    yield Stratum(f"{name} of {class_name}" if class_name else name, members, scored)
+        return strata_by_label(key, figure.applies, ~np.isnan(figure.values), self.labels())
 
     def structures(self, key: MetricKey) -> list[str | None]:
         if not self.values[key.whole].must_hold_on_positives:
@@ -89,9 +84,6 @@ class MeanStatistic(Statistic):
         # A stage or level flips only because one of its steps does.
         by_step = any(key.part_by == "step" for key in self.values)
         for key, figure in self.values.items():
-            # A metric on the positives alone flips only where the same one on all cases does.
-            if key.metric.endswith("_present"):
-                continue
             if (earlier := baseline.values.get(key)) and (key.part_by == "step" if by_step else figure.is_share):
                 gain = (figure.values - earlier.values) * (1 if figure.better == "higher" else -1)
                 yield key, gain > 0, gain < 0

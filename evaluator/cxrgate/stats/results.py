@@ -25,6 +25,8 @@ def _installed() -> list[type[Statistic]]:
 def _checked(name: str, kind: Any) -> type[Statistic]:
     if not (isinstance(kind, type) and issubclass(kind, Statistic)) or inspect.isabstract(kind):
         raise TypeError("the entry point is not a complete subclass of Statistic")
+    if getattr(kind, "better", "higher") not in ("higher", "lower"):
+        raise ValueError("its `better` is neither 'higher' nor 'lower'")
     return kind
 
 

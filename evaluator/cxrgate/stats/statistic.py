@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cxrgate.stats.cases import Cases, MetricKey, Subgroup
 from cxrgate.stats.estimate import Interval
@@ -31,6 +32,18 @@ class Stratum(NamedTuple):
     name: str
     members: Mask
     scored: Mask
+
+
+def strata_by_label(
+    key: MetricKey, applies: Mask, scored: Mask, labels: Mapping[str | None, NDArray[np.int8]]
+) -> Iterator[Stratum]:
+    """All the cases that a metric applies to, and then each class's positives and negatives among them."""
+    yield Stratum("cases", applies, scored)
+    for class_name, own in labels.items():
+        for name, label in ("positives", 1), ("negatives", 0):
+            # A case whose truth was never read may be of either kind, if the run has any of that kind.
+            if key.class_name in (None, class_name) and (applies & (own == label)).any():
+                yield Stratum(f"{name} of {class_name}" if class_name else name, applies & (own != 1 - label), scored)
 
 
 @dataclass(frozen=True)

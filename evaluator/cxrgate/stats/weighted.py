@@ -12,7 +12,7 @@ from cxrgate.stats.cases import Cases, MetricKey, Subgroup
 from cxrgate.stats.estimate import Estimate, Interval, difference, unseen_patient_margins
 from cxrgate.stats.paired import Difference, share
 from cxrgate.stats.resampling import Floats, Indices, Mask, renumber, resamples
-from cxrgate.stats.statistic import Statistic, Stratum, Support
+from cxrgate.stats.statistic import Statistic, Stratum, Support, strata_by_label
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ class WeightedStatistic(Statistic):
         rows = self._rows(key)
         return Support(len(rows), counted(len(rows), "case"), len(rows), len(np.unique(self.cases.patients[rows])))
 
-    def strata(self, key: MetricKey) -> list[Stratum]:
-        return [Stratum("cases", np.ones_like(self.scored), self.scored)]
+    def strata(self, key: MetricKey) -> Iterator[Stratum]:
+        return strata_by_label(key, np.ones_like(self.scored), self.scored, self.cases.labels(self.run))
 
     def paired_keys(self, subgroup: Subgroup) -> list[MetricKey]:
         return [MetricKey(self.metric, None, None, None, *subgroup)]

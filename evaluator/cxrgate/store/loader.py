@@ -20,6 +20,10 @@ _BATCH_BYTES = 512 << 10
 _MISFITS = (duckdb.DataError, duckdb.IntegrityError, duckdb.InvalidInputException, LookupError, TypeError, ValueError)
 
 
+class _UnknownNameError(LookupError):
+    """Most often a misspelling in the rows that a task returns."""
+
+
 def load(connection: DuckDBPyConnection, journals: Sequence[BinaryIO]) -> tuple[Backlog, dict[Path, str]]:
     """Also returns the journals that are damaged, and how. Each is loaded up to its damage, and holds up no other."""
     backlog, damaged = find_backlog(connection, journals), {}
@@ -57,7 +61,9 @@ def _commit_sound(connection: DuckDBPyConnection, run: str, batch: Sequence[tupl
     except _MISFITS as error:
         connection.rollback()
         if len(batch) == 1:
-            raise DamagedJournalError(f"a record does not fit the tables: {type(error).__name__}") from error
+            # Other errors may quote a patient's data.
+            cause = error if isinstance(error, _UnknownNameError) else type(error).__name__
+            raise DamagedJournalError(f"a record does not fit the tables: {cause}") from error
         for half in batch[: len(batch) // 2], batch[len(batch) // 2 :]:
             _commit_sound(connection, run, half, journal)
     else:
@@ -74,7 +80,8 @@ def _store(connection: DuckDBPyConnection, run: str, records: Iterable[Row], jou
         for table, rows in record.get("put", {}).items():
             pending[table].extend(rows)
     for table, rows in pending.items():
-        key = table_keys()[table]
+        if (key := table_keys().get(table)) is None:
+            raise _UnknownNameError(f"no installed task has a table {table}")
         if table in replaced:
             connection.execute(f"DELETE FROM {table} WHERE run = ?", [run])
         if rows:
@@ -90,7 +97,7 @@ def _put(connection: DuckDBPyConnection, table: str, key: list[str], run: str, r
     blank = dict.fromkeys(types)
     rows = [{**blank, **row, "run": run} for row in rows]
     if unknown := {name for row in rows if len(row) > len(blank) for name in row} - blank.keys():
-        raise ValueError(f"{table} has no column {', '.join(sorted(unknown))}")
+        raise _UnknownNameError(f"{table} has no column {', '.join(sorted(unknown))}")
     if key:
         rows = list(dict(zip(map(itemgetter(*key), rows), rows, strict=True)).values())
     # One at a time, since orjson gives each result a buffer of some kilobytes.

@@ -1,12 +1,14 @@
 """Reads a task's files into its cases, from a user's options or from a run's stored recipe."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from cxrgate.errors import InputError
 from cxrgate.options import TaskOptions, build, to_recipe
 from cxrgate.task.benchmark import Benchmark, CaseSet
+from cxrgate.task.case_columns import field
 from cxrgate.task.definition import Command, Task, resolved
 
 CaseSetT = TypeVar("CaseSetT", bound=CaseSet[Any])
@@ -15,6 +17,8 @@ CaseSetT = TypeVar("CaseSetT", bound=CaseSet[Any])
 def open_cases(task: Task, command: Command, options: TaskOptions) -> Any:
     cases: CaseSet[Any] = resolved(command.reader)(options)
     cases.task, cases.options = task, options
+    if repeated := [case_id for case_id, count in Counter(field(cases.cases, "id")).items() if count > 1]:
+        raise InputError(f"The case {repeated[0]} is listed more than once; each case needs an id of its own.")
     return cases
 
 

@@ -5,11 +5,12 @@ from functools import cache
 from typing import Any
 
 from cxrgate.errors import InputError
-from cxrgate.options import declared
+from cxrgate.options import ImportOptions, Model, RunOptions, declared
 from cxrgate.task.definition import Task
 from cxrgate_common.plugins import Installed, load_group
 
 GROUP = "cxrgate.tasks"
+_RESERVED = {"--db", "--format", "--help", "--self"}
 
 
 @cache
@@ -38,6 +39,13 @@ def _checked(name: str, task: Any) -> Task:
         raise ValueError("a task needs a metric, and a command to run or import it")
     if task.run and not task.metric(task.audited_metrics[0]).from_0_to_1:
         raise ValueError("an audit goes by a declared metric that runs from 0 to 1; name one in `auditing`")
-    for command in filter(None, (task.run, task.import_)):
-        declared(command.options)
+    for command, shared in (task.run, (RunOptions, Model)), (task.import_, (ImportOptions,)):
+        if command and (taken := _names(command.options) & _RESERVED.union(*map(_names, shared))):
+            raise ValueError(f"its option {min(taken)} has the name of one that cxrgate adds")
     return task
+
+
+def _names(options: type) -> set[str]:
+    """Its flags, and its keywords written as flags."""
+    found = [each for each in declared(options) if each.option]
+    return {each.flag for each in found} | {"--" + each.name.replace("_", "-") for each in found}
