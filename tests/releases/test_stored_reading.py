@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from cxrgate import Results
 from releases import frozen
 from support.commands import cxrgate, query
 
@@ -28,3 +30,10 @@ def test_an_old_by_study_import_is_recognised_until_fresh_starts_another(named, 
     assert fresh[0] != old["run"]
     assert fresh[1] == [{"case_id": "S000"}]
     assert unscored(cxrgate(*command)) == fresh
+
+
+@pytest.mark.parametrize(("cut_off", "name"), [(1, "a259f863"), (1.0, "598b42f9"), (np.float32(0.3), "10d1f224")])
+def test_a_cut_off_given_in_python_names_the_run_as_the_release_did(cut_off, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(RELEASE.unpack(tmp_path))
+    run = Results("new.duckdb").import_segment("segment.csv", "masks", catastrophic_below=cut_off)
+    assert run.name == f"segment-masks-{name}"

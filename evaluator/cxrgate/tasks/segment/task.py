@@ -2,11 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Annotated, Any
 
+from cxrgate.errors import InputError
 from cxrgate.options import Location, Option, TableSource, TaskOptions
 from cxrgate.task.definition import Auditing, Command, Condition, Metric, Task
+
+
+def _as_written(cut_off: Any) -> float:
+    """Its text is part of a run's identity, so 1 must not become 1.0, nor a float32's 0.3 gain digits."""
+    if isinstance(cut_off, bool) or not isinstance(cut_off, Real):
+        raise InputError(f"catastrophic_below takes a number, not {cut_off!r}.")
+    return int(cut_off) if isinstance(cut_off, Integral) else float(str(cut_off))
 
 
 @dataclass(frozen=True)
@@ -17,7 +26,9 @@ class SegmentOptions(TaskOptions):
         str | None, Option("Mask values, as in 'right lung=1,left lung=2'. Else non-zero is foreground.", "A=1,B=2")
     ] = None
     home: Annotated[str | None, Option("The site from which each other's drop is measured.", "SITE")] = None
-    catastrophic_below: Annotated[float, Option("The Dice under which an image is a failure.", "DICE")] = 0.5
+    catastrophic_below: Annotated[
+        float, Option("The Dice under which an image is a failure.", "DICE", convert=_as_written)
+    ] = 0.5
     patient_column: Annotated[str | None, Option("The column of patient ids, if its name is unusual.", "COLUMN")] = None
 
 
