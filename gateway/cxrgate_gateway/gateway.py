@@ -17,6 +17,7 @@ from cxrgate_gateway.served_model import CallFailedError, Response, ServedModel
 from cxrgate_gateway.telemetry import Metrics, ModelMetrics, request_id
 
 MAX_FINDINGS = 1000
+MAX_STUDY_IMAGES = 16
 MAX_CONVERSATION_IMAGES = 64
 MAX_CONVERSATION_BYTES = 256 << 20
 
@@ -54,13 +55,20 @@ class Gateway:
     async def classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse:
         model = self._model(request.model)
         check_generation(request.generation)
-        if not 0 < len(request.findings) <= MAX_FINDINGS or not all(each.label.strip() for each in request.findings):
-            raise _invalid(f"A request must name from 1 to {MAX_FINDINGS} findings, each with a label.")
+        _check_findings(request.findings)
+        if len(request.other_images) >= MAX_STUDY_IMAGES:
+            raise _invalid(f"A study can hold at most {MAX_STUDY_IMAGES} images.")
         return await _answer(model, "classify", lambda: model.classify(request), pb.ClassifyResponse)
 
     async def segment(self, request: pb.SegmentRequest) -> pb.SegmentResponse:
         model = self._model(request.model)
         return await _answer(model, "segment", lambda: model.segment(request), pb.SegmentResponse)
+
+    async def detect(self, request: pb.DetectRequest) -> pb.DetectResponse:
+        model = self._model(request.model)
+        check_generation(request.generation)
+        _check_findings(request.findings)
+        return await _answer(model, "detect", lambda: model.detect(request), pb.DetectResponse)
 
     def _model(self, name: str) -> ServedModel:
         if name not in self._models:
@@ -129,6 +137,11 @@ class Conversation:
         return warnings
 
 
+def _check_findings(findings: Sequence[pb.Finding]) -> None:
+    if not 0 < len(findings) <= MAX_FINDINGS or not all(each.label.strip() for each in findings):
+        raise _invalid(f"A request must name from 1 to {MAX_FINDINGS} findings, each with a label.")
+
+
 def _check_messages(messages: Sequence[pb.Message], images: int) -> None:
     if not messages or any(message.role not in _ROLES for message in messages):
         raise _invalid("A turn needs at least one message, and each message needs a role.")
@@ -166,9 +179,11 @@ async def _answer(
         request_id.reset(token)
 
 
-def _outcome_name(response: pb.ChatResponse | pb.ClassifyResponse | pb.SegmentResponse) -> str:
+def _outcome_name(response: Response) -> str:
     if response.HasField("failure"):
         return pb.FailureKind.Name(response.failure.kind).removeprefix("FAILURE_KIND_").lower()
     if isinstance(response, pb.ChatResponse):
         return pb.Outcome.Name(response.outcome).removeprefix("OUTCOME_").lower()
+    if not isinstance(response, pb.SegmentResponse) and response.HasField("declined"):
+        return "declined"
     return "answered"

@@ -14,7 +14,7 @@ from cxrgate_gateway.flow import FlowControl
 from cxrgate_gateway.scrub import scrub, scrub_reply
 from cxrgate_gateway.telemetry import ModelMetrics, request_id
 
-Response = TypeVar("Response", pb.ChatResponse, pb.ClassifyResponse, pb.SegmentResponse)
+Response = TypeVar("Response", pb.ChatResponse, pb.ClassifyResponse, pb.SegmentResponse, pb.DetectResponse)
 
 _DESCRIBE_SECONDS = 60
 DESCRIBE_WAITS = (0.2, 0.6)
@@ -96,6 +96,9 @@ class ServedModel:
         return response
 
     async def classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse:
+        if request.other_images:
+            study = [request.image, *request.other_images]
+            return await self._call(lambda backend: backend.classify_study(study, request.findings))
         data = request.image.data
         if self._scores_by_chat is None:
             await self._learn_capabilities()
@@ -109,6 +112,10 @@ class ServedModel:
     async def segment(self, request: pb.SegmentRequest) -> pb.SegmentResponse:
         data = request.image.data
         return await self._call(lambda backend: backend.segment(data))
+
+    async def detect(self, request: pb.DetectRequest) -> pb.DetectResponse:
+        data = request.image.data
+        return await self._call(lambda backend: backend.detect(data, request.findings))
 
     async def _backend(self) -> Backend[Any]:
         try:

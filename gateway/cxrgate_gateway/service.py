@@ -37,6 +37,9 @@ class GatewayService(GatewayServiceServicer):
     async def Segment(self, request: pb.SegmentRequest, context: Context) -> pb.SegmentResponse:
         return await _handle(self._gateway.segment(request), context, _id_of(context))
 
+    async def Detect(self, request: pb.DetectRequest, context: Context) -> pb.DetectResponse:
+        return await _handle(self._gateway.detect(request), context, _id_of(context))
+
     async def Chat(
         self, request_iterator: AsyncIterator[pb.ChatRequest], context: Context
     ) -> AsyncIterator[pb.ChatResponse]:

@@ -29,6 +29,7 @@ class _CapabilityEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Capability
     CAPABILITY_CHAT: _Capability.ValueType  # 1
     CAPABILITY_CLASSIFY: _Capability.ValueType  # 2
     CAPABILITY_SEGMENT: _Capability.ValueType  # 3
+    CAPABILITY_DETECT: _Capability.ValueType  # 4
 
 class Capability(_Capability, metaclass=_CapabilityEnumTypeWrapper): ...
 
@@ -36,6 +37,7 @@ CAPABILITY_UNSPECIFIED: Capability.ValueType  # 0
 CAPABILITY_CHAT: Capability.ValueType  # 1
 CAPABILITY_CLASSIFY: Capability.ValueType  # 2
 CAPABILITY_SEGMENT: Capability.ValueType  # 3
+CAPABILITY_DETECT: Capability.ValueType  # 4
 Global___Capability: _TypeAlias = Capability  # noqa: Y015
 
 class _SettingSource:
@@ -58,6 +60,25 @@ SETTING_SOURCE_SERVER: SettingSource.ValueType  # 2
 SETTING_SOURCE_ASSUMED: SettingSource.ValueType  # 3
 """Neither the config nor the server said, and a wrong guess gives wrong answers."""
 Global___SettingSource: _TypeAlias = SettingSource  # noqa: Y015
+
+class _View:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ViewEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_View.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    VIEW_UNSPECIFIED: _View.ValueType  # 0
+    """Not known."""
+    VIEW_FRONTAL: _View.ValueType  # 1
+    VIEW_LATERAL: _View.ValueType  # 2
+
+class View(_View, metaclass=_ViewEnumTypeWrapper): ...
+
+VIEW_UNSPECIFIED: View.ValueType  # 0
+"""Not known."""
+VIEW_FRONTAL: View.ValueType  # 1
+VIEW_LATERAL: View.ValueType  # 2
+Global___View: _TypeAlias = View  # noqa: Y015
 
 class _FailureKind:
     ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -103,7 +124,9 @@ class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.Value
     OUTCOME_FILTERED: _Outcome.ValueType  # 4
     OUTCOME_TRUNCATED: _Outcome.ValueType  # 5
     OUTCOME_UNPARSED: _Outcome.ValueType  # 6
-    """Only for a score: the reply held no usable probability."""
+    """Only for a score or marks: the reply held none that could be used."""
+    OUTCOME_DECLINED: _Outcome.ValueType  # 7
+    """The model judged the image to be outside its intended use, and gave no result."""
 
 class Outcome(_Outcome, metaclass=_OutcomeEnumTypeWrapper):
     """How the model behaved."""
@@ -115,7 +138,9 @@ OUTCOME_REFUSED: Outcome.ValueType  # 3
 OUTCOME_FILTERED: Outcome.ValueType  # 4
 OUTCOME_TRUNCATED: Outcome.ValueType  # 5
 OUTCOME_UNPARSED: Outcome.ValueType  # 6
-"""Only for a score: the reply held no usable probability."""
+"""Only for a score or marks: the reply held none that could be used."""
+OUTCOME_DECLINED: Outcome.ValueType  # 7
+"""The model judged the image to be outside its intended use, and gave no result."""
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
 
 class _Role:
@@ -168,10 +193,13 @@ class Model(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    TAKES_STUDIES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name that clients use."""
     version: _builtins.str
     """Empty when the server does not say before it is called."""
+    takes_studies: _builtins.bool
+    """The model scores a whole study in one call: see ClassifyRequest.other_images."""
     @_builtins.property
     def capabilities(self) -> _containers.RepeatedScalarFieldContainer[Global___Capability.ValueType]: ...
     @_builtins.property
@@ -197,10 +225,11 @@ class Model(_message.Message):
         version: _builtins.str = ...,
         settings: _abc.Iterable[Global___Setting] | None = ...,
         failure: Global___Failure | None = ...,
+        takes_studies: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "failure", b"failure", "labels", b"labels", "name", b"name", "settings", b"settings", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "failure", b"failure", "labels", b"labels", "name", b"name", "settings", b"settings", "takes_studies", b"takes_studies", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -312,15 +341,19 @@ class Image(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     DATA_FIELD_NUMBER: _builtins.int
+    VIEW_FIELD_NUMBER: _builtins.int
     data: _builtins.bytes
+    view: Global___View.ValueType
+    """Used only by a model that takes studies."""
     def __init__(
         self,
         *,
         data: _builtins.bytes = ...,
+        view: Global___View.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -658,6 +691,7 @@ class ClassifyRequest(_message.Message):
     IMAGE_FIELD_NUMBER: _builtins.int
     FINDINGS_FIELD_NUMBER: _builtins.int
     GENERATION_FIELD_NUMBER: _builtins.int
+    OTHER_IMAGES_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     @_builtins.property
     def image(self) -> Global___Image: ...
@@ -667,6 +701,10 @@ class ClassifyRequest(_message.Message):
     def generation(self) -> Global___Generation:
         """Used only when a chat model does the scoring."""
 
+    @_builtins.property
+    def other_images(self) -> _containers.RepeatedCompositeFieldContainer[Global___Image]:
+        """The rest of the study that `image` belongs to. Only for a model with `takes_studies`."""
+
     def __init__(
         self,
         *,
@@ -674,10 +712,11 @@ class ClassifyRequest(_message.Message):
         image: Global___Image | None = ...,
         findings: _abc.Iterable[Global___Finding] | None = ...,
         generation: Global___Generation | None = ...,
+        other_images: _abc.Iterable[Global___Image] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "image", b"image"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings", "generation", b"generation", "image", b"image", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings", "generation", b"generation", "image", b"image", "model", b"model", "other_images", b"other_images"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -727,6 +766,9 @@ class ClassifyResponse(_message.Message):
     CALL_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
     SCORES_FIELD_NUMBER: _builtins.int
+    DECLINED_FIELD_NUMBER: _builtins.int
+    declined: _builtins.str
+    """Present, with the model's reason, when it declined. Every score is then DECLINED and has no value."""
     @_builtins.property
     def call(self) -> Global___Call:
         """For a chat model, tokens and cost are summed over the findings."""
@@ -743,12 +785,15 @@ class ClassifyResponse(_message.Message):
         call: Global___Call | None = ...,
         failure: Global___Failure | None = ...,
         scores: _abc.Iterable[Global___Score] | None = ...,
+        declined: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "failure", b"failure"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_declined", b"_declined", "call", b"call", "declined", b"declined", "failure", b"failure"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "failure", b"failure", "scores", b"scores"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_declined", b"_declined", "call", b"call", "declined", b"declined", "failure", b"failure", "scores", b"scores"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__declined: _TypeAlias = _typing.Literal["declined"]  # noqa: Y015
+    _WhichOneofArgType__declined: _TypeAlias = _typing.Literal["_declined", b"_declined"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__declined) -> _WhichOneofReturnType__declined | None: ...
 
 Global___ClassifyResponse: _TypeAlias = ClassifyResponse  # noqa: Y015
 
@@ -802,3 +847,206 @@ class SegmentResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SegmentResponse: _TypeAlias = SegmentResponse  # noqa: Y015
+
+@_typing.final
+class DetectRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    FINDINGS_FIELD_NUMBER: _builtins.int
+    GENERATION_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    @_builtins.property
+    def image(self) -> Global___Image: ...
+    @_builtins.property
+    def findings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Finding]: ...
+    @_builtins.property
+    def generation(self) -> Global___Generation:
+        """Used only when a chat model does the marking."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        image: Global___Image | None = ...,
+        findings: _abc.Iterable[Global___Finding] | None = ...,
+        generation: Global___Generation | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "image", b"image"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings", "generation", b"generation", "image", b"image", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DetectRequest: _TypeAlias = DetectRequest  # noqa: Y015
+
+@_typing.final
+class Box(_message.Message):
+    """In the original image's pixels, with any crop, padding or resizing undone. (0, 0) is the top left corner of the
+    first pixel, and x runs to the right.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    X_MIN_FIELD_NUMBER: _builtins.int
+    Y_MIN_FIELD_NUMBER: _builtins.int
+    X_MAX_FIELD_NUMBER: _builtins.int
+    Y_MAX_FIELD_NUMBER: _builtins.int
+    x_min: _builtins.float
+    y_min: _builtins.float
+    x_max: _builtins.float
+    y_max: _builtins.float
+    def __init__(
+        self,
+        *,
+        x_min: _builtins.float = ...,
+        y_min: _builtins.float = ...,
+        x_max: _builtins.float = ...,
+        y_max: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["x_max", b"x_max", "x_min", b"x_min", "y_max", b"y_max", "y_min", b"y_min"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Box: _TypeAlias = Box  # noqa: Y015
+
+@_typing.final
+class Point(_message.Message):
+    """Measured as a Box is, so the centre of the first pixel is (0.5, 0.5)."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    X_FIELD_NUMBER: _builtins.int
+    Y_FIELD_NUMBER: _builtins.int
+    x: _builtins.float
+    y: _builtins.float
+    def __init__(
+        self,
+        *,
+        x: _builtins.float = ...,
+        y: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["x", b"x", "y", b"y"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Point: _TypeAlias = Point  # noqa: Y015
+
+@_typing.final
+class Mark(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCORE_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    POINT_FIELD_NUMBER: _builtins.int
+    score: _builtins.float
+    """In [0, 1]. Absent when the model gives its marks no score."""
+    @_builtins.property
+    def box(self) -> Global___Box: ...
+    @_builtins.property
+    def point(self) -> Global___Point:
+        """Such as a local maximum of a heat map."""
+
+    def __init__(
+        self,
+        *,
+        score: _builtins.float | None = ...,
+        box: Global___Box | None = ...,
+        point: Global___Point | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "box", b"box", "point", b"point", "score", b"score", "shape", b"shape"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "box", b"box", "point", b"point", "score", b"score", "shape", b"shape"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
+    _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    _WhichOneofReturnType_shape: _TypeAlias = _typing.Literal["box", "point"]  # noqa: Y015
+    _WhichOneofArgType_shape: _TypeAlias = _typing.Literal["shape", b"shape"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_shape) -> _WhichOneofReturnType_shape | None: ...
+
+Global___Mark: _TypeAlias = Mark  # noqa: Y015
+
+@_typing.final
+class Detection(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    MARKS_FIELD_NUMBER: _builtins.int
+    REPLY_FIELD_NUMBER: _builtins.int
+    CALL_FIELD_NUMBER: _builtins.int
+    outcome: Global___Outcome.ValueType
+    """ANSWERED with no marks means that the model sees no such finding. UNSPECIFIED when the model lacks the label."""
+    reply: _builtins.str
+    """A chat model's raw reply, and the call that gave it. Unset for other models."""
+    @_builtins.property
+    def marks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Mark]: ...
+    @_builtins.property
+    def call(self) -> Global___Call: ...
+    def __init__(
+        self,
+        *,
+        outcome: Global___Outcome.ValueType = ...,
+        marks: _abc.Iterable[Global___Mark] | None = ...,
+        reply: _builtins.str = ...,
+        call: Global___Call | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "marks", b"marks", "outcome", b"outcome", "reply", b"reply"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Detection: _TypeAlias = Detection  # noqa: Y015
+
+@_typing.final
+class DetectResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALL_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    DETECTIONS_FIELD_NUMBER: _builtins.int
+    DECLINED_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    declined: _builtins.str
+    """Present, with the model's reason, when it declined. Every detection is then DECLINED and has no marks."""
+    width: _builtins.int
+    """The original image's size in pixels."""
+    height: _builtins.int
+    @_builtins.property
+    def call(self) -> Global___Call:
+        """For a chat model, tokens and cost are summed over the findings."""
+
+    @_builtins.property
+    def failure(self) -> Global___Failure: ...
+    @_builtins.property
+    def detections(self) -> _containers.RepeatedCompositeFieldContainer[Global___Detection]:
+        """One for each finding, in the request's order. Empty after a failure."""
+
+    def __init__(
+        self,
+        *,
+        call: Global___Call | None = ...,
+        failure: Global___Failure | None = ...,
+        detections: _abc.Iterable[Global___Detection] | None = ...,
+        declined: _builtins.str | None = ...,
+        width: _builtins.int = ...,
+        height: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_declined", b"_declined", "call", b"call", "declined", b"declined", "failure", b"failure"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_declined", b"_declined", "call", b"call", "declined", b"declined", "detections", b"detections", "failure", b"failure", "height", b"height", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__declined: _TypeAlias = _typing.Literal["declined"]  # noqa: Y015
+    _WhichOneofArgType__declined: _TypeAlias = _typing.Literal["_declined", b"_declined"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__declined) -> _WhichOneofReturnType__declined | None: ...
+
+Global___DetectResponse: _TypeAlias = DetectResponse  # noqa: Y015

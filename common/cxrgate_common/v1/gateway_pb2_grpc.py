@@ -64,6 +64,11 @@ class GatewayServiceStub:
                 request_serializer=cxrgate__gateway_dot_v1_dot_gateway__pb2.SegmentRequest.SerializeToString,
                 response_deserializer=cxrgate__gateway_dot_v1_dot_gateway__pb2.SegmentResponse.FromString,
                 _registered_method=True)
+        self.Detect = channel.unary_unary(
+                '/cxrgate_gateway.v1.GatewayService/Detect',
+                request_serializer=cxrgate__gateway_dot_v1_dot_gateway__pb2.DetectRequest.SerializeToString,
+                response_deserializer=cxrgate__gateway_dot_v1_dot_gateway__pb2.DetectResponse.FromString,
+                _registered_method=True)
 
 
 class GatewayServiceServicer:
@@ -96,7 +101,7 @@ class GatewayServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Classify(self, request, context):
-        """Scores named findings in one image.
+        """Scores named findings in one image, or in one study.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -104,6 +109,13 @@ class GatewayServiceServicer:
 
     def Segment(self, request, context):
         """Outlines structures in one image.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Detect(self, request, context):
+        """Marks where named findings are in one image.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -136,6 +148,11 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.Segment,
                     request_deserializer=cxrgate__gateway_dot_v1_dot_gateway__pb2.SegmentRequest.FromString,
                     response_serializer=cxrgate__gateway_dot_v1_dot_gateway__pb2.SegmentResponse.SerializeToString,
+            ),
+            'Detect': grpc.unary_unary_rpc_method_handler(
+                    servicer.Detect,
+                    request_deserializer=cxrgate__gateway_dot_v1_dot_gateway__pb2.DetectRequest.FromString,
+                    response_serializer=cxrgate__gateway_dot_v1_dot_gateway__pb2.DetectResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -278,6 +295,33 @@ class GatewayService:
             '/cxrgate_gateway.v1.GatewayService/Segment',
             cxrgate__gateway_dot_v1_dot_gateway__pb2.SegmentRequest.SerializeToString,
             cxrgate__gateway_dot_v1_dot_gateway__pb2.SegmentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Detect(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/cxrgate_gateway.v1.GatewayService/Detect',
+            cxrgate__gateway_dot_v1_dot_gateway__pb2.DetectRequest.SerializeToString,
+            cxrgate__gateway_dot_v1_dot_gateway__pb2.DetectResponse.FromString,
             options,
             channel_credentials,
             insecure,

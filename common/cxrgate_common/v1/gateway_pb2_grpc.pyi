@@ -45,9 +45,11 @@ class GatewayServiceStub:
     Chat: _grpc.StreamStreamMultiCallable[_gateway_pb2.ChatRequest, _gateway_pb2.ChatResponse]
     """One conversation. Each request gets one response. The stream holds the images; nothing outlives it."""
     Classify: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.ClassifyRequest, _gateway_pb2.ClassifyResponse]
-    """Scores named findings in one image."""
+    """Scores named findings in one image, or in one study."""
     Segment: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.SegmentRequest, _gateway_pb2.SegmentResponse]
     """Outlines structures in one image."""
+    Detect: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.DetectRequest, _gateway_pb2.DetectResponse]
+    """Marks where named findings are in one image."""
 
 @_typing.type_check_only
 class GatewayServiceAsyncStub(GatewayServiceStub):
@@ -66,9 +68,11 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     Chat: _aio.StreamStreamMultiCallable[_gateway_pb2.ChatRequest, _gateway_pb2.ChatResponse]  # type: ignore[assignment]
     """One conversation. Each request gets one response. The stream holds the images; nothing outlives it."""
     Classify: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ClassifyRequest, _gateway_pb2.ClassifyResponse]  # type: ignore[assignment]
-    """Scores named findings in one image."""
+    """Scores named findings in one image, or in one study."""
     Segment: _aio.UnaryUnaryMultiCallable[_gateway_pb2.SegmentRequest, _gateway_pb2.SegmentResponse]  # type: ignore[assignment]
     """Outlines structures in one image."""
+    Detect: _aio.UnaryUnaryMultiCallable[_gateway_pb2.DetectRequest, _gateway_pb2.DetectResponse]  # type: ignore[assignment]
+    """Marks where named findings are in one image."""
 
 class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
     """One way to call any chest X-ray model. The gateway knows models and pixels, not benchmarks.
@@ -108,7 +112,7 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _gateway_pb2.ClassifyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_gateway_pb2.ClassifyResponse, _abc.Awaitable[_gateway_pb2.ClassifyResponse]]:
-        """Scores named findings in one image."""
+        """Scores named findings in one image, or in one study."""
 
     @_abc_1.abstractmethod
     def Segment(
@@ -117,5 +121,13 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_gateway_pb2.SegmentResponse, _abc.Awaitable[_gateway_pb2.SegmentResponse]]:
         """Outlines structures in one image."""
+
+    @_abc_1.abstractmethod
+    def Detect(
+        self,
+        request: _gateway_pb2.DetectRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_gateway_pb2.DetectResponse, _abc.Awaitable[_gateway_pb2.DetectResponse]]:
+        """Marks where named findings are in one image."""
 
 def add_GatewayServiceServicer_to_server(servicer: GatewayServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -62,5 +62,8 @@ class EmbeddedClient:
     async def segment(self, request: pb.SegmentRequest) -> pb.SegmentResponse:
         return await _translated(self._gateway.segment(request))
 
+    async def detect(self, request: pb.DetectRequest) -> pb.DetectResponse:
+        return await _translated(self._gateway.detect(request))
+
     async def aclose(self) -> None:
         await self._gateway.aclose()

@@ -113,6 +113,9 @@ class RemoteClient:
     async def segment(self, request: pb.SegmentRequest) -> pb.SegmentResponse:
         return await self.persist(lambda: self.stub.Segment(request, metadata=self.metadata))
 
+    async def detect(self, request: pb.DetectRequest) -> pb.DetectResponse:
+        return await self.persist(lambda: self.stub.Detect(request, metadata=self.metadata))
+
     async def aclose(self) -> None:
         await self._channel.close()
 

@@ -89,7 +89,7 @@ class CaseSet(ABC, Generic[CaseT]):
 class Benchmark(CaseSet[CaseT]):
     """Cases to ask a model."""
 
-    needs: ClassVar[Literal["chat", "classify", "segment"]]
+    needs: ClassVar[Literal["chat", "classify", "segment", "detect"]]
 
     def adapt_to(self, model: pb.Model) -> None:
         """Adapts to what the model offers, before `cases`, `settings` and `notes` are read."""

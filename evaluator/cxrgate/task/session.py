@@ -20,6 +20,7 @@ from cxrgate_common.v1 import gateway_pb2 as pb
 ImageSwap = Callable[[Case, str, bytes], bytes]
 """From a case, an image's location and its bytes, what an audit sends instead."""
 
+_Response = pb.ChatResponse | pb.ClassifyResponse | pb.SegmentResponse | pb.DetectResponse
 _FAILURES_OF_ONE_CALL = (pb.FAILURE_KIND_BAD_IMAGE, pb.FAILURE_KIND_REJECTED, pb.FAILURE_KIND_RETRIES_EXHAUSTED)
 
 
@@ -145,9 +146,17 @@ class Session:
         self.accept("segment", response, [path])
         return response
 
-    def accept(
-        self, step: str, response: pb.ChatResponse | pb.ClassifyResponse | pb.SegmentResponse, images: Sequence[str]
-    ) -> None:
+    async def detect(
+        self, path: str, findings: Sequence[pb.Finding], generation: pb.Generation, step: str
+    ) -> pb.DetectResponse:
+        """As `classify`, for marks."""
+        request = pb.DetectRequest(model=self.model, findings=findings, generation=generation)
+        (request.image.data,) = await self.images([path])
+        response = await self._context.client.detect(request)
+        self.accept(step, response, [path])
+        return response
+
+    def accept(self, step: str, response: _Response, images: Sequence[str]) -> None:
         """Raises unless the response is an answer, and from the version of the model that the run began with."""
         if response.HasField("failure"):
             self._fail(step, response.failure, response.call, images)

@@ -51,8 +51,16 @@ class ModelCalls:
         """One score for each finding, in order. `image` is the client's file, headers and all: see `Backend.render`."""
         raise misconfigured("This model cannot score findings.")
 
+    async def classify_study(self, images: Sequence[pb.Image], findings: Sequence[pb.Finding]) -> pb.ClassifyResponse:
+        """As `classify`, for two or more images. Define it if `describe` sets `takes_studies`."""
+        raise misconfigured("This model takes one image at a time, not a whole study.")
+
     async def segment(self, image: bytes) -> pb.SegmentResponse:
         raise misconfigured("This model cannot segment.")
+
+    async def detect(self, image: bytes, findings: Sequence[pb.Finding]) -> pb.DetectResponse:
+        """One detection for each finding, in order, and the image's size."""
+        raise misconfigured("This model cannot mark findings.")
 
 
 class Backend(ModelCalls, ABC, Generic[Config]):
