@@ -11,23 +11,26 @@ from cxrgate_gateway.tensors.server import Array
 
 # Rounding, as in FP16, can carry a probability this far out of [0, 1].
 ROUNDING_TOLERANCE = 1e-3
+# BF16 keeps 8 bits of a number, so its shares of a softmax can miss 1 by this much together.
+BF16_SUM_TOLERANCE = 2e-2
 
 
 def in_unit_range(outputs: Sequence[Array]) -> bool:
     return all(output.min() >= -ROUNDING_TOLERANCE and output.max() <= 1 + ROUNDING_TOLERANCE for output in outputs)
 
 
-def sum_to_one(outputs: Sequence[Array]) -> bool:
+def sum_to_one(outputs: Sequence[Array], datatype: str) -> bool:
     """Whether each output sums to 1 over its first axis, which holds the classes."""
-    return all(len(output) > 1 and np.allclose(output.sum(axis=0), 1, atol=ROUNDING_TOLERANCE) for output in outputs)
+    tolerance = BF16_SUM_TOLERANCE if datatype == "BF16" else ROUNDING_TOLERANCE
+    return all(len(output) > 1 and np.allclose(output.sum(axis=0), 1, atol=tolerance) for output in outputs)
 
 
-def guess_activation(outputs: Sequence[Array]) -> Activation:
+def guess_activation(outputs: Sequence[Array], datatype: str = "FP32") -> Activation:
     """Guesses `none` unless an output is negative, so that a sigmoid is never applied to probabilities."""
     if not any(output.min() < -ROUNDING_TOLERANCE for output in outputs):
         return "none"
     log_probabilities = all(output.max() <= ROUNDING_TOLERANCE for output in outputs) and sum_to_one(
-        [np.exp(o) for o in outputs]
+        [np.exp(o) for o in outputs], datatype
     )
     return "softmax" if log_probabilities else "sigmoid"
 

@@ -10,6 +10,7 @@ from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Backend, Config, Turn
 from cxrgate_gateway.errors import BackendError, misconfigured
 from cxrgate_gateway.tensors.classifiers import FixedLabelClassifier, ZeroShotClassifier
+from cxrgate_gateway.tensors.fixed_batch import with_free_batch
 from cxrgate_gateway.tensors.image_model import TensorModel, is_spatial
 from cxrgate_gateway.tensors.options import Kind, TensorOptions
 from cxrgate_gateway.tensors.preprocess import Preprocess
@@ -105,7 +106,8 @@ class TensorBackend(Backend[Config], TensorServer):
 
     async def _make_model(self, metadata: ModelMetadata, settings: Settings) -> TensorModel:
         """A subclass extends this if its server has further kinds of model."""
-        model = IMAGE_MODELS[settings.choose("kind", _guess_kind(metadata))](self, metadata, settings)
+        server, metadata = with_free_batch(self, metadata, settings.given("layout"))
+        model = IMAGE_MODELS[settings.choose("kind", _guess_kind(metadata))](server, metadata, settings)
         await model.discover_output()
         return model
 

@@ -106,7 +106,7 @@ def _choose_layout(tensor: Tensor, settings: Settings) -> Layout:
     if layout == "png":
         fits = tensor.is_text or tensor.datatype == "UINT8"
     else:
-        numeric = tensor.datatype.startswith(("FP", "INT", "UINT"))
+        numeric = tensor.is_float or "INT" in tensor.datatype
         fits = numeric and len(dims) >= len(layout) and all(size in (1, -1) for size in dims[: -len(layout)])
     if not fits:
         raise misconfigured(
@@ -146,7 +146,7 @@ def _choose_geometry(fixed: tuple[int, int], settings: Settings) -> dict[str, ob
 
 
 def _choose_values(tensor: Tensor, channels: int, settings: Settings) -> dict[str, object]:
-    usual_range = (0, 1) if tensor.datatype.startswith("FP") else (0, 255)
+    usual_range = (0, 1) if tensor.is_float else (0, 255)
     values = {name: settings.given(f"preprocess.{name}") for name in ("input_range", "mean", "std")}
     if values["input_range"] is None:
         guesses = {"input_range": usual_range, "mean": (0,), "std": (1,)}

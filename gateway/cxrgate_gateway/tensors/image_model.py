@@ -69,7 +69,14 @@ class ImageModel(TensorModel):
             )
 
     async def _send(self, inputs: Inputs) -> Result:
-        return await self._server.infer(inputs, self._output.name)
+        name = self._output.name
+        result = await self._server.infer(inputs, name)
+        # Sums and comparisons in BF16 itself would round at every step.
+        return (
+            Result({name: result[name].astype(np.float32)}, result.version)
+            if self._output.datatype == "BF16"
+            else result
+        )
 
     def _batch_of_one(self, inputs: Inputs) -> Inputs:
         return {name: values[None] for name, values in inputs.items()} if self._metadata.max_batch_size else inputs
@@ -106,7 +113,7 @@ class ImageModel(TensorModel):
     def _choose_activation(self, outputs: Sequence[Array]) -> Activation:
         """`outputs` are for the test pictures, with the classes on the first axis."""
         finite = [output.astype(np.float64) for output in outputs if np.isfinite(output).all()]
-        activation: Activation = self._settings.choose("activation", guess_activation(finite))
+        activation: Activation = self._settings.choose("activation", guess_activation(finite, self._output.datatype))
         if activation != "none" and finite and in_unit_range(finite):
             self._warnings.append(
                 f"{self._section}.activation is set, yet the model's outputs for test pictures all lie in [0, 1]; "

@@ -31,10 +31,10 @@ class Segmenter(ImageModel):
         first_is_background = bool(labels) and label_key(labels[0]) in ("", "background")
         self.labels = labels[first_is_background:]
 
-        self._is_label_map = channels == 1 and not np.issubdtype(self._output.dtype, np.floating)
+        self._is_label_map = channels == 1 and not self._output.is_float
         self._has_background = False
         if channels > 1:
-            classes_compete = sum_to_one(outputs) or not in_unit_range(outputs)
+            classes_compete = sum_to_one(outputs, self._output.datatype) or not in_unit_range(outputs)
             guess = len(self.labels) < channels if labels else classes_compete
             self._has_background = self._settings.choose("background_channel", guess, certain=bool(labels))
         if self._is_label_map:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -29,6 +29,11 @@ class Tensor:
     @property
     def is_text(self) -> bool:
         return self.datatype == "BYTES"
+
+    @property
+    def is_float(self) -> bool:
+        # NumPy does not count bfloat16 among its floats.
+        return self.datatype.startswith(("FP", "BF"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +70,7 @@ class TensorServer(ABC):
     """Each method makes one attempt, and raises `BackendError` when it fails."""
 
     # What messages call the server.
-    server_name: ClassVar[str] = "the server"
+    server_name: str = "the server"
 
     @abstractmethod
     async def metadata(self) -> ModelMetadata: ...
