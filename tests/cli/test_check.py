@@ -25,8 +25,17 @@ def scoring(p):
     return completion("Yes", logprobs=[{"Yes": p, "No": 1 - p}])
 
 
+def tokens(body, messages=slice(None)):
+    kept = {"messages": body["messages"][messages]}
+    return 256 * len(images(kept)) + 30 * len(kept["messages"])
+
+
+def counting(reply, input_tokens):
+    return (completion(reply) if isinstance(reply, str) else reply) | {"usage": {"prompt_tokens": input_tokens}}
+
+
 def sound(body):
-    return scoring(brightness(images(body)[0])) if body.get("logprobs") else "Answer: 1"
+    return scoring(brightness(images(body)[0])) if body.get("logprobs") else counting("Answer: 1", tokens(body))
 
 
 def check(url, *options):
@@ -39,11 +48,17 @@ def check(url, *options):
 def test_a_sound_endpoint_passes_in_a_few_calls():
     with ScriptedEndpoint(sound) as endpoint:
         assert check(endpoint.url) == (0, {})
-    assert len(endpoint.requests) == 6
+    assert len(endpoint.requests) == 8
     assert max(len(set(images(body))) for body in endpoint.requests) == 7
 
 
+def history(body, input_tokens):
+    return None if body.get("logprobs") else counting("Answer: 1", input_tokens)
+
+
 counter = itertools.count()
+DROPS, MAY_DROP = (1, {"seven images": "fail"}), (0, {"seven images": "warn"})
+UNSEEN = ("no echo", "no truncation", "repeats itself", "logprobs", "scores differ")
 FAULTS = {
     "capped": (
         lambda body: error(400, "At most 4 image(s) may be provided in one prompt.") if len(images(body)) > 4 else None,
@@ -60,6 +75,25 @@ FAULTS = {
     "blind": (lambda body: scoring(0.3) if body.get("logprobs") else None, (1, {"scores differ": "fail"})),
     "sampling": (lambda body: None if body.get("logprobs") else f"{next(counter)}", (0, {"repeats itself": "warn"})),
     "no logprobs": (lambda body: f"{brightness(images(body)[0]):.2f}", (0, {"logprobs": "warn"})),
+    "keeps the last turn": (lambda body: history(body, tokens(body, slice(-1, None))), DROPS),
+    "drops the first turn": (lambda body: history(body, tokens(body, slice(-5, None))), DROPS),
+    "has a short context": (lambda body: history(body, min(tokens(body), 600)), DROPS),
+    "counts nothing": (lambda body: history(body, None), MAY_DROP),
+    "counts the same": (lambda body: history(body, 100), MAY_DROP),
+    "counts only text": (lambda body: history(body, 30 * len(body["messages"])), MAY_DROP),
+    "tiles a lone image": (lambda body: history(body, 1300) if len(images(body)) == 1 else None, (0, {})),
+    "no finish reason": (
+        lambda body: None if body.get("logprobs") else completion("Answer: 1", finish_reason=None),
+        (0, {"no truncation": "warn"}),
+    ),
+    "only reasons": (
+        lambda body: completion(None, reasoning_content="Answer: 1"),
+        (1, {"replies": "fail"} | dict.fromkeys(UNSEEN, "warn")),
+    ),
+    "thinks until cut off": (
+        lambda body: completion(None, finish_reason="length"),
+        (1, dict.fromkeys(UNSEEN, "warn") | {"replies": "fail", "no truncation": "fail"}),
+    ),
     "locked": (lambda body: error(401), (2, {"authorised": "fail"})),
 }
 
@@ -70,6 +104,8 @@ def test_each_fault_is_found_alone_and_comes_with_its_fix(name):
 
     def reply(body):
         faulty = fault(body)
+        if isinstance(faulty, str) or (isinstance(faulty, dict) and "total_tokens" in faulty["usage"]):
+            return counting(faulty, tokens(body))
         return sound(body) if faulty is None else faulty
 
     with ScriptedEndpoint(reply) as endpoint:

@@ -1,0 +1,60 @@
+"""A few calls that tell a vendor whether an endpoint is ready for a benchmark. Each kind of model has a module."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from cxrgate.check.chat import check_chat
+from cxrgate.check.checker import Checker, CheckResult, NoAnswerError
+from cxrgate.check.masks import check_masks
+from cxrgate.check.scores import check_scores
+from cxrgate.check.vendor_scores import VendorScores, check_vendor_scores
+from cxrgate.client import Client, background
+from cxrgate.errors import InputError
+from cxrgate.options import CheckOptions, Model
+from cxrgate.runs.running import connected
+from cxrgate.task.questioning import generation_message
+from cxrgate_common.v1 import gateway_pb2 as pb
+
+__all__ = ["CheckResult", "check_model"]
+
+_CHECKS: dict[pb.Capability.ValueType, Callable[[Checker], Awaitable[None]]] = {
+    pb.CAPABILITY_CHAT: check_chat,
+    pb.CAPABILITY_CLASSIFY: check_scores,
+    pb.CAPABILITY_SEGMENT: check_masks,
+}
+
+
+def check_model(model: Model, options: CheckOptions) -> list[CheckResult]:
+    if options.images and not options.scores:
+        raise InputError("--images goes with --scores; the other checks use synthetic pictures.")
+    vendor = None
+    if options.scores:
+        beside = options.scores.parent if isinstance(options.scores, Path) else Path()
+        vendor = VendorScores(options.scores, options.images or str(beside), options.tolerance)
+    with connected(model) as client:
+        return background.wait_for(_check(client, model.name, generation_message(options.generation), vendor))
+
+
+async def _check(
+    client: Client, name: str, generation: pb.Generation, vendor: VendorScores | None
+) -> list[CheckResult]:
+    model = await client.describe(name)
+    checker = Checker(client, name, model, generation)
+    try:
+        if model.HasField("failure"):
+            raise NoAnswerError(model.failure)
+        for capability, check in _CHECKS.items():
+            if capability in model.capabilities:
+                await check(checker)
+        if vendor:
+            await check_vendor_scores(checker, vendor)
+    except NoAnswerError as error:
+        checker.note_failure(error)
+    if not checker.results:
+        fix = "Have the backend list its capabilities, or use the gateway's version of cxrgate."
+        checker.note("answers", False, "the model offers no call that can be checked", fix)
+    assumed = [f"{each.name} = {each.value}" for each in model.settings if each.source == pb.SETTING_SOURCE_ASSUMED]
+    if assumed and not vendor:
+        fix = "Confirm them with --scores, or set them in a config."
+        checker.warn("preprocessing", f"assumed {', '.join(assumed)}", fix)
+    return checker.results
