@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from cxrgate_common import imaging
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway import scoring
-from cxrgate_gateway.backends.base import Backend, ChatImage, Turn
+from cxrgate_gateway.backends.base import Backend, ChatImage, Turn, kept_for_retries
 from cxrgate_gateway.backends.config import ModelConfig
 from cxrgate_gateway.errors import BackendError, ConfigError, misconfigured
 from cxrgate_gateway.flow import FlowControl
@@ -96,13 +96,15 @@ class ServedModel:
         return response
 
     async def classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse:
-        if request.other_images:
+        if request.other_images or (request.image.view and (await self._backend()).needs_views):
             study = [request.image, *request.other_images]
             return await self._call(lambda backend: backend.classify_study(study, request.findings))
         data = request.image.data
         if self._scores_by_chat is None:
             await self._learn_capabilities()
         if not self._scores_by_chat:
+            if request.explain:
+                return await self._call(lambda backend: backend.explain(data, request.findings))
             return await self._call(lambda backend: backend.classify(data, request.findings))
         image, warnings = await self.encode(data)
         # One after another: the client's concurrency stays the server's, and the server's cache holds the image.
@@ -146,10 +148,13 @@ class ServedModel:
     async def _call(self, attempt: Callable[[Backend[Any]], Awaitable[Response]]) -> Response:
         backend = await self._backend()
         call = pb.Call(request_id=request_id.get())
+        kept = kept_for_retries.set({})
         try:
             response = await self._flow.run(lambda: attempt(backend), call)
         except BackendError as error:
             raise CallFailedError(error, call) from None
+        finally:
+            kept_for_retries.reset(kept)
         response.call.MergeFrom(call)
         call, prices = response.call, self._config.usd_per_million_tokens
         if prices and call.HasField("input_tokens") and call.HasField("output_tokens"):

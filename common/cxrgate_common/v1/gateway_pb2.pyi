@@ -336,7 +336,7 @@ Global___DescribeModelResponse: _TypeAlias = DescribeModelResponse  # noqa: Y015
 
 @_typing.final
 class Image(_message.Message):
-    """A DICOM, PNG, JPEG or TIFF file. Only its pixels go on to a model."""
+    """A DICOM, PNG, JPEG or TIFF file. Only its pixels go on to a model, with technical tags if its config asks for DICOM."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -692,7 +692,10 @@ class ClassifyRequest(_message.Message):
     FINDINGS_FIELD_NUMBER: _builtins.int
     GENERATION_FIELD_NUMBER: _builtins.int
     OTHER_IMAGES_FIELD_NUMBER: _builtins.int
+    EXPLAIN_FIELD_NUMBER: _builtins.int
     model: _builtins.str
+    explain: _builtins.bool
+    """Asks how the scores were read from the server's reply: see ClassifyResponse.explanation. Not for a study."""
     @_builtins.property
     def image(self) -> Global___Image: ...
     @_builtins.property
@@ -713,10 +716,11 @@ class ClassifyRequest(_message.Message):
         findings: _abc.Iterable[Global___Finding] | None = ...,
         generation: Global___Generation | None = ...,
         other_images: _abc.Iterable[Global___Image] | None = ...,
+        explain: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "image", b"image"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings", "generation", b"generation", "image", b"image", "model", b"model", "other_images", b"other_images"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["explain", b"explain", "findings", b"findings", "generation", b"generation", "image", b"image", "model", b"model", "other_images", b"other_images"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -767,6 +771,7 @@ class ClassifyResponse(_message.Message):
     FAILURE_FIELD_NUMBER: _builtins.int
     SCORES_FIELD_NUMBER: _builtins.int
     DECLINED_FIELD_NUMBER: _builtins.int
+    EXPLANATION_FIELD_NUMBER: _builtins.int
     declined: _builtins.str
     """Present, with the model's reason, when it declined. Every score is then DECLINED and has no value."""
     @_builtins.property
@@ -779,6 +784,10 @@ class ClassifyResponse(_message.Message):
     def scores(self) -> _containers.RepeatedCompositeFieldContainer[Global___Score]:
         """One for each finding, in the request's order. Empty after a failure."""
 
+    @_builtins.property
+    def explanation(self) -> Global___Explanation:
+        """Present when it was asked for, and the model's config reads replies by expressions. It may accompany a failure."""
+
     def __init__(
         self,
         *,
@@ -786,16 +795,80 @@ class ClassifyResponse(_message.Message):
         failure: Global___Failure | None = ...,
         scores: _abc.Iterable[Global___Score] | None = ...,
         declined: _builtins.str | None = ...,
+        explanation: Global___Explanation | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_declined", b"_declined", "call", b"call", "declined", b"declined", "failure", b"failure"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_declined", b"_declined", "call", b"call", "declined", b"declined", "explanation", b"explanation", "failure", b"failure"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_declined", b"_declined", "call", b"call", "declined", b"declined", "failure", b"failure", "scores", b"scores"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_declined", b"_declined", "call", b"call", "declined", b"declined", "explanation", b"explanation", "failure", b"failure", "scores", b"scores"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__declined: _TypeAlias = _typing.Literal["declined"]  # noqa: Y015
     _WhichOneofArgType__declined: _TypeAlias = _typing.Literal["_declined", b"_declined"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__declined) -> _WhichOneofReturnType__declined | None: ...
 
 Global___ClassifyResponse: _TypeAlias = ClassifyResponse  # noqa: Y015
+
+@_typing.final
+class Explanation(_message.Message):
+    """How a server's reply was read. It holds no secret and no image data."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    READINGS_FIELD_NUMBER: _builtins.int
+    REPLY_SHAPE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def readings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reading]:
+        """In the order in which they were evaluated."""
+
+    @_builtins.property
+    def reply_shape(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The last reply's paths, each with its values, such as `findings[].name: "ptx", "nodule"`."""
+
+    def __init__(
+        self,
+        *,
+        readings: _abc.Iterable[Global___Reading] | None = ...,
+        reply_shape: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["readings", b"readings", "reply_shape", b"reply_shape"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Explanation: _TypeAlias = Explanation  # noqa: Y015
+
+@_typing.final
+class Reading(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEY_FIELD_NUMBER: _builtins.int
+    EXPRESSION_FIELD_NUMBER: _builtins.int
+    FOUND_FIELD_NUMBER: _builtins.int
+    EXPECTED_FIELD_NUMBER: _builtins.int
+    key: _builtins.str
+    """The expression's key in the model's config, such as `response.version`."""
+    expression: _builtins.str
+    found: _builtins.str
+    """As JSON, cut short. Absent when the expression found nothing."""
+    expected: _builtins.bool
+    """The expression should have found something. One for a refusal, say, need not."""
+    def __init__(
+        self,
+        *,
+        key: _builtins.str = ...,
+        expression: _builtins.str = ...,
+        found: _builtins.str | None = ...,
+        expected: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_found", b"_found", "found", b"found"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_found", b"_found", "expected", b"expected", "expression", b"expression", "found", b"found", "key", b"key"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__found: _TypeAlias = _typing.Literal["found"]  # noqa: Y015
+    _WhichOneofArgType__found: _TypeAlias = _typing.Literal["_found", b"_found"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__found) -> _WhichOneofReturnType__found | None: ...
+
+Global___Reading: _TypeAlias = Reading  # noqa: Y015
 
 @_typing.final
 class SegmentRequest(_message.Message):

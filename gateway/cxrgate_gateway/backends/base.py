@@ -6,8 +6,9 @@ metrics are the gateway's, and so is scoring findings with a model that can only
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from cxrgate_common import imaging
 from cxrgate_common.v1 import gateway_pb2 as pb
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from cxrgate_gateway.backends.config import ModelConfig
 
 Config = TypeVar("Config", bound="ModelConfig")
+
+# Empty at a call's first attempt. What a backend puts in it, such as a job that it submitted, is there at a retry.
+kept_for_retries: ContextVar[dict[str, Any]] = ContextVar("kept_for_retries")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +56,12 @@ class ModelCalls:
         raise misconfigured("This model cannot score findings.")
 
     async def classify_study(self, images: Sequence[pb.Image], findings: Sequence[pb.Finding]) -> pb.ClassifyResponse:
-        """As `classify`, for two or more images. Define it if `describe` sets `takes_studies`."""
+        """As `classify`, for a study's images with their views. Define it if `describe` sets `takes_studies`."""
         raise misconfigured("This model takes one image at a time, not a whole study.")
+
+    async def explain(self, image: bytes, findings: Sequence[pb.Finding]) -> pb.ClassifyResponse:
+        """As `classify`, with an `explanation` if the model's config says how its replies are read."""
+        return await self.classify(image, findings)
 
     async def segment(self, image: bytes) -> pb.SegmentResponse:
         raise misconfigured("This model cannot segment.")
@@ -68,6 +76,9 @@ class Backend(ModelCalls, ABC, Generic[Config]):
 
     # What every model of this backend can do. Empty when only the server can say, through `describe`.
     capabilities: ClassVar[Sequence[pb.Capability.ValueType]] = ()
+
+    # True sends a study of one image to `classify_study` too, when its view is known.
+    needs_views: ClassVar[bool] = False
 
     def __init__(self, config: Config) -> None:
         self.config = config

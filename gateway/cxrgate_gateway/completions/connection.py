@@ -5,7 +5,8 @@ import os
 import socket
 import ssl
 import urllib.request
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,21 @@ _IDLE_SECONDS = 4
 _MAX_RESPONSE_BYTES = 64 << 20
 
 
+@dataclass(frozen=True, slots=True)
+class HttpReply:
+    status: int
+    headers: Mapping[str, str]
+    data: bytearray
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+    def json(self) -> Any:
+        """The parsed body, or None when it is not JSON."""
+        return _parse(self.data)
+
+
 class Connection:
     """Sends HTTP requests to one server. It follows no redirect and keeps no cookie.
 
@@ -38,8 +54,8 @@ class Connection:
         self._private_trust = _private_trust(ca_file) if ca_file else None
         self._transports: dict[bytes, AiohttpTransport] = {}
 
-    async def send(self, request: httpx.Request) -> Any:
-        """The parsed body, or None when it is not JSON. An error response raises `HttpError`."""
+    async def fetch(self, request: httpx.Request) -> HttpReply:
+        """The response, whatever its status."""
         transport, data = self._transport_to(request.url), bytearray()
         try:
             response = await transport.handle_async_request(request)
@@ -52,14 +68,19 @@ class Connection:
                 await response.aclose()
         except (httpx.RequestError, aiohttp.ClientError, OSError) as error:
             raise _network_failure(error, self._server, self._secrets) from None
-        if not response.is_success:
-            raise HttpError(response.status_code, bytes(data), response.headers, self._secrets)
-        parsed = _parse(data)
+        return HttpReply(response.status_code, response.headers, data)
+
+    async def send(self, request: httpx.Request) -> Any:
+        """The parsed body, or None when it is not JSON. An error response raises `HttpError`."""
+        reply = await self.fetch(request)
+        if not reply.is_success:
+            raise HttpError(reply.status, bytes(reply.data), reply.headers, self._secrets)
+        parsed = reply.json()
         if isinstance(parsed, dict) and parsed.get("error") and not parsed.get("choices"):
             # A router that has already sent its 200 puts the real status in the body.
             code = parsed["error"].get("code") if isinstance(parsed["error"], dict) else None
             status = code if isinstance(code, int) and 400 <= code < 600 else 500
-            raise HttpError(status, bytes(data), response.headers, self._secrets)
+            raise HttpError(status, bytes(reply.data), reply.headers, self._secrets)
         return parsed
 
     async def aclose(self) -> None:
