@@ -1,7 +1,8 @@
 """Telling formats apart by content, and turning whatever a decoder does into one clear refusal."""
 
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Literal
 
 from cxrgate_common.errors import ImageError
@@ -33,9 +34,18 @@ def identify(data: bytes) -> Format:
     if not data:
         raise ImageError("the file is empty; copy it again.")
     found = sniff(data)
+    if found is None and _is_nifti(data):
+        raise ImageError("the file is NIfTI, which is not read; convert it to PNG.")
     if found is None:
         raise ImageError("the file is not a DICOM, PNG, JPEG or TIFF image; convert it to one of these.")
     return found
+
+
+def _is_nifti(data: bytes) -> bool:
+    if data.startswith(b"\x1f\x8b"):
+        with suppress(zlib.error):
+            data = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(data[: 2**16], 348)
+    return data[344:348] in (b"n+1\0", b"ni1\0") or data[4:8] in (b"n+2\0", b"ni2\0")
 
 
 def truncated(name: Format) -> ImageError:

@@ -134,10 +134,14 @@ class Session:
         """The label of each pixel in the model's mask, 0 being the background. The call is stored."""
         response = await self.segment(path)
         self.store_response({"step": "segment", "finish": "answered", **call_columns(response.call)})
+        notes: list[str] = []
         try:
-            return await off_loop(read_mask, response.mask_png)
+            labels = await off_loop(read_mask, response.mask_png, notes)
         except ImageError as error:
             raise CaseFailedError(f"the model's mask: {error}") from error
+        for note in notes:
+            self.warn(f"the model's mask {note}")
+        return labels
 
     async def segment(self, path: str) -> pb.SegmentResponse:
         request = pb.SegmentRequest(model=self.model)

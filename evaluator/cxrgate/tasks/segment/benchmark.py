@@ -15,8 +15,7 @@ from cxrgate.task.benchmark import Benchmark, Case, CaseFailedError, CaseSet, Im
 from cxrgate.task.session import Session, call_columns
 from cxrgate.task.site_ids import at_site, case_ids
 from cxrgate.tasks.segment.classes import FOREGROUND, MaskClass, match_model, parse_classes, region
-from cxrgate.tasks.segment.measures import Labels
-from cxrgate.tasks.segment.scoring import decode, keeping_truth, score
+from cxrgate.tasks.segment.scoring import Mask, check_truth, decode, keeping_truth, score
 from cxrgate.tasks.segment.table import MaskRow, MaskTable
 from cxrgate.tasks.segment.task import SegmentImportOptions, SegmentOptions
 from cxrgate_common.imaging import off_loop
@@ -74,7 +73,8 @@ class Segment(SegmentCases, Benchmark[Case]):
     async def play(self, case: Case, session: Session) -> Rows:
         (image,), (mask,) = case.images, case.truth_files
         truth = await off_loop(decode, await session.read(mask), mask)
-        with keeping_truth(truth, self.classes):
+        check_truth(truth, mask, self.classes)
+        with keeping_truth(truth.labels, self.classes):
             response = await session.segment(image)
             scored = await off_loop(lambda: score(truth, decode(response.mask_png, "the model's mask"), self.classes))
         session.warnings += scored.warnings
@@ -97,7 +97,8 @@ class ImportedMasks(SegmentCases, Import[Case]):
 
     def result_of(self, case: Case) -> Rows:
         truth = _read(case.truth_files[0])
-        with keeping_truth(truth, self.classes):
+        check_truth(truth, case.truth_files[0], self.classes)
+        with keeping_truth(truth.labels, self.classes):
             if case.id not in self._predicted:
                 raise CaseFailedError(f"no mask in {self._folder} is named after this image.")
             scored = score(truth, _read(self._predicted[case.id]), self.classes)
@@ -105,7 +106,7 @@ class ImportedMasks(SegmentCases, Import[Case]):
         return {"stored_overlaps": scored.rows}
 
 
-def _read(mask: str) -> Labels:
+def _read(mask: str) -> Mask:
     try:
         return decode(read_image(mask), mask)
     except UnreadableError as error:
@@ -117,7 +118,7 @@ def _absent(masks: Iterable[str], classes: Sequence[MaskClass]) -> list[str]:
     unseen = list(classes)
     for mask in masks:
         try:
-            labels = _read(mask)
+            labels = _read(mask).labels
         except CaseFailedError:
             continue
         unseen = [wanted for wanted in unseen if not region(labels, wanted.truth_values).any()]

@@ -77,12 +77,22 @@ class MaskTable:
             for place, name in zip(own, index.find(self._table.select([self._image], own), self._image), strict=True):
                 if name and (site or name.partition("/")[0] not in site_folders):
                     found[place] = join(index.folder, name)
+        unmatched = [row for row, mask in zip(self.rows, found, strict=True) if mask is None]
+        _refuse_nifti(everything, unmatched, all_unmatched=not any(found))
         if not any(found):
             example = Path(self.rows[0].name).with_suffix(".png").name
             raise InputError(f"No file in {folder} is named after an image of the table. Name them as in {example}.")
         if unused := len(everything.files) - sum(path is not None for path in found):
             log.info("%d files in %s are named after no image of the table, and are left out.", unused, folder)
         return found
+
+
+def _refuse_nifti(index: ImageIndex, unmatched: list[MaskRow], *, all_unmatched: bool) -> None:
+    stems = {Path(row.name.removesuffix(".gz")).stem for row in unmatched}
+    for name in index.files:
+        path = Path(name.removesuffix(".gz"))
+        if path.suffix.lower() == ".nii" and (all_unmatched or path.stem in stems):
+            raise InputError(f"{join(index.folder, name)} is NIfTI, which is not read. Convert the masks to PNG.")
 
 
 def _sites(table: Table, column: str | None) -> list[str]:
