@@ -29,10 +29,15 @@ def find_id_column(table: Table) -> str | None:
 def require_id_column(table: Table) -> str:
     column = find_id_column(table)
     if column is None:
-        raise InputError(
-            f"{table.path} has no column of image ids. Call it 'image' or 'path'; it has {some(table.columns)}."
-        )
+        raise no_id_column(table)
     return column
+
+
+def no_id_column(table: Table) -> InputError:
+    return InputError(
+        f"{table.path} has no column of image ids. Call it 'image' or 'path', or name it with --id-column; "
+        f"it has {some(table.columns)}."
+    )
 
 
 def check_ids(table: Table, column: str, sites: Sequence[str] | None = None) -> None:
@@ -154,6 +159,12 @@ def _path(name: str) -> str:
     if "/" not in name and "\\" not in name:
         return name
     return "/".join(part for part in name.replace("\\", "/").split("/") if part not in ("", "."))
+
+
+def may_be_image(name: str) -> bool:
+    """By its extension. DICOM files often have none, or end in the digits of a UID."""
+    file = _path(name).rpartition("/")[2]
+    return bool(_extension(file)) or not (file.partition(".")[2].strip(".0123456789") or file == "DICOMDIR")
 
 
 def _extension(path: str) -> str:

@@ -55,6 +55,18 @@ def read_label_column(table: Table, column: str, *, blank: int) -> NDArray[np.in
     return np.array(labels, np.int8)[places]
 
 
+def holds_labels(table: Table, column: str) -> bool:
+    """Whether at least half of the filled cells are labels."""
+    values, places = table.coded(column)
+    counts = np.bincount(places)
+    labels = counts[[_label(value) is not None for value in values]].sum()
+    return bool(labels and 2 * labels >= counts[[value != "" for value in values]].sum())
+
+
+def is_finding(column: str) -> bool:
+    return label_key(column) in _FINDINGS
+
+
 def is_usual_attribute(column: str) -> bool:
     return label_key(column) in _ATTRIBUTES or is_named_like_patients(column)
 

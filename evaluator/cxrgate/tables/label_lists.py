@@ -1,18 +1,17 @@
-"""Labels that name each image's findings: NIH's joined names, PadChest's lists and VinDr's boxes."""
+"""Labels that name each image's findings: NIH's joined names and PadChest's lists."""
 
 import ast
 import difflib
 import unicodedata
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cxrgate.errors import InputError
 from cxrgate.tables import vocabulary
-from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNCERTAIN, UNKNOWN
-from cxrgate.tables.options import Readers
+from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNKNOWN
 from cxrgate.tables.table import Table
 from cxrgate_common.labels import label_key
 
@@ -30,12 +29,12 @@ class _NotFindings(ValueError):
     """A cell is no list of findings. The message continues a sentence about the cell."""
 
 
-def nih_findings(table: Table, column: str, wanted: Collection[str]) -> Findings:
+def nih_findings(table: Table, column: str) -> Findings:
     found = _listed(table, column, _joined_names, vocabulary.NIH)
     # A file with findings of its own only borrows the layout, and says nothing about NIH's other classes.
     borrowed = any(label_key(name) not in (*_NIH, _NO_FINDING) for name in found.classes)
     keep = [place for place in range(len(found.classes)) if not borrowed or (found.values[:, place] == POSITIVE).any()]
-    return _without_no_finding(Findings([found.classes[place] for place in keep], found.values[:, keep]), wanted)
+    return Findings([found.classes[place] for place in keep], found.values[:, keep])
 
 
 def padchest_findings(table: Table, column: str) -> Findings:
@@ -80,7 +79,7 @@ def _listed(table: Table, column: str, parse: Callable[[str], list[str] | None],
             lists.append(parse(text))
         except _NotFindings as error:
             raise table.error(int(np.argmax(places == place)), column, str(error)) from error
-    classes, class_places = _distinct([*known, *sorted({name for names in lists for name in names or ()})])
+    classes, class_places = distinct_findings([*known, *sorted({name for names in lists for name in names or ()})])
     values = np.full((len(texts), len(classes)), NEGATIVE, np.int8)
     for row, names in zip(values, lists, strict=True):
         if names is None:
@@ -90,29 +89,16 @@ def _listed(table: Table, column: str, parse: Callable[[str], list[str] | None],
     return Findings(classes, values[places])
 
 
-def vindr_findings(table: Table, images: Sequence[int], readers: Readers, wanted: Collection[str]) -> Findings:
-    """`images` numbers each row's image from 0. Each reader of an image has one vote, however many boxes they drew."""
-    name_column, reader_column = table.require("class_name"), table.require("rad_id")
-    names, reader_ids = table.text(name_column), table.text(reader_column)
-    for column, cells in ((name_column, names), (reader_column, reader_ids)):
-        if "" in cells:
-            raise table.error(cells.index(""), column, "is not allowed: each row needs its finding and its reader")
-    classes, class_places = _distinct(sorted(set(names)))
-    marks: dict[tuple[int, str], set[int]] = defaultdict(set)
-    for image, reader, name in zip(images, reader_ids, names, strict=True):
-        marks[image, reader].add(class_places[name])
-    votes = np.zeros((max(images) + 1, len(classes)), np.int32)
-    for (image, _), marked in marks.items():
-        votes[image, list(marked)] += 1
-    voters = np.bincount([image for image, _ in marks])[:, None]
-    positive = {"majority": 2 * votes > voters, "any": votes > 0, "all": votes == voters}[readers]
-    values = np.where(positive, POSITIVE, NEGATIVE).astype(np.int8)
-    if readers == "majority":
-        values[2 * votes == voters] = UNCERTAIN
-    return _without_no_finding(Findings(classes, values), wanted)
+def named_findings(table: Table, column: str) -> Findings | None:
+    """The findings that a column names in either notation, or None if it is no such list."""
+    literal = any(text.startswith("[") for text in table.coded(column)[0])
+    try:
+        return _listed(table, column, _list_literal if literal else _joined_names, ())
+    except InputError:
+        return None
 
 
-def _distinct(names: Sequence[str]) -> tuple[list[str], dict[str, int]]:
+def distinct_findings(names: Sequence[str]) -> tuple[list[str], dict[str, int]]:
     """The first spelling of each finding, and the place among those of every spelling."""
     keys = {name: label_key(unicodedata.normalize("NFKC", name)).strip(".") for name in names}
     first: dict[str, str] = {}
@@ -122,7 +108,7 @@ def _distinct(names: Sequence[str]) -> tuple[list[str], dict[str, int]]:
     return list(first.values()), {name: order[key] for name, key in keys.items()}
 
 
-def _without_no_finding(found: Findings, wanted: Collection[str]) -> Findings:
+def without_no_finding(found: Findings, wanted: Collection[str]) -> Findings:
     """In these layouts No Finding stands for an empty list, so it is a class only when asked for."""
     keep = [
         place for place, name in enumerate(found.classes) if label_key(name) != _NO_FINDING or _NO_FINDING in wanted

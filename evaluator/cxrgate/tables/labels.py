@@ -2,29 +2,27 @@
 
 import logging
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
-from cxrgate.tables import label_lists, layouts
+from cxrgate.tables import layouts
 from cxrgate.tables.attributes import Attributes, read_attributes, read_group_ids
-from cxrgate.tables.ids import PATH_COLUMNS, check_ids, find_id_column, require_id_column
-from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNCERTAIN, UNKNOWN, is_class, read_label_column
-from cxrgate.tables.label_lists import Findings
+from cxrgate.tables.ids import PATH_COLUMNS, check_ids, find_id_column, no_id_column, require_id_column
 from cxrgate.tables.layouts import Layout
 from cxrgate.tables.memory import TableSource
-from cxrgate.tables.options import LabelOptions, Readers, Uncertain
+from cxrgate.tables.options import LabelOptions, LabelSource
 from cxrgate.tables.patients import USUAL_NAMES
 from cxrgate.tables.read import read_table
 from cxrgate.tables.table import Table, some
+from cxrgate.tables.truths import read_truth
 from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
 
-_UNCERTAIN_AS = {"ignore": UNKNOWN, "negative": NEGATIVE, "positive": POSITIVE}
 _CHEXPERT_PATH = re.compile(r"(patient[0-9]+)[/\\_](study[0-9]+)", re.IGNORECASE)
 
 
@@ -45,14 +43,14 @@ class Labels:
     attributes: Attributes
     # All that the file has.
     columns: list[str]
+    # Whether the labels were given for studies, as in MIMIC's file and CheXpert's test set.
+    by_study: bool
+    source: LabelSource
+    # Says which of two reference standards was chosen.
+    note: str
 
     def __len__(self) -> int:
         return len(self.table)
-
-    @property
-    def by_study(self) -> bool:
-        """Whether the rows are studies, as in MIMIC's own file."""
-        return self.layout is layouts.MIMIC and label_key(self.id_column) == label_key("study_id")
 
     def take(self, indices: Sequence[int]) -> "Labels":
         places = np.asarray(indices, np.int64)
@@ -67,58 +65,57 @@ class Labels:
         )
 
 
-def read_label_table(path: TableSource) -> Table:
-    table = read_table(path, expect=layouts.HEADER_NAMES)
+def read_label_table(path: TableSource, id_column: str | None = None) -> Table:
+    table = read_table(path, expect=(*layouts.HEADER_NAMES, *filter(None, [id_column])))
     if not len(table):
         raise InputError(f"{path} has no rows below its header. Add a row for each image.")
     return table
 
 
 def labels_from(table: Table, options: LabelOptions) -> Labels:
-    layout = layouts.recognise(table)
-    id_column = _id_column(table, layout)
+    named_id = table.find(options.id_column) if options.id_column else None
+    layout = layouts.recognise(table, named_id, legacy=options.legacy)
+    id_column = named_id or _id_column(table, layout)
     path_column = table.find(*PATH_COLUMNS) or id_column
     site, study = table.find("site"), table.find(*layouts.STUDY_COLUMNS)
-    patient = layouts.find_patient_column(table, options.patient_column, legacy=options.legacy)
+    by_study = label_key(id_column) in map(label_key, layouts.STUDY_COLUMNS) and path_column == id_column
+    study = id_column if by_study else study
+    # RSNA's `patientId` names an image. Its patients have several, under different ids.
+    about = table.select([name for name in table.columns if name != id_column]) if layout is layouts.RSNA else table
+    patient = layouts.find_patient_column(about, options.patient_column, legacy=options.legacy)
     others = [column for column in table.columns if column not in (id_column, path_column, site, patient, study)]
-    wanted = None if options.wanted is None else {label_key(name) for name in options.wanted}
-
-    if layout is layouts.VINDR:
-        table, found, others = _one_row_an_image(table, id_column, site, others, options.readers, wanted or ())
-    elif layout in (layouts.NIH, layouts.PADCHEST):
-        column = table.require(layout.columns[1])
-        others = [other for other in others if other != column]
-        if layout is layouts.NIH:
-            found = label_lists.nih_findings(table, column, wanted or ())
-        else:
-            found = label_lists.padchest_findings(table, column)
-    else:
-        found = _class_columns(table, others, layout, options, wanted)
-        others = [column for column in others if column not in found.classes]
+    truth = read_truth(table, layout, id_column, _sites(table, site), others, options)
+    table, found = truth.table, truth.findings
 
     sites = _sites(table, site)
+    if by_study and not named_id and layout is layouts.PLAIN and layouts.repeats(table, id_column):
+        raise no_id_column(table)
     check_ids(table, id_column, sites)
     patients, studies = read_group_ids(table, patient, "patient"), read_group_ids(table, study, "study")
     usual = table.find(*USUAL_NAMES)
-    if layout is layouts.CHEXPERT or (usual is None and study is None):
+    if layout is layouts.CHEXPERT or (usual is None and (study is None or by_study)):
         # A hospital's ids and those in the paths would name one patient in two ways.
         _fill_from_chexpert_paths(table.text(path_column), patients if patient == usual else list(patients), studies)
-    attributes = read_attributes(table, others, layout)
+    attributes = read_attributes(table, truth.attribute_columns, layout)
     log.info(
-        "%s: %s layout, %s rows. Classes: %s. Attributes: %s.%s",
-        *(table.path, layout.name, f"{len(table):,}"),
+        "%s: %s layout, %s %s. Classes: %s. Attributes: %s.%s",
+        *(table.path, layout.name, f"{len(table):,}", "studies" if by_study else "rows"),
         *(some(found.classes, 40) or "none", some(list(attributes), 40) or "none"),
         f" Patients: {some([patient])}." if patient else "",
     )
-    _settle_uncertain(table, found, options.uncertain or "ignore")
     ids = table.select(list(dict.fromkeys([id_column, path_column])))
-    return Labels(layout, ids, id_column, path_column, *found, patients, studies, sites, attributes, table.columns)
+    return Labels(
+        *(layout, ids, id_column, path_column, *found, patients, studies, sites, attributes),
+        *(table.columns, by_study, truth.source, truth.note),
+    )
 
 
 def _id_column(table: Table, layout: Layout) -> str:
-    if layout is layouts.MIMIC:
+    if layout in (layouts.MIMIC, layouts.MIMIC_TEST):
         return find_id_column(table) or table.require("study_id")
-    return require_id_column(table) if layout is layouts.PLAIN else table.require(layout.columns[0])
+    if layout is layouts.PLAIN:
+        return find_id_column(table) or table.find(*layouts.STUDY_COLUMNS) or require_id_column(table)
+    return table.require(layout.columns[0])
 
 
 def _sites(table: Table, column: str | None) -> list[str]:
@@ -138,57 +135,8 @@ def check_site(table: Table, index: int, column: str, name: str, earlier: Sequen
             raise table.error(index, column, f"differs from the site {other!r} only in case. Spell each site one way")
 
 
-def _class_columns(
-    table: Table, columns: list[str], layout: Layout, options: LabelOptions, wanted: Collection[str] | None
-) -> Findings:
-    attributes = {label_key(name) for name in (*options.attributes, *layout.columns)}
-    classes = [name for name in columns if label_key(name) not in attributes and is_class(table, name, wanted)]
-    values = np.empty((len(table), len(classes)), np.int8)
-    for place, name in enumerate(classes):
-        table.require(name)  # refuses a second column for the same class
-        labels = read_label_column(table, name, blank=NEGATIVE if layout.chexpert_codes else UNKNOWN)
-        if options.uncertain is None and not layout.chexpert_codes and (labels == UNCERTAIN).any():
-            raise table.error(
-                int(np.argmax(labels == UNCERTAIN)),
-                name,
-                "could mean uncertain or negative. Say how to count it with --uncertain ignore, negative or positive",
-            )
-        values[:, place] = labels
-    return Findings(classes, values)
-
-
-def _one_row_an_image(
-    table: Table, id_column: str, site: str | None, others: list[str], readers: Readers, wanted: Collection[str]
-) -> tuple[Table, Findings, list[str]]:
-    """VinDr has a row for each box. A column is an attribute only if it is the same in all of an image's rows."""
-    numbers: dict[tuple[str, str], int] = {}
-    keys = zip(_sites(table, site), table.text(id_column), strict=True)
-    images = [numbers.setdefault(key, len(numbers)) for key in keys]
-    first_rows = np.unique(images, return_index=True)[1]
-    found = label_lists.vindr_findings(table, images, readers, wanted)
-    of_boxes = {label_key(name) for name in (*layouts.VINDR.columns, *layouts.VINDR_BOX_COLUMNS)}
-    codes = {column: table.coded(column)[1] for column in others if label_key(column) not in of_boxes}
-    steady = [column for column, places in codes.items() if (places == places[first_rows][images]).all()]
-    log.info(
-        "%s: a finding is positive when %s of an image's readers marked it (--readers).", table.path, _say(readers)
-    )
-    return table.select(table.columns, first_rows), found, steady
-
-
-def _say(readers: Readers) -> str:
-    return "most" if readers == "majority" else readers
-
-
 def _fill_from_chexpert_paths(paths: list[str], patients: list[str], studies: list[str]) -> None:
     for index, path in enumerate(paths):
         if match := _CHEXPERT_PATH.search(path):
             patients[index] = patients[index] or match[1]
             studies[index] = studies[index] or f"{match[1]}/{match[2]}"
-
-
-def _settle_uncertain(table: Table, found: Findings, uncertain: Uncertain) -> None:
-    cells = found.values == UNCERTAIN
-    if cells.any():
-        found.values[cells] = _UNCERTAIN_AS[uncertain]
-        fate = "left out of their class" if uncertain == "ignore" else f"counted as {uncertain}"
-        log.info("%s: %s uncertain labels are %s (--uncertain).", table.path, f"{cells.sum():,}", fate)

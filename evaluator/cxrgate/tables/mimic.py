@@ -14,15 +14,19 @@ from cxrgate.tables.read import read_table
 log = logging.getLogger(__name__)
 
 
-def find_metadata(labels: Path) -> Path:
+def metadata_beside(labels: Path) -> Path | None:
     """The download keeps the two files side by side."""
-    found = sorted(path for path in labels.parent.glob("*metadata*") if path.is_file() and path != labels)
-    if len(found) != 1 or not labels.is_file():
+    found = [path for path in labels.parent.glob("*metadata*") if path.is_file() and path != labels]
+    return found[0] if len(found) == 1 and labels.is_file() else None
+
+
+def find_metadata(labels: Path) -> Path:
+    if (found := metadata_beside(labels)) is None:
         raise InputError(
             f"{labels} labels studies, as MIMIC-CXR-JPG does. "
             "Give the file that maps dicom_id to study_id with --metadata."
         )
-    return found[0]
+    return found
 
 
 def with_images(studies: Labels, metadata: TableSource) -> tuple[Labels, Labels]:
@@ -41,13 +45,16 @@ def with_images(studies: Labels, metadata: TableSource) -> tuple[Labels, Labels]
         f"{len(studies) - len(set(images.values())):,}",
     )
     table = table.select(table.columns, list(images))
-    others = [name for name in table.columns if name not in (id_column, study_column, table.find("subject_id"))]
+    patient_column = table.find("subject_id")
+    others = [name for name in table.columns if name not in (id_column, study_column, patient_column)]
     labels = studies.take(list(images.values()))
     labels = replace(
         labels,
         table=table.select([id_column]),
         id_column=id_column,
         path_column=id_column,
+        # The test set's labels name no patient.
+        patients=labels.patients if any(labels.patients) else read_group_ids(table, patient_column, "patient"),
         attributes=labels.attributes | read_attributes(table, others, labels.layout),
     )
     return labels, studies.take(sorted(set(range(len(studies))) - set(images.values())))

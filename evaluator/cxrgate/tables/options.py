@@ -6,6 +6,7 @@ from typing import Literal
 
 Uncertain = Literal["ignore", "negative", "positive"]
 Readers = Literal["majority", "any", "all"]
+LabelSource = Literal["list", "columns"]
 
 
 @dataclass(frozen=True)
@@ -20,3 +21,6 @@ class LabelOptions:
     patient_column: str | None = None
     # See cxrgate.runs.legacy.
     legacy: bool = False
+    id_column: str | None = None
+    # Which to believe, where a file has both a list of findings and columns for single classes.
+    labels_from: LabelSource | None = None

@@ -18,6 +18,7 @@ from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
 
+_RSNA_ID = "patientId"
 _SATURATED_LOGIT = 20
 _SCORE_WORD = r"(?:prob|probs|proba|probability|score|pred|prediction|logit|logits|p)"
 _AFFIX = re.compile(rf"^{_SCORE_WORD}[_ .:\-]+|[_ .:\-]+{_SCORE_WORD}$", re.IGNORECASE)
@@ -31,15 +32,23 @@ def _describes_the_image(column: str) -> bool:
 
 class Predictions:
     def __init__(
-        self, path: TableSource, *, logits: bool = False, score_range: tuple[float, float] | None = None
+        self,
+        path: TableSource,
+        *,
+        logits: bool = False,
+        score_range: tuple[float, float] | None = None,
+        id_column: str | None = None,
     ) -> None:
         if logits and score_range is not None:
             raise InputError("--logits and --score-range both say what the scores are. Keep one.")
         self._range = PROBABILITIES if score_range is None else ScoreRange(*score_range)
-        self.table = table = read_table(path, expect=(*ID_COLUMNS, *STUDY_COLUMNS))
-        study_column = table.find(*STUDY_COLUMNS)
-        self.by_study = study_column is not None and find_id_column(table) is None
-        self.id_column = study_column if study_column and self.by_study else require_id_column(table)
+        named = [id_column] if id_column else []
+        self.table = table = read_table(path, expect=(*ID_COLUMNS, *STUDY_COLUMNS, _RSNA_ID, *named))
+        column = table.find(*named) or find_id_column(table) or table.find(*STUDY_COLUMNS)
+        self.by_study = column is not None and label_key(column) in map(label_key, STUDY_COLUMNS)
+        self.has_only_patient_ids = column is None
+        """They name images only if the label file uses them so, as RSNA's does."""
+        self.id_column = column or table.find(_RSNA_ID) or require_id_column(table)
         if not len(table):
             raise InputError(f"{path} has no rows below its header. Add a row for each image.")
         self.sites = table.text(site) if (site := table.find("site")) else None

@@ -1,10 +1,12 @@
 """One label file, or a manifest that names each site's label file and image folder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cxrgate.errors import InputError
-from cxrgate.tables import mimic
+from cxrgate.sources.reading import list_folder
+from cxrgate.tables import layouts, mimic, study_images
 from cxrgate.tables.ids import find_id_column
 from cxrgate.tables.images import locate_cell
 from cxrgate.tables.labels import Labels, check_site, labels_from, read_label_table
@@ -32,11 +34,16 @@ def read_sites(
     images: str | None,
     metadata: TableSource | None,
     keep_studies: bool = False,
+    predicted: Sequence[str] = (),
 ) -> list[SiteLabels]:
-    """One item a site of a manifest, or one in all. With `keep_studies`, MIMIC's rows stay studies, with no images."""
-    table = read_label_table(path)
-    if not _is_manifest(table):
-        labels, imageless = _image_labels(table, options, metadata, keep_studies)
+    """One item a site of a manifest, or one in all.
+
+    Rows that are studies become their images, unless `keep_studies`. Where there is neither a metadata file nor a
+    folder to name those, they are the `predicted` ones.
+    """
+    table = read_label_table(path, options.id_column)
+    if not _is_manifest(table, options.id_column):
+        labels, imageless = _image_labels(table, options, metadata, images, predicted, keep_studies)
         return [SiteLabels(labels, images, imageless=imageless)]
     if metadata:
         raise InputError(f"{path} is a manifest of sites. Name the metadata file in its 'metadata' column.")
@@ -51,17 +58,18 @@ def read_sites(
         if file is None or not file.is_file():
             raise table.error(index, labels_column, "is no label file. Write its path from the manifest's own folder")
         own_metadata = _file(table, index, "metadata")
-        labels, imageless = _image_labels(read_label_table(file), options, own_metadata, keep_studies)
+        own_table, folder = read_label_table(file, options.id_column), _image_folder(table, index, images)
+        labels, imageless = _image_labels(own_table, options, own_metadata, folder, predicted, keep_studies)
         if len(inner := sorted(set(labels.sites))) > 1:
             raise table.error(index, labels_column, f"holds several sites ({some(inner)}). Give each its own file")
-        folder = _image_folder(table, index, images)
         imageless = replace(imageless, sites=[name] * len(imageless)) if imageless else None
         listed.append(SiteLabels(replace(labels, sites=[name] * len(labels)), folder, name, imageless))
     return listed
 
 
-def _is_manifest(table: Table) -> bool:
-    return bool(table.find("site") and table.find("labels")) and find_id_column(table) is None
+def _is_manifest(table: Table, named_id: str | None) -> bool:
+    has_ids = find_id_column(table) or (named_id and table.find(named_id))
+    return bool(table.find("site") and table.find("labels") and not has_ids)
 
 
 def _file(table: Table, index: int, name: str) -> Path | None:
@@ -83,11 +91,24 @@ def _path_text(table: Table, index: int, name: str) -> str:
 
 
 def _image_labels(
-    table: Table, options: LabelOptions, metadata: TableSource | None, keep_studies: bool
+    table: Table,
+    options: LabelOptions,
+    metadata: TableSource | None,
+    images: str | None,
+    predicted: Sequence[str],
+    keep_studies: bool,
 ) -> tuple[Labels, Labels | None]:
     labels = labels_from(table, options)
-    if metadata and not labels.by_study:
-        raise InputError(f"{table.path} already names its images, so it needs no metadata file. Leave that out.")
-    if labels.by_study and not keep_studies:
+    if not labels.by_study:
+        if metadata:
+            raise InputError(f"{table.path} already names its images, so it needs no metadata file. Leave that out.")
+        return labels, None
+    if labels.layout is layouts.MIMIC_TEST and not any(labels.patients):
+        metadata = metadata or mimic.metadata_beside(table.path)
+    if keep_studies and not metadata:
+        return labels, None
+    if metadata or labels.layout in layouts.BY_METADATA:
         return mimic.with_images(labels, metadata or mimic.find_metadata(table.path))
-    return labels, None
+    if images:
+        return study_images.with_images(labels, list_folder(images), among=f"the folders and files in {images}"), None
+    return study_images.with_images(labels, predicted, among="the ids of the predictions"), None

@@ -99,6 +99,9 @@ class Table:
         places = np.asarray(indices, np.int64)
         return Table(self.path, {name: self._cells[name].take(places) for name in columns}, self._row_numbers[places])
 
+    def with_column(self, column: str, cells: Sequence[str]) -> "Table":
+        return Table(self.path, {**self._cells, column: pa.chunked_array([cells], pa.string())}, self._row_numbers)
+
     def row_number(self, index: int) -> int:
         """The row's number as an editor or a spreadsheet shows it."""
         return int(self._row_numbers[index])

@@ -16,7 +16,7 @@ from cxrgate.task.case_columns import changing
 from cxrgate.task.questioning import generation_message, generation_settings
 from cxrgate.task.session import Session, call_columns, outcome_name
 from cxrgate.tasks.classify.cases import ClassifyCase
-from cxrgate.tasks.classify.classes import ClassSpec, classes_of, spelled_as, with_settings
+from cxrgate.tasks.classify.classes import ClassSpec, classes_for, classes_of, with_offered_labels, with_settings
 from cxrgate.tasks.classify.dataset import read_dataset
 from cxrgate.tasks.classify.listing import Listing
 from cxrgate.tasks.classify.options import ClassifyRunOptions
@@ -40,7 +40,8 @@ class Classification(Benchmark[ClassifyCase]):
         dataset = read_dataset(options, wanted, need_files=True)
         cohort = dataset.images
         self._missing, self._data_settings = dataset.files.missing, dataset.settings
-        self._classes = spelled_as(asked, cohort.classes) if asked else classes_of(cohort.classes)
+        self._classes = classes_for(asked, cohort.classes, dataset.synonyms)
+        self._synonyms = dataset.synonyms
         if self._classes:
             self._classes = with_settings(self._classes, options)
         self._left_out: dict[ClassSpec, str] = {}
@@ -78,6 +79,7 @@ class Classification(Benchmark[ClassifyCase]):
         self._change_labels(lambda _: unknown)
 
     def _keep_classes_of(self, model: pb.Model) -> None:
+        self._classes = with_offered_labels(self._classes, self._synonyms, model.labels)
         offered = {label_key(label) for label in model.labels}
         kept = [place for place, spec in enumerate(self._classes) if label_key(spec.model_label) in offered]
         if not kept:

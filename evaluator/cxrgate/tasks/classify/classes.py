@@ -1,7 +1,8 @@
 """Which classes to evaluate and what is known of each: from presets, a list of names or a classes file."""
 
+import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from cxrgate.tables.read import read_table
 from cxrgate.tables.table import Table, some
 from cxrgate.tasks.classify.options import ClassifyOptions
 from cxrgate_common.labels import label_key
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,40 @@ def classes_of(names: Sequence[str]) -> list[ClassSpec]:
 def spelled_as(specs: Sequence[ClassSpec], names: Sequence[str]) -> list[ClassSpec]:
     spelling = {label_key(name): name for name in names}
     return [replace(spec, name=spelling.get(label_key(spec.name), spec.name)) for spec in specs]
+
+
+def classes_for(
+    asked: Sequence[ClassSpec] | None, labelled: Sequence[str], synonyms: Mapping[str, Sequence[str]]
+) -> list[ClassSpec]:
+    """Those asked for, or else the label file's own. RSNA's `Target` may be asked for as `Pneumonia`."""
+    specs = spelled_as(asked, labelled) if asked else classes_of(labelled)
+    for name in labelled:
+        if not (others := synonyms.get(label_key(name))):
+            continue
+        places = {spec.name if spec.name in labelled else label_key(spec.name): at for at, spec in enumerate(specs)}
+        place = next((places[key] for key in (name, *map(label_key, others)) if key in places), None)
+        if place is not None:
+            spec = specs[place]
+            # No model should be asked whether it sees a target.
+            prompt_name = named(others[0]).prompt_name if spec.prompt_name == "target" else spec.prompt_name
+            specs[place] = replace(spec, name=name, prompt_name=prompt_name)
+    return specs
+
+
+def with_offered_labels(
+    specs: Sequence[ClassSpec], synonyms: Mapping[str, Sequence[str]], offered: Sequence[str]
+) -> list[ClassSpec]:
+    """A class that a model or its predictions lack takes the first of its synonyms that they have."""
+    keys = {label_key(name) for name in offered}
+    free = keys - {label_key(spec.model_label) for spec in specs}
+    changed = []
+    for spec in specs:
+        key = label_key(spec.model_label)
+        label = next((name for name in synonyms.get(key, ()) if key not in keys and label_key(name) in free), None)
+        if label:
+            log.info("The class %s is scored by the model's %s.", spec.name, label)
+        changed.append(replace(spec, model_label=label) if label else spec)
+    return changed
 
 
 def with_settings(specs: Sequence[ClassSpec], options: ClassifyOptions) -> list[ClassSpec]:

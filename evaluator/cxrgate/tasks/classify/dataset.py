@@ -1,7 +1,7 @@
 """Everything that the label files and image folders say, before any model or predictions file is involved."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -9,8 +9,11 @@ from cxrgate.errors import InputError
 from cxrgate.options import TableSource
 from cxrgate.sources.reading import may_be_dicom
 from cxrgate.tables import layouts
-from cxrgate.tables.options import LabelOptions
+from cxrgate.tables.ids import no_id_column
+from cxrgate.tables.options import LabelOptions, LabelSource
+from cxrgate.tables.predictions import Predictions
 from cxrgate.tables.sites import SiteLabels, read_sites
+from cxrgate.tables.study_images import with_named_views
 from cxrgate.tables.table import some
 from cxrgate.tasks.classify.cohort import Cohort, combine, require_studies
 from cxrgate.tasks.classify.files import ImageLocations, dicom_keywords, find_files, with_dicom_tags
@@ -27,6 +30,10 @@ class Dataset:
     settings: dict[str, str]
     # How many rows at the end are studies that MIMIC's metadata file lacks. Their locations are blank.
     imageless: int
+    by_study: bool
+    # What models call a class of the label files, where that is another name. By its key.
+    synonyms: dict[str, tuple[str, ...]]
+    notes: list[str]
 
 
 def read_dataset(
@@ -34,18 +41,40 @@ def read_dataset(
     wanted: Collection[str] | None,
     *,
     need_files: bool,
-    need_image_ids: bool = True,
+    predictions: Predictions | None = None,
 ) -> Dataset:
     path, legacy = options.labels, options.legacy
     keywords = dicom_keywords(options.dicom_tag) if options.dicom_tag else []
     need_files = need_files or bool(keywords) or options.images is not None
+    need_image_ids = predictions is None or not predictions.by_study
     sites = read_sites(
         path,
-        LabelOptions(options.uncertain, options.readers, options.attribute, wanted, options.patient_column, legacy),
+        LabelOptions(
+            uncertain=options.uncertain,
+            readers=options.readers,
+            attributes=options.attribute,
+            wanted=wanted,
+            patient_column=options.patient_column,
+            legacy=legacy,
+            id_column=options.id_column,
+            labels_from=options.labels_from,
+        ),
         images=options.images,
         metadata=options.metadata,
         keep_studies=not (need_image_ids or need_files or options.metadata or options.views),
+        predicted=predictions.table.text(predictions.id_column) if predictions and need_image_ids else (),
     )
+    _check_choices(options, sites, predictions)
+    if options.views:
+        sites = [
+            replace(site, labels=with_named_views(site.labels)) if site.labels.by_study else site for site in sites
+        ]
+    # MIMIC's images are cases by custom. Any other table of studies is scored as it is labelled.
+    by_study = options.by_study or all(
+        site.labels.by_study and site.labels.layout not in layouts.BY_METADATA for site in sites
+    )
+    synonyms = {label_key(names[0]): names[1:] for site in sites if (names := site.labels.layout.synonyms)}
+    notes = [f"{site.site}: {note}" if site.site else note for site in sites if (note := site.labels.note)]
     patient_tag = _patient_tag(path, sites, keywords, options.patient_column)
     files = [find_files(site) for site in sites] if need_files else []
     if files:
@@ -55,11 +84,13 @@ def read_dataset(
         ]
     imageless = [SiteLabels(site.imageless, None) for site in sites if site.imageless and not legacy]
     sites += imageless
-    if options.by_study:
+    if by_study:
         require_studies(sites)
-    settings = {"uncertain": options.uncertain or "ignore", "unit": "study" if options.by_study else "image"}
-    if any(site.labels.layout is layouts.VINDR for site in sites):
+    settings = {"uncertain": options.uncertain or "ignore", "unit": "study" if by_study else "image"}
+    if any(site.labels.layout.has_readers for site in sites):
         settings["readers"] = options.readers
+    if options.labels_from and any(site.labels.source != _usual_source(site.labels.layout) for site in sites):
+        settings["labels_from"] = options.labels_from
     if options.views:
         settings["views"] = ",".join(options.views)
     images = combine(sites)
@@ -74,7 +105,28 @@ def read_dataset(
         paths += [""] * lacking
     del sites, imageless
     pa.default_memory_pool().release_unused()  # or a long run would hold the whole file's text
-    return Dataset(images, ImageLocations(paths, {path for own in files for path in own.missing}), settings, lacking)
+    locations = ImageLocations(paths, {path for own in files for path in own.missing})
+    return Dataset(images, locations, settings, lacking, by_study, synonyms, notes)
+
+
+def _usual_source(layout: layouts.Layout) -> LabelSource:
+    return "list" if layout.list_column else "columns"
+
+
+def _check_choices(options: ClassifyOptions, sites: Sequence[SiteLabels], predictions: Predictions | None) -> None:
+    """--id-column and --labels-from apply to each file that they can, and must apply to one."""
+    columns = list(dict.fromkeys(column for site in sites for column in site.labels.columns))
+    everywhere = [*columns, *(predictions.table.columns if predictions else ())]
+    if options.id_column is not None and label_key(options.id_column) not in map(label_key, everywhere):
+        raise InputError(
+            f"--id-column {options.id_column} is no column of {options.labels}, which has {some(columns, 40)}."
+        )
+    if options.labels_from and all(site.labels.source != options.labels_from for site in sites):
+        lacks = "list of findings" if options.labels_from == "list" else "column of labels for a single class"
+        raise InputError(f"{options.labels} has no {lacks}. Leave out --labels-from {options.labels_from}.")
+    ids = {label_key(site.labels.id_column) for site in sites}
+    if predictions and predictions.has_only_patient_ids and label_key(predictions.id_column) not in ids:
+        raise no_id_column(predictions.table)
 
 
 def _patient_tag(

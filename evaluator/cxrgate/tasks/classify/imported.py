@@ -21,7 +21,7 @@ from cxrgate.tables.table import some
 from cxrgate.task.benchmark import Import
 from cxrgate.task.case_columns import field
 from cxrgate.tasks.classify.cases import ClassifyCase
-from cxrgate.tasks.classify.classes import ClassSpec, classes_of, spelled_as, with_settings
+from cxrgate.tasks.classify.classes import ClassSpec, classes_for, with_offered_labels, with_settings
 from cxrgate.tasks.classify.cohort import Cohort, highest
 from cxrgate.tasks.classify.dataset import read_dataset
 from cxrgate.tasks.classify.listing import Listing
@@ -36,14 +36,17 @@ _ROWS_HASHED_AT_ONCE = 4096
 class ImportedScores(Import[ClassifyCase]):
     def __init__(self, options: ClassifyImportOptions) -> None:
         labels, asked, legacy, excluded = options.labels, options.classes, options.legacy, set(options.excluded)
-        predictions = Predictions(options.predictions, logits=options.logits, score_range=options.score_range)
+        predictions = Predictions(
+            options.predictions, logits=options.logits, score_range=options.score_range, id_column=options.id_column
+        )
         self.model = options.model or Path(predictions.table.path.name.removesuffix(".gz").strip("<>")).stem
         options = dataclasses.replace(options, by_study=options.by_study or predictions.by_study)
         wanted = [spec.name for spec in asked] if asked else predictions.names
-        dataset = read_dataset(options, wanted, need_files=False, need_image_ids=not predictions.by_study)
+        dataset = read_dataset(options, wanted, need_files=False, predictions=predictions)
         listing = Listing(dataset, options, legacy=legacy)
         cohort = listing.cohort if predictions.by_study else dataset.images
-        classes = with_settings(spelled_as(asked, cohort.classes) if asked else classes_of(cohort.classes), options)
+        classes = with_settings(classes_for(asked, cohort.classes, dataset.synonyms), options)
+        classes = with_offered_labels(classes, dataset.synonyms, predictions.names)
         columns = self._choose_columns(classes, cohort, predictions, labels)
         scores = predictions.scores(list(columns.values()))
         rows = _match(predictions, cohort, labels)
@@ -65,7 +68,7 @@ class ImportedScores(Import[ClassifyCase]):
         if lost := sorted(set(cohort.sites) - {cohort.sites[row] for row in rows} - {""}):
             self.notes.append(f"These sites have labels but no prediction, so no figure covers them: {some(lost, 40)}.")
         self.notes += unasked_notes(classes, cohort.classes) + listing.notes
-        if options.by_study and not predictions.by_study:
+        if dataset.by_study and not predictions.by_study:
             self.notes += _unscored_study_notes(listing, of_image, scores)
         if self.unpredicted:
             unit = "studies" if predictions.by_study else "images"
@@ -78,7 +81,7 @@ class ImportedScores(Import[ClassifyCase]):
         for note in self.notes:
             log.info("%s", note)
 
-        if options.by_study:
+        if dataset.by_study:
             members = [of_image[images].tolist() for images in listing.images_of(listing.held)]
             scores = highest(scores, members)
             scores[[-1 in own for own in members]] = np.nan

@@ -29,7 +29,7 @@ class Listing:
         self.cohort = images = dataset.images
         self.case_of = np.arange(len(images))
         """Each image's row in the cohort."""
-        if options.by_study:
+        if dataset.by_study:
             self.cohort, members = by_study(images)
             for case, rows in enumerate(members):
                 self.case_of[rows] = case
@@ -39,7 +39,7 @@ class Listing:
         """The images that the product is meant for."""
         self.held = self.cases_with(self.needed)
         self._left_out: dict[LeftOutKind, Mask] = {"other_view": ~self.held}
-        self.notes: list[str] = []
+        self.notes = list(dataset.notes)
         if not self.needed.all():
             self.notes.append(
                 f"--views {','.join(options.views)} leaves out {self._images(~self.needed)}"
@@ -114,7 +114,7 @@ class Listing:
         lost = has_view(self.views, set(self.views[self.needed]) - set(self.views[predicted]) - {""})
         if self._legacy:
             self.needed = self.needed & predicted
-        elif lost.any() and self._options.by_study:
+        elif lost.any() and self._dataset.by_study:
             self.needed = self.needed & ~lost
             self.unpredicted_views = sorted(set(self.views[lost]))
             alone = self.cases_with(lost) & ~self.cases_with(self.needed)
@@ -131,11 +131,11 @@ class Listing:
         return np.zeros(len(self.cohort), bool)
 
     def _loses_studies(self) -> bool:
-        return self._options.by_study and not self.held.all()
+        return self._dataset.by_study and not self.held.all()
 
     def _images(self, images: Mask) -> str:
         return f"{counted(int(images.sum()), 'image')} ({some(sorted(set(self.views[images])), 20)})"
 
     def _cases(self, cases: Mask) -> str:
         count = int(cases.sum())
-        return counted(count, "study", "studies") if self._options.by_study else counted(count, "image")
+        return counted(count, "study", "studies") if self._dataset.by_study else counted(count, "image")

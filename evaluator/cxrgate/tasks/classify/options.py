@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from cxrgate.errors import InputError
 from cxrgate.options import Generation, Location, Option, PerClass, TableSource, TaskOptions, per_class
-from cxrgate.tables.options import Readers, Uncertain
+from cxrgate.tables.options import LabelSource, Readers, Uncertain
 
 _data = partial(Option, panel="Data and classes")
 
@@ -66,6 +66,10 @@ class ClassifyOptions(TaskOptions):
     views: Annotated[
         Sequence[str], _data("Only the images that the product is meant for.", "PA,AP", convert=_views, typed_as=str)
     ] = ()
+    id_column: Annotated[str | None, _data("The column of image ids, if its name is unusual.", "COLUMN")] = None
+    labels_from: Annotated[
+        LabelSource | None, _data("Which labels count, where a file has a list of findings and columns for classes.")
+    ] = None
     patient_column: Annotated[str | None, _data("The column of patient ids, if its name is unusual.", "COLUMN")] = None
     uncertain: Annotated[Uncertain | None, _data("How to count a label of -1. By default it is ignored.")] = None
     readers: Annotated[Readers, _data("VinDr: who must have marked a finding. By default most.")] = "majority"
