@@ -11,12 +11,13 @@ from cxrgate.options import TableSource
 from cxrgate.sources.locations import locate, scheme_of
 from cxrgate.sources.reading import image_exists, list_folder
 from cxrgate.sources.registry import installed_sources
+from cxrgate.sources.spelling import as_on_disk
 from cxrgate.tables.attributes import read_group_ids
 from cxrgate.tables.ids import ID_COLUMNS, find_id_column
 from cxrgate.tables.layouts import PATIENT_COLUMNS, find_patient_column
 from cxrgate.tables.patients import patient_key as patient_key
 from cxrgate.tables.read import read_table
-from cxrgate_common.labels import label_key
+from cxrgate_common.labels import form_key, label_key
 
 _NOT_IMAGES = (".csv", ".tsv", ".json", ".jsonl", ".txt", ".xml", ".md", ".yaml", ".xlsx", ".parquet", ".gz", ".zip")
 _EXTENSION = re.compile(r"\.(png|jpe?g|tiff?|dcm|dicom)$")
@@ -25,7 +26,9 @@ _CHEXPERT_PATIENT = re.compile(r"patient[0-9]+(?=[/\\_]study[0-9])", re.IGNORECA
 
 def path_parts(name: str) -> tuple[str, ...]:
     """A name's folders and stem, the same whatever its case, kind of slash or extension."""
-    return tuple(part for part in re.split(r"[/\\]", _EXTENSION.sub("", name.casefold())) if part not in ("", "."))
+    return tuple(
+        part for part in re.split(r"[/\\]", _EXTENSION.sub("", form_key(name).casefold())) if part not in ("", ".")
+    )
 
 
 @dataclass
@@ -74,7 +77,7 @@ def _read_list(path: TableSource, training: Training) -> None:
     folder = path.parent if isinstance(path, Path) else Path()
     # A URL that no source reads is still a name to look for.
     readable = (name for name in names if name and scheme_of(name) in installed_sources().usable)
-    training.files += filter(image_exists, (locate(name, folder) for name in readable))
+    training.files += filter(image_exists, (as_on_disk(locate(name, folder)) for name in readable))
 
 
 def _bare_list(path: Path) -> list[str] | None:

@@ -12,6 +12,7 @@ from PIL import Image
 from cxrgate.builder.outline import Mask
 from cxrgate.builder.pictures import Pixels
 from cxrgate.errors import InputError
+from cxrgate.sources.spelling import as_on_disk
 from cxrgate.tables.attributes import read_group_ids
 from cxrgate.tables.read import Table, read_table
 from cxrgate_common import imaging
@@ -71,7 +72,9 @@ def read_sources(path: Path) -> list[Source]:
     columns = {name: table.require(name) for name in _REQUIRED}
     columns |= {name: column for name in _OPTIONAL if (column := table.find(name))}
     cells = {name: table.text(column) for name, column in columns.items()}
-    cells["patient"] = read_group_ids(table, columns.get("patient"), "patient")
+    cells["patient"] = read_group_ids(
+        table.select(list(columns.values())).in_one_form(), columns.get("patient"), "patient"
+    )
     others = {column: table.text(column) for column in table.columns if column not in columns.values()}
 
     def cell(index: int, name: str) -> str:
@@ -81,7 +84,7 @@ def read_sources(path: Path) -> list[Source]:
         if not (text := cell(index, name)):
             return None
         for spelling in (text, text.replace("\\", "/")):
-            if (found := path.parent / spelling).is_file():
+            if (found := Path(as_on_disk(str(path.parent / spelling)))).is_file():
                 return File(found.resolve(), table, index, columns[name])
         raise table.error(index, columns[name], f"is not a file. Paths count from the folder of {path.name}")
 

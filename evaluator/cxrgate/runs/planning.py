@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import logging
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,10 +14,11 @@ from cxrgate.errors import InputError
 from cxrgate.files import to_json
 from cxrgate.options import RunOptions, TableSource
 from cxrgate.runs.header_patients import HeaderPatients, with_header_patients
+from cxrgate.tables.counters import counts_or_measures
 from cxrgate.tables.patients import holds_patient_ids, is_known_name
 from cxrgate.task.benchmark import Case, CaseSet, CaseT, LeftOutKind
 from cxrgate.task.case_columns import field, take
-from cxrgate_common.labels import label_key
+from cxrgate_common.labels import form_key, label_key
 
 log = logging.getLogger(__name__)
 
@@ -153,7 +153,9 @@ def _subgroups(listed: Sequence[Sequence[Case]], always: Sequence[str], asked: S
                 values[name].add(value)
     most = min(MOST_SUBGROUP_VALUES, max(2, sum(map(len, listed)) // 2))
     chosen = {
-        name for name, seen in values.items() if name in always or (2 <= len(seen) <= most and not _is_measured(seen))
+        name
+        for name, seen in values.items()
+        if name in always or (2 <= len(seen) <= most and not counts_or_measures(name, seen))
     }
     columns = {label_key(name): name for name in values}
     if any(site is not None for cases in listed for site in field(cases, "site")):
@@ -174,11 +176,6 @@ def _subgroups(listed: Sequence[Sequence[Case]], always: Sequence[str], asked: S
     return sorted(chosen)
 
 
-def _is_measured(values: set[str]) -> bool:
-    """Such as a pixel spacing, which has few values only by accident."""
-    return any(re.fullmatch(r"-?[0-9]*\.[0-9]{3,}", value) for value in values)
-
-
 def read_exclusions(path: TableSource | None, *listed: Sequence[Case]) -> dict[str, str]:
     """Reasons by case id. Given the cases, it refuses an id that is none of theirs."""
     if path is None:
@@ -189,8 +186,10 @@ def read_exclusions(path: TableSource | None, *listed: Sequence[Case]) -> dict[s
     id_column = table.find("case_id", "case", "image", "id") or table.require("case_id")
     reason_column = table.require("reason")
     known = dict.fromkeys(case_id for cases in listed for case_id in field(cases, "id"))
+    by_form = {form_key(case_id): case_id for case_id in known}
     exclusions: dict[str, str] = {}
-    for index, (case_id, reason) in enumerate(zip(table.text(id_column), table.text(reason_column), strict=True)):
+    for index, (name, reason) in enumerate(zip(table.text(id_column), table.text(reason_column), strict=True)):
+        case_id = name if name in known else by_form.get(form_key(name), name)
         if known and case_id not in known:
             raise table.error(index, id_column, f"no case has this id (ids look like {next(iter(known))})")
         if not reason:

@@ -1,13 +1,13 @@
 """Image ids: which column holds them, and when two spellings name the same image."""
 
 import logging
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
 from cxrgate.errors import InputError
 from cxrgate.tables.read import UNNAMED_FIRST_COLUMN
 from cxrgate.tables.table import Table, some
+from cxrgate_common.labels import form_key
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +70,10 @@ def match_ids(table: Table, column: str, names: Sequence[str], *, among: str) ->
     ids = table.text(column)
     paths = [_path(name) for name in names]
     by_path = {path: place for place, path in enumerate(paths)}
+    # Names that differ only in form are no exact match for either, and so are refused as ambiguous.
+    if len(by_path) < len(paths):
+        for path in {path for name, path in zip(names, paths, strict=True) if name != names[by_path[path]]}:
+            del by_path[path]
     exact = [by_path.get(_path(name)) for name in ids]
     claimed = set(exact)
     # Most files spell every id exactly, and then only the names left over need the larger index.
@@ -81,7 +85,7 @@ def match_ids(table: Table, column: str, names: Sequence[str], *, among: str) ->
         elif "/" in name or "\\" in name:
             found = [place]
         else:
-            found = [place, *(other for other in loose.namesakes(name) if other not in claimed)]
+            found = [place, *(other for other in loose.namesakes(_path(name)) if other not in claimed)]
         if len(found) > 1:
             raise _ambiguous(table, column, index, [names[place] for place in found], among)
         places.append(found[0] if found else None)
@@ -154,8 +158,7 @@ class _LooseIndex:
 
 
 def _path(name: str) -> str:
-    if not name.isascii():
-        name = unicodedata.normalize("NFC", name)  # macOS stores accents apart from their letters
+    name = form_key(name)
     if "/" not in name and "\\" not in name:
         return name
     return "/".join(part for part in name.replace("\\", "/").split("/") if part not in ("", "."))

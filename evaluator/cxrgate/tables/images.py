@@ -8,6 +8,7 @@ from pathlib import Path
 from cxrgate.errors import InputError
 from cxrgate.sources.locations import join, locate
 from cxrgate.sources.reading import list_folder, may_be_dicom, readable_tags
+from cxrgate.sources.spelling import as_on_disk
 from cxrgate.tables.ids import match_ids, refuse_shared
 from cxrgate.tables.table import Table, quoted, some
 
@@ -48,6 +49,6 @@ class ImageIndex:
 def locate_cell(table: Table, index: int, column: str, text: str, folder: Path | str) -> str:
     """The location that a cell names. An error gives the row but not the cell, which may hold a password."""
     try:
-        return locate(text.replace("\\", "/"), folder)
+        return as_on_disk(locate(text.replace("\\", "/"), folder))
     except InputError as error:
         raise InputError(f"{table.path}, row {table.row_number(index)}, column {quoted(column)}: {error}") from error

@@ -6,6 +6,7 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
+from cxrgate.tables.counters import is_named_as_counter
 from cxrgate.tables.ids import ID_COLUMNS
 from cxrgate.tables.patients import is_named_like_patients
 from cxrgate.tables.table import Table
@@ -91,6 +92,7 @@ def is_class(table: Table, column: str, wanted: Collection[str] | None) -> bool:
         return bool(label_cells)
     if wanted is not None:
         return key in wanted
-    if sum(value.isdigit() for value in others) >= _DISTINCT_COUNTS:
+    numbers = sum(value.isdigit() for value in others)
+    if numbers >= _DISTINCT_COUNTS or (numbers and is_named_as_counter(column)):
         return False
     return bool(label_cells >= other_cells or len(others) <= 2)

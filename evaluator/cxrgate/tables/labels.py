@@ -73,6 +73,7 @@ def read_label_table(path: TableSource, id_column: str | None = None) -> Table:
 
 
 def labels_from(table: Table, options: LabelOptions) -> Labels:
+    table = table if options.legacy else table.in_one_form()
     named_id = table.find(options.id_column) if options.id_column else None
     layout = layouts.recognise(table, named_id, legacy=options.legacy)
     id_column = named_id or _id_column(table, layout)

@@ -31,7 +31,7 @@ def find_metadata(labels: Path) -> Path:
 
 def with_images(studies: Labels, metadata: TableSource) -> tuple[Labels, Labels]:
     """One row an image, each with its study's labels; and the studies that have no image."""
-    table = read_table(metadata, expect=("dicom_id", "study_id"))
+    table = read_table(metadata, expect=("dicom_id", "study_id")).in_one_form()
     id_column, study_column = table.require("dicom_id"), table.require("study_id")
     check_ids(table, id_column)
     study_rows = {study: index for index, study in enumerate(studies.studies) if study}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from cxrgate_common.labels import label_key
+from cxrgate_common.labels import form_key, label_key
 
 USUAL_NAMES = ("patient", "PatientID", "subject_id")
 # In order of preference: an id that spans hospitals comes before one hospital's own.
@@ -28,13 +28,18 @@ _NO_ID = ("", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-")
 _MOST_CATEGORIES = 20
 
 
+def words_of(column: str) -> str:
+    """`other patient ids` for `OtherPatientIds` or `other_patient_ids`."""
+    return " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column))).casefold()
+
+
 def is_known_name(column: str) -> bool:
     return label_key(column) in _KNOWN
 
 
 def is_named_like_patients(column: str) -> bool:
     """Also true of `anon_patient_id` or `OtherPatientIDs`, which are too loose to be taken without being named."""
-    words = " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column))).casefold()
+    words = words_of(column)
     return is_known_name(column) or ("issuer" not in words and bool(_LIKE_AN_ID.search(words)))
 
 
@@ -55,5 +60,6 @@ def is_no_id(text: str) -> bool:
 
 
 def patient_key(patient: str) -> str:
-    """A patient id for comparing: without its case, or the leading zeros that a spreadsheet drops."""
+    """A patient id for comparing: without its case, its Unicode form, or the leading zeros that a spreadsheet drops."""
+    patient = form_key(patient)
     return patient.lstrip("0") or "0" if patient.isdigit() else patient.casefold()

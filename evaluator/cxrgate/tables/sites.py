@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cxrgate.errors import InputError
 from cxrgate.sources.reading import list_folder
+from cxrgate.sources.spelling import as_on_disk
 from cxrgate.tables import layouts, mimic, study_images
 from cxrgate.tables.ids import find_id_column
 from cxrgate.tables.images import locate_cell
@@ -48,7 +49,7 @@ def read_sites(
     if metadata:
         raise InputError(f"{path} is a manifest of sites. Name the metadata file in its 'metadata' column.")
     site_column, labels_column = table.require("site"), table.require("labels")
-    names = table.text(site_column)
+    names = (table if options.legacy else table.in_one_form()).text(site_column)
     listed = []
     for index, name in enumerate(names):
         if not name or name in names[:index] or "/" in name:
@@ -74,7 +75,7 @@ def _is_manifest(table: Table, named_id: str | None) -> bool:
 
 def _file(table: Table, index: int, name: str) -> Path | None:
     text = _path_text(table, index, name)
-    return table.path.parent / text.replace("\\", "/") if text else None
+    return Path(as_on_disk(str(table.path.parent / text.replace("\\", "/")))) if text else None
 
 
 def _image_folder(table: Table, index: int, images: str | None) -> str | None:

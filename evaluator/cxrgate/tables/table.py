@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
-from cxrgate_common.labels import label_key
+from cxrgate_common.labels import composed, label_key, one_spelling
 
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
@@ -99,6 +99,14 @@ class Table:
         places = np.asarray(indices, np.int64)
         return Table(self.path, {name: self._cells[name].take(places) for name in columns}, self._row_numbers[places])
 
+    def in_one_form(self) -> "Table":
+        """With one Unicode form for each name. Not for paths that will be opened as they are written."""
+        cells = {composed(name): _in_one_form(column) for name, column in self._cells.items()}
+        if len(cells) < len(self._cells):
+            for name in self.columns:
+                self.require(name)  # refuses two columns of one name
+        return Table(self.path, cells, self._row_numbers)
+
     def with_column(self, column: str, cells: Sequence[str]) -> "Table":
         return Table(self.path, {**self._cells, column: pa.chunked_array([cells], pa.string())}, self._row_numbers)
 
@@ -113,6 +121,14 @@ class Table:
             f"{self.path}, row {self.row_number(index)}, column {quoted(column)}: "
             f"{quoted(value) if value else 'a blank'} {problem.rstrip('.')}."
         )
+
+
+def _in_one_form(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        return cells
+    values, places = coded(cells)
+    spelling = one_spelling(values)
+    return pa.chunked_array([pa.array([spelling[value] for value in values], pa.string()).take(places)])
 
 
 def _respelled_numbers(cells: pa.ChunkedArray) -> NDArray[np.float64]:

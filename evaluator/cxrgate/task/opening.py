@@ -10,6 +10,8 @@ from cxrgate.options import TaskOptions, build, to_recipe
 from cxrgate.task.benchmark import Benchmark, CaseSet
 from cxrgate.task.case_columns import field
 from cxrgate.task.definition import Command, Task, resolved
+from cxrgate.task.name_forms import unify_names
+from cxrgate_common.labels import composed
 
 CaseSetT = TypeVar("CaseSetT", bound=CaseSet[Any])
 
@@ -17,7 +19,11 @@ CaseSetT = TypeVar("CaseSetT", bound=CaseSet[Any])
 def open_cases(task: Task, command: Command, options: TaskOptions) -> Any:
     cases: CaseSet[Any] = resolved(command.reader)(options)
     cases.task, cases.options = task, options
-    if repeated := [case_id for case_id, count in Counter(field(cases.cases, "id")).items() if count > 1]:
+    ids = field(cases.cases, "id")
+    if not options.legacy:
+        unify_names(cases)
+        ids = map(composed, ids)
+    if repeated := [case_id for case_id, count in Counter(ids).items() if count > 1]:
         raise InputError(f"The case {repeated[0]} is listed more than once; each case needs an id of its own.")
     return cases
 

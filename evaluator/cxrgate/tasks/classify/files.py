@@ -11,11 +11,12 @@ import pyarrow as pa
 from cxrgate.errors import InputError
 from cxrgate.sources.locations import join
 from cxrgate.sources.reading import is_folder, readable_tags
+from cxrgate.sources.spelling import as_on_disk
 from cxrgate.tables.attributes import age_band
 from cxrgate.tables.images import ImageIndex
 from cxrgate.tables.sites import SiteLabels
 from cxrgate.tables.table import some
-from cxrgate_common.labels import label_key
+from cxrgate_common.labels import composed, label_key
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ def find_files(label_file: SiteLabels) -> ImageLocations:
         groups.setdefault(site, []).append(row)
     files = ImageLocations([""] * len(ids), set())
     for site, rows in groups.items():
-        folder = join(label_file.images, site) if len(groups) > 1 else label_file.images
+        folder = as_on_disk(join(label_file.images, site)) if len(groups) > 1 else label_file.images
         if len(groups) > 1 and not is_folder(folder) and is_folder(label_file.images):
             raise InputError(
                 f"Sites share image ids in {labels.table.path}, and there is no folder {folder}. "
@@ -82,7 +83,7 @@ def with_dicom_tags(
         return label_file
     labels = label_file.labels
     headers = [{} if path in files.missing else readable_tags(path, keywords) for path in files.locations]
-    columns = {keyword: [header.get(keyword, "") for header in headers] for keyword in keywords}
+    columns = {keyword: [composed(header.get(keyword, "")) for header in headers] for keyword in keywords}
     for keyword, cells in columns.items():
         if not any(cells):
             log.warning("no image of %s has the DICOM tag %s.", labels.table.path, keyword)

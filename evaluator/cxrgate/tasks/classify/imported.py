@@ -27,6 +27,7 @@ from cxrgate.tasks.classify.dataset import read_dataset
 from cxrgate.tasks.classify.listing import Listing
 from cxrgate.tasks.classify.options import ClassifyImportOptions
 from cxrgate.tasks.classify.records import class_notes, class_rows, class_settings, unasked_notes
+from cxrgate_common.labels import composed, form_key
 
 log = logging.getLogger(__name__)
 
@@ -145,7 +146,7 @@ def _match(predictions: Predictions, cohort: Cohort, labels: TableSource) -> dic
         }
     if not by_site and (sites := set(cohort.sites) - {""}):
         ids = predictions.table.text(column)
-        named = {row: ids[match].partition("/")[0] for row, match in matches.items() if "/" in ids[match]}
+        named = {row: composed(ids[match]).partition("/")[0] for row, match in matches.items() if "/" in ids[match]}
         matches = {row: match for row, match in matches.items() if named.get(row) not in sites - {cohort.sites[row]}}
     if not matches:
         where = f" at its site ({some(sorted(set(cohort.sites)))})" if by_site else ""
@@ -166,7 +167,7 @@ def _rearranged(scores: NDArray[np.float64], rows: Sequence[int]) -> NDArray[np.
 def _rows_by(sites: Sequence[str]) -> dict[str, list[int]]:
     rows = defaultdict(list)
     for row, site in enumerate(sites):
-        rows[site.casefold()].append(row)
+        rows[form_key(site).casefold()].append(row)
     return rows
 
 

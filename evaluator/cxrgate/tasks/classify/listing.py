@@ -17,6 +17,7 @@ from cxrgate.tasks.classify.dataset import Dataset
 from cxrgate.tasks.classify.options import ClassifyOptions
 from cxrgate.tasks.classify.splits import related_images
 from cxrgate.tasks.classify.views import has_view, in_views, read_views
+from cxrgate_common.labels import form_key
 
 Mask = NDArray[np.bool_]
 
@@ -67,7 +68,8 @@ class Listing:
         # Rows that could change no metric, or that --exclude accounts for, are no evidence of another split.
         informative = missing & ~of_lost_view & (self.cohort.labels_of(classes) != UNKNOWN).any(axis=1)
         if excluded:
-            informative &= np.array([name not in excluded for name in self.cohort.ids])
+            keys = set(map(form_key, excluded))
+            informative &= np.array([form_key(name) not in keys for name in self.cohort.ids])
         other_split = np.zeros_like(missing)
         # A prediction that matches no label may be a listed image's, under a misspelt id.
         if informative.sum() > self.held.sum() + unmatched:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from cxrgate.errors import InputError
 from cxrgate.options import Generation, Location, Option, PerClass, TableSource, TaskOptions, per_class
 from cxrgate.tables.options import LabelSource, Readers, Uncertain
+from cxrgate_common.labels import composed
 
 _data = partial(Option, panel="Data and classes")
 
@@ -31,7 +32,7 @@ def _views(given: str | Sequence[str]) -> tuple[str, ...]:
     names = given.split(",") if isinstance(given, str) else given
     if isinstance(given, str) and not given.strip(" ,"):
         raise InputError("--views names no view. Write them as in PA,AP.")
-    return tuple(sorted({name.strip().upper() for name in names} - {""}))
+    return tuple(sorted({composed(name).strip().upper() for name in names} - {""}))
 
 
 def _score_range(given: str | Sequence[float]) -> tuple[float, float]:

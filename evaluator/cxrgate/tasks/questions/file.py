@@ -10,6 +10,7 @@ from typing import Any
 from cxrgate.errors import InputError
 from cxrgate.sources.locations import locate
 from cxrgate.sources.reading import image_exists
+from cxrgate.sources.spelling import as_on_disk
 from cxrgate.tables.layouts import no_patient_column
 from cxrgate.tables.patients import HOSPITAL_NAMES, USUAL_NAMES, holds_patient_ids, is_no_id
 from cxrgate.tables.table import quoted, some
@@ -171,7 +172,7 @@ def _images(fields: Fields, folder: Path) -> tuple[str, ...]:
 def _image(name: str, folder: Path) -> str:
     for spelling in (name, name.replace("\\", "/")):
         try:
-            if image_exists(location := locate(spelling, folder)):
+            if image_exists(location := as_on_disk(locate(spelling, folder))):
                 return location
         except InputError as error:
             raise LineError(str(error).removesuffix(".")) from error

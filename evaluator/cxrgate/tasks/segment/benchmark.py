@@ -19,6 +19,7 @@ from cxrgate.tasks.segment.scoring import Mask, check_truth, decode, keeping_tru
 from cxrgate.tasks.segment.table import MaskRow, MaskTable
 from cxrgate.tasks.segment.task import SegmentImportOptions, SegmentOptions
 from cxrgate_common.imaging import off_loop
+from cxrgate_common.labels import form_key
 from cxrgate_common.v1 import gateway_pb2 as pb
 
 
@@ -130,8 +131,8 @@ def _absent(masks: Iterable[str], classes: Sequence[MaskClass]) -> list[str]:
 def _home(name: str | None, rows: Sequence[MaskRow]) -> str | None:
     if name is None:
         return None
-    sites = {row.site.casefold(): row.site for row in rows if row.site}
-    if name.casefold() not in sites:
+    sites = {form_key(row.site).casefold(): row.site for row in rows if row.site}
+    if form_key(name).casefold() not in sites:
         known = f"its sites are {some(list(sites.values()))}" if sites else "it needs a column called 'site'"
         raise InputError(f"--home {name} is not a site of the table; {known}.")
-    return sites[name.casefold()]
+    return sites[form_key(name).casefold()]

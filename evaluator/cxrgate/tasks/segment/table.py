@@ -8,6 +8,7 @@ from pathlib import Path
 from cxrgate.errors import InputError
 from cxrgate.sources.locations import join
 from cxrgate.sources.reading import image_exists, is_folder
+from cxrgate.sources.spelling import as_on_disk
 from cxrgate.tables.attributes import read_group_ids
 from cxrgate.tables.ids import check_ids
 from cxrgate.tables.images import ImageIndex, locate_cell
@@ -15,6 +16,7 @@ from cxrgate.tables.layouts import PATIENT_COLUMNS, find_patient_column, no_pati
 from cxrgate.tables.memory import TableSource
 from cxrgate.tables.read import Table, read_table
 from cxrgate.tables.table import quoted, some
+from cxrgate_common.labels import form_key
 
 log = logging.getLogger(__name__)
 
@@ -47,10 +49,11 @@ class MaskTable:
         site, patient = table.find("site"), find_patient_column(table, patient_column, legacy=legacy)
         if not len(table):
             raise InputError(f"{path} has no rows. Add one for each image.")
-        sites = _sites(table, site)
+        spelled = table if legacy else table.select([self._image, *filter(None, [site])]).in_one_form()
+        sites = _sites(spelled, site)
         images, masks = _locations(table, self._image), _locations(table, mask)
         check_ids(table, self._image, sites)
-        names = [name.replace("\\", "/") for name in table.text(self._image)]
+        names = [name.replace("\\", "/") for name in spelled.text(self._image)]
         if needs_images:
             _require_files(table, self._image, images)
         _require_files(table, mask, masks)
@@ -67,15 +70,17 @@ class MaskTable:
         """Each row's mask under the folder. A subfolder named after a site holds that site's masks, and no other's."""
         everything = ImageIndex(folder)
         sites = {row.site for row in self.rows} - {"", ".", ".."}
-        site_folders = {site for site in sites if "/" not in site and is_folder(join(folder, site))}
+        folders = {site: as_on_disk(join(folder, site)) for site in sites if "/" not in site}
+        site_folders = {site for site, own in folders.items() if is_folder(own)}
+        taken = set(map(form_key, site_folders))
         places: dict[str, list[int]] = defaultdict(list)
         for place, row in enumerate(self.rows):
             places[row.site if row.site in site_folders else ""].append(place)
         found: list[str | None] = [None] * len(self.rows)
         for site, own in places.items():
-            index = ImageIndex(join(folder, site)) if site else everything
+            index = ImageIndex(folders[site]) if site else everything
             for place, name in zip(own, index.find(self._table.select([self._image], own), self._image), strict=True):
-                if name and (site or name.partition("/")[0] not in site_folders):
+                if name and (site or form_key(name.partition("/")[0]) not in taken):
                     found[place] = join(index.folder, name)
         unmatched = [row for row, mask in zip(self.rows, found, strict=True) if mask is None]
         _refuse_nifti(everything, unmatched, all_unmatched=not any(found))
