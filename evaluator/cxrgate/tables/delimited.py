@@ -13,12 +13,11 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
+from cxrgate.tables import limits
 from cxrgate.tables.header import ROWS_SEARCHED, Header, find_header
 from cxrgate.tables.table import Grid, quoted
 from cxrgate_common.text import decode_text
 
-# In order of preference: rows with decimal commas can line up by comma as well as by their true delimiter.
-_DELIMITERS = "\t;,|"
 _LONGEST_ROW = 2**26
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _OPEN_QUOTED_CELL = rb'"(?:[^"]++|"")*+'
@@ -32,7 +31,7 @@ def read_delimited(path: Path, data: bytes, expect: Collection[str]) -> Grid | N
     if any("\0" in line for line in lines):
         raise InputError(f"{path} is not a table. Give a CSV, TSV, gzip, Parquet or xlsx file.")
     csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines))))
-    delimiter, header = _dialect(lines, expect)
+    delimiter, header = _dialect(path, lines, expect)
     if header is None:
         return None
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
@@ -43,8 +42,9 @@ def read_delimited(path: Path, data: bytes, expect: Collection[str]) -> Grid | N
     del text
     # A blank line stands for the title, since Arrow drops a U+FEFF that comes first.
     body = _with_sound_quotes(path, b"\n" + body, delimiter, title_lines)
-    cells, uneven = _parse(path, body, delimiter, len(names))
     line_count = _line_breaks(body) + (not body.endswith((b"\r", b"\n")))
+    _check_shape(path, body, delimiter, line_count, len(names))
+    cells, uneven = _parse(path, body, delimiter, len(names))
     del body
     places = np.delete(np.arange(len(cells) + len(uneven)), list(uneven))
     row_numbers = title_lines + _first_lines(cells, places, uneven, line_count)
@@ -55,11 +55,20 @@ def read_delimited(path: Path, data: bytes, expect: Collection[str]) -> Grid | N
     return Grid(cells[1:].columns, row_numbers[1:], has_title=any(cell.strip() for row in title for cell in row))
 
 
-def _dialect(lines: list[str], expect: Collection[str]) -> tuple[str, Header | None]:
-    headers = {
-        mark: find_header(list(csv.reader(lines, delimiter=mark, skipinitialspace=True)), expect)
-        for mark in _DELIMITERS
-    }
+def _dialect(path: Path, lines: list[str], expect: Collection[str]) -> tuple[str, Header | None]:
+    headers, widest = {}, 0
+    for mark in limits.DELIMITERS:
+        rows: list[list[str]] = []
+        for row in csv.reader(lines, delimiter=mark, skipinitialspace=True):
+            widest = max(widest, len(row))
+            if len(row) > limits.MOST_COLUMNS:
+                rows = []
+                break
+            rows.append(row)
+        headers[mark] = find_header(rows, expect)
+    # One long cell may hold many commas, if another delimiter lines the rows up.
+    if not any(header and header.aligned_rows for header in headers.values()):
+        limits.check_shape(path, 0, widest)
 
     def evidence(mark: str) -> tuple[int, int, bool]:
         header = headers[mark] or Header(0, 0, 0)
@@ -81,6 +90,13 @@ def _with_sound_quotes(path: Path, body: bytes, delimiter: str, first_line: int)
         line = first_line + _line_breaks(sound[0])
         raise InputError(f"{path}, row {line}: a quote is misplaced or never closed. Correct it.")
     return body
+
+
+def _check_shape(path: Path, body: bytes, delimiter: str, lines: int, width: int) -> None:
+    """A blank line becomes a whole row of cells. The first two lines stand for the title and the header."""
+    if lines > limits.MOST_ROWS or lines * width > limits.MOST_CELLS:
+        quoted_cells = re.finditer(rb'(?<![^%b\r\n])%b"' % (delimiter.encode(), _OPEN_QUOTED_CELL), body)
+        limits.check_shape(path, lines - 2 - sum(_line_breaks(cell[0]) for cell in quoted_cells), width)
 
 
 def _parse(path: Path, body: bytes, delimiter: str, width: int) -> tuple[pa.Table, dict[int, str]]:

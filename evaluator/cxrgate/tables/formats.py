@@ -3,24 +3,36 @@
 import datetime
 import gzip
 import io
+import zipfile
 from collections.abc import Collection
 from pathlib import Path
+from typing import IO, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cxrgate.errors import InputError
+from cxrgate.tables import limits
 from cxrgate.tables.header import ROWS_SEARCHED, find_header
 from cxrgate.tables.table import Grid, some
+from cxrgate.tables.workbook_limits import check_sheet, check_workbook
 
 _LARGEST_EXACT_INTEGER = 2**53
 
 
-def open_bytes(path: Path) -> io.BufferedIOBase:
+def open_bytes(path: Path) -> IO[bytes]:
     with path.open("rb") as file:
         compressed = file.read(2) == b"\x1f\x8b"
-    return gzip.open(path) if compressed else path.open("rb")
+    return cast(IO[bytes], gzip.open(path)) if compressed else path.open("rb")
+
+
+def _whole_file(path: Path) -> bytes:
+    with open_bytes(path) as file:
+        for _ in limits.pieces(path, file):
+            pass
+        file.seek(0)
+        return file.read()
 
 
 def read_workbook(path: Path, expect: Collection[str]) -> Grid | None:
@@ -44,14 +56,17 @@ def _visible_sheets(path: Path) -> dict[str, list[list[str]]]:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     try:
-        with open_bytes(path) as file:
-            book = CalamineWorkbook.from_filelike(file)
-        sheets = {
-            sheet.name: book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-            for sheet in book.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible
-        }
-    except (KeyboardInterrupt, SystemExit):
+        file = io.BytesIO(_whole_file(path))
+        if zipfile.is_zipfile(file):
+            check_workbook(path, file)
+        file.seek(0)
+        book, sheets = CalamineWorkbook.from_filelike(file), {}
+        for name in [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]:
+            sheet = book.get_sheet_by_name(name)
+            last_row, last_column = sheet.end or (0, 0)
+            check_sheet(path, name, last_row + 1, last_column + 1)  # the older formats have no XML to measure
+            sheets[name] = sheet.to_python(skip_empty_area=False)
+    except (KeyboardInterrupt, SystemExit, InputError):
         raise
     except BaseException as error:  # a panic in the Rust reader is no Exception
         raise InputError(
@@ -71,19 +86,57 @@ def value_as_text(value: object) -> str:
 
 
 def parquet_columns(path: Path) -> list[tuple[str, pa.ChunkedArray]]:
-    import pyarrow.parquet as pq
-
     try:
-        with open_bytes(path) as file:
-            table = pq.ParquetFile(pa.BufferReader(file.read())).read()
-        table.validate(full=True)
+        table = _parquet_table(path)
         return [(name, column_as_text(column)) for name, column in zip(table.column_names, table.columns, strict=True)]
+    except InputError:
+        raise
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise InputError(f"{path} is a damaged Parquet file. Copy or export it again.") from error
 
 
+def _parquet_table(path: Path) -> pa.Table:
+    import pyarrow.parquet as pq
+
+    data = pa.BufferReader(_whole_file(path))
+    about = pq.read_metadata(data)
+    groups = range(about.num_row_groups)
+    limits.check_shape(path, sum(about.row_group(group).num_rows for group in groups), about.num_columns)
+    # Each column's own metadata would say more, but Arrow aborts the process where that is damaged.
+    limits.check_bytes(path, sum(about.row_group(group).total_byte_size for group in groups))
+    # A text is stored once however many cells hold it, so it is read so, and measured before it is repeated.
+    texts = [column.path for column in about.schema if column.physical_type == "BYTE_ARRAY"]
+    file = pq.ParquetFile(data, read_dictionary=texts)
+    batches, size, cells = [], 0, 0
+    for group in groups:
+        for batch in file.iter_batches(row_groups=[group]):
+            batch.validate(full=True)
+            batches.append(batch)
+            leaves = [leaf for column in batch.columns for leaf in _leaves(column)]
+            size, cells = size + sum(_text_bytes(path, leaf) for leaf in leaves), cells + sum(map(len, leaves))
+            limits.check_bytes(path, size)
+            limits.check_shape(path, 0, 0, cells)
+    return pa.Table.from_batches(batches, file.schema_arrow)
+
+
+def _leaves(cells: pa.Array) -> list[pa.Array]:
+    """The values within lists and structs."""
+    if pa.types.is_struct(cells.type):
+        return [leaf for field in cells.flatten() for leaf in _leaves(field)]
+    return _leaves(cells.values) if pa.types.is_nested(cells.type) else [cells]
+
+
+def _text_bytes(path: Path, cells: pa.Array) -> int:
+    if not pa.types.is_dictionary(cells.type):
+        return 0
+    lengths = pc.binary_length(cells.dictionary.cast(pa.large_binary()))
+    if (pc.max(lengths).as_py() or 0) > limits.LONGEST_LINE:
+        raise limits.too_long(path, "cell")
+    return int(pc.sum(lengths.take(cells.indices), min_count=0).as_py())
+
+
 def column_as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_nested(column.type) or pa.types.is_timestamp(column.type):
+    if pa.types.is_nested(column.type) or pa.types.is_timestamp(column.type) or column.type == pa.uuid():
         return pa.chunked_array([[value_as_text(value) for value in column.to_pylist()]], pa.string())
     if pa.types.is_float64(column.type):
         # pandas keeps whole numbers as floats when one is missing, and a long id must not gain an exponent.

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
-from cxrgate.tables import formats
+from cxrgate.tables import formats, limits
 from cxrgate.tables.delimited import read_delimited
 from cxrgate.tables.memory import MemoryTable, TableSource
 from cxrgate.tables.table import Grid, Table, quoted
@@ -61,6 +61,8 @@ def _read_columns(path: Path, expect: Collection[str]) -> tuple[_Columns, NDArra
         grid = formats.read_workbook(path, expect)
     else:
         with formats.open_bytes(path) as file:
+            limits.check_text(path, file)
+            file.seek(0)
             grid = read_delimited(path, file.read(), expect)
     if grid is None:
         raise InputError(f"{path} is empty. It needs a header and a row for each item.")
