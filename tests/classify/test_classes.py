@@ -3,7 +3,7 @@ import pytest
 from cxrgate.errors import InputError
 from cxrgate.options import build
 from cxrgate.tables.vocabulary import CXR_LT_2026
-from cxrgate.tasks.classify.classes import classes_of, parse_classes, with_settings
+from cxrgate.task.classes import classes_of, parse_classes, with_settings
 from cxrgate.tasks.classify.options import ClassifyOptions
 
 

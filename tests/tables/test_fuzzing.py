@@ -14,7 +14,7 @@ from cxrgate.errors import InputError
 from cxrgate.tables.options import LabelOptions
 from cxrgate.tables.predictions import Predictions
 from cxrgate.tables.sites import read_sites
-from cxrgate.tasks.classify.classes import parse_classes
+from cxrgate.task.classes import parse_classes
 from support.label_files import LAYOUTS, MIMIC_METADATA
 
 ROUNDS = 120

@@ -13,14 +13,14 @@ from cxrgate.store import Row, Rows
 from cxrgate.tables.table import some
 from cxrgate.task.benchmark import Benchmark, CaseFailedError
 from cxrgate.task.case_columns import changing
+from cxrgate.task.class_records import class_notes, class_rows, class_settings, unasked_notes
+from cxrgate.task.classes import ClassSpec, classes_for, classes_of, with_offered_labels, with_settings
 from cxrgate.task.questioning import generation_message, generation_settings
 from cxrgate.task.session import Session, call_columns, outcome_name
 from cxrgate.tasks.classify.cases import ClassifyCase
-from cxrgate.tasks.classify.classes import ClassSpec, classes_for, classes_of, with_offered_labels, with_settings
 from cxrgate.tasks.classify.dataset import read_dataset
 from cxrgate.tasks.classify.listing import Listing
 from cxrgate.tasks.classify.options import ClassifyRunOptions
-from cxrgate.tasks.classify.records import class_notes, class_rows, class_settings, unasked_notes
 from cxrgate_common.labels import label_key
 from cxrgate_common.v1 import gateway_pb2 as pb
 

@@ -20,13 +20,13 @@ from cxrgate.tables.predictions import Predictions
 from cxrgate.tables.table import some
 from cxrgate.task.benchmark import Import
 from cxrgate.task.case_columns import field
+from cxrgate.task.class_records import class_notes, class_rows, class_settings, unasked_notes
+from cxrgate.task.classes import ClassSpec, classes_for, with_offered_labels, with_settings
 from cxrgate.tasks.classify.cases import ClassifyCase
-from cxrgate.tasks.classify.classes import ClassSpec, classes_for, with_offered_labels, with_settings
 from cxrgate.tasks.classify.cohort import Cohort, highest
 from cxrgate.tasks.classify.dataset import read_dataset
 from cxrgate.tasks.classify.listing import Listing
 from cxrgate.tasks.classify.options import ClassifyImportOptions
-from cxrgate.tasks.classify.records import class_notes, class_rows, class_settings, unasked_notes
 from cxrgate_common.labels import composed, form_key
 
 log = logging.getLogger(__name__)

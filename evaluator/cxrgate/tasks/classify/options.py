@@ -1,6 +1,5 @@
 """What a user chooses about a classification, whether it is run or imported."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
@@ -9,23 +8,10 @@ from typing import Annotated, Any
 from cxrgate.errors import InputError
 from cxrgate.options import Generation, Location, Option, PerClass, TableSource, TaskOptions, per_class
 from cxrgate.tables.options import LabelSource, Readers, Uncertain
+from cxrgate.task.class_option import as_classes
 from cxrgate_common.labels import composed
 
 _data = partial(Option, panel="Data and classes")
-
-
-def _classes(given: Any) -> Any:
-    """A recipe holds the classes as they were read, so that an audit needs no classes file."""
-    from cxrgate.tables.memory import MemoryTable
-    from cxrgate.tasks.classify.classes import ClassSpec, parse_classes, read_classes_table
-
-    if isinstance(given, str | os.PathLike):
-        return parse_classes(str(given))
-    if not isinstance(given, list | tuple):
-        return list(read_classes_table(MemoryTable(given, "classes"), {}).values())
-    if given and isinstance(given[0], Mapping):
-        return [ClassSpec(**fields) for fields in given]
-    return parse_classes(",".join(given))
 
 
 def _views(given: str | Sequence[str]) -> tuple[str, ...]:
@@ -54,7 +40,7 @@ class ClassifyOptions(TaskOptions):
     images: Annotated[Location | None, _data("The folder or URL of the images, searched recursively.", "DIR")] = None
     classes: Annotated[
         Any,
-        _data("cxr-lt-2026, cxr-lt-2026-unseen, a classes file, or names.", "A,B,…", convert=_classes, typed_as=str),
+        _data("cxr-lt-2026, cxr-lt-2026-unseen, a classes file, or names.", "A,B,…", convert=as_classes, typed_as=str),
     ] = None
     """A list of ClassSpec. By default, the classes of the label file."""
     threshold: Annotated[PerClass, _by_class("The least positive score, if not 0.5.", "threshold")] = field(

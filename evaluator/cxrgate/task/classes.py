@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from cxrgate.errors import InputError
 from cxrgate.options import EVERY_CLASS, PerClass, TableSource
@@ -13,7 +13,6 @@ from cxrgate.options.per_class import out_of_range
 from cxrgate.tables import vocabulary
 from cxrgate.tables.read import read_table
 from cxrgate.tables.table import Table, some
-from cxrgate.tasks.classify.options import ClassifyOptions
 from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
@@ -142,11 +141,21 @@ def with_offered_labels(
     return changed
 
 
-def with_settings(specs: Sequence[ClassSpec], options: ClassifyOptions) -> list[ClassSpec]:
-    return _with_values(_with_values(specs, "threshold", options.threshold), "prevalence", options.prevalence)
+class ClassValues(Protocol):
+    """A task's options, as far as they give numbers for each class."""
+
+    @property
+    def threshold(self) -> PerClass: ...
+
+    @property
+    def prevalence(self) -> PerClass: ...
 
 
-def _with_values(specs: Sequence[ClassSpec], field: str, given: PerClass) -> list[ClassSpec]:
+def with_settings(specs: Sequence[ClassSpec], options: ClassValues) -> list[ClassSpec]:
+    return with_values(with_values(specs, "threshold", options.threshold), "prevalence", options.prevalence)
+
+
+def with_values(specs: Sequence[ClassSpec], field: str, given: PerClass) -> list[ClassSpec]:
     """A value for one class wins over one for every class, and that over a classes file's."""
     keys = {label_key(spec.name) for spec in specs}
     for name, value in given.items():

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from cxrgate.files import json_sha256
 from cxrgate.store import Row
 from cxrgate.tables.table import some
-from cxrgate.tasks.classify.classes import ClassSpec
+from cxrgate.task.classes import ClassSpec
 
 DEFAULT_THRESHOLD = 0.5
 
