@@ -1,9 +1,20 @@
 """The one YAML loader. It builds only plain values, and refuses a key that would silently replace an earlier one."""
 
-from typing import Any
+import re
+from typing import Any, NamedTuple
 
 import yaml
 
+from cxrgate_common import look_alikes
+
+MOST_CHARACTERS = 1 << 20
+MOST_VALUES = 50_000
+MOST_LEVELS = 50
+"""These three hold for the document as it would be with every alias written out."""
+_LONGEST_NUMBER = 1000
+
+_NUMBERS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
+_QUOTED_OR_COMMENT = re.compile(r""""[^"]*"|'[^']*'|(?<![^ ])#.*""")
 _MERGE = "tag:yaml.org,2002:merge"
 
 
@@ -22,7 +33,62 @@ class RepeatedKeyError(YamlError):
         self.key = key
 
 
+class ExplainedYamlError(YamlError):
+    """Its `problem` gives the cause and quotes nothing, so it is safe to show for any file."""
+
+
+class _Size(NamedTuple):
+    values: int
+    characters: int
+    levels: int
+
+
 class _Loader(yaml.SafeLoader):
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._text = text
+        self._sizes: dict[yaml.Node, _Size] = {}
+        self._level = self._values = self._characters = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
+        """Counts as it reads, so that a file past a limit is refused before the rest is parsed."""
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        line, values, characters = event.start_mark.line + 1, self._values, self._characters
+        self._level += 1
+        self._check_limits(self._level, line)
+        node = super().compose_node(parent, index)
+        assert node is not None
+        self._level -= 1
+        if isinstance(event, yaml.AliasEvent):
+            if node not in self._sizes:
+                raise ExplainedYamlError("an alias refers to the value that holds it", line)
+            self._values += self._sizes[node].values
+            self._characters += self._sizes[node].characters
+        else:
+            self._values += 1
+            if isinstance(node, yaml.ScalarNode):
+                self._characters += len(node.value)
+                self._check_scalar(node, line)
+            levels = 1 + max((self._sizes[child].levels for child in _children(node)), default=0)
+            self._sizes[node] = _Size(self._values - values, self._characters - characters, levels)
+        self._check_limits(self._level + self._sizes[node].levels, line)
+        return node
+
+    def _check_limits(self, levels: int, line: int) -> None:
+        if levels > MOST_LEVELS:
+            raise ExplainedYamlError(f"it is nested too deeply; the limit is {MOST_LEVELS} levels", line)
+        if self._values > MOST_VALUES or self._characters > MOST_CHARACTERS:
+            limit = f"{MOST_VALUES:,} values and {MOST_CHARACTERS:,} characters"
+            raise ExplainedYamlError(f"it is too large; with any aliases written out, the limit is {limit}", line)
+
+    def _check_scalar(self, node: yaml.ScalarNode, line: int) -> None:
+        # Converting a number takes time that grows with the square of its length.
+        if node.tag in _NUMBERS and len(node.value) > _LONGEST_NUMBER:
+            raise ExplainedYamlError(f"a number is too long; the limit is {_LONGEST_NUMBER:,} characters", line)
+        source = self._text[node.start_mark.index : node.end_mark.index]
+        if node.style is None and (found := look_alikes.IN_UNQUOTED_TEXT.search(source)):
+            raise ExplainedYamlError(look_alikes.describe(found[0]), line + source.count("\n", 0, found.start()))
+
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         # Checked before `<<` merges other keys in, since those may be overridden.
         node = super().compose_mapping_node(anchor)
@@ -39,8 +105,27 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
+def _children(node: yaml.Node) -> list[yaml.Node]:
+    if isinstance(node, yaml.MappingNode):
+        return [child for pair in node.value for child in pair]
+    return node.value if isinstance(node, yaml.SequenceNode) else []
+
+
+def _look_alike(text: str, error: yaml.MarkedYAMLError) -> ExplainedYamlError | None:
+    """The parser stumbles on the line of such a character, or on the next."""
+    lines = text.split("\n")
+    at = error.problem_mark.line if error.problem_mark else 0
+    for index in (at, at - 1):
+        syntax = _QUOTED_OR_COMMENT.sub("", lines[index]) if 0 <= index < len(lines) else ""
+        if found := look_alikes.ANYWHERE.search(syntax):
+            return ExplainedYamlError(look_alikes.describe(found[0]), index + 1)
+    return None
+
+
 def load_yaml(text: str, *, scalars_as_text: bool = False) -> Any:
     """With `scalars_as_text`, `site: NO` is not false and `patient: 007` is not 7. Raises YamlError."""
+    if len(text) > MOST_CHARACTERS:
+        raise ExplainedYamlError(f"it is too large; the limit is {MOST_CHARACTERS:,} characters")
     try:
         if not scalars_as_text:
             return yaml.load(text, _Loader)
@@ -50,10 +135,9 @@ def load_yaml(text: str, *, scalars_as_text: bool = False) -> Any:
         raise
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise YamlError(error.problem or "it is malformed", line) from error
-    except yaml.YAMLError as error:
-        raise YamlError("it is not text") from error
+        raise _look_alike(text, error) or YamlError(error.problem or "it is malformed", line) from error
+    except yaml.reader.ReaderError as error:
+        problem = f"it is not text: {look_alikes.describe(text[error.position])}"
+        raise ExplainedYamlError(problem, text.count("\n", 0, error.position) + 1) from error
     except (ValueError, LookupError) as error:
         raise YamlError("a value does not fit its type") from error
-    except RecursionError as error:
-        raise YamlError("it is nested too deeply") from error

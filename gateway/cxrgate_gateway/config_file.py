@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from cxrgate_common.strict_yaml import RepeatedKeyError, YamlError, load_yaml
+from cxrgate_common.strict_yaml import ExplainedYamlError, RepeatedKeyError, YamlError, load_yaml
 from cxrgate_common.text import decode_text
 from cxrgate_gateway.errors import ConfigError
 
@@ -19,7 +19,7 @@ def read_yaml(path: Path) -> dict[Any, Any]:
         with path.open("rb") as file:
             data = file.read(_MAX_BYTES + 1)
         if len(data) > _MAX_BYTES:
-            raise ConfigError(f"{path} is too large to be a gateway config; name the YAML file.")
+            raise ConfigError(f"{path} is too large to be a gateway config, whose limit is 1 MiB; name the YAML file.")
         document = load_yaml(decode_text(data, path))
     except OSError as error:
         raise ConfigError(f"{path} cannot be read ({error.strerror}); name the gateway's YAML config.") from None
@@ -28,6 +28,8 @@ def read_yaml(path: Path) -> dict[Any, Any]:
     except RepeatedKeyError as error:
         repeat = f"line {error.line} repeats the key {_shown(error.key)}"
         raise ConfigError(f"{path}: {repeat}; keep one of the two.") from None
+    except ExplainedYamlError as error:
+        raise ConfigError(f"{path} is not valid YAML: {error}.") from None
     except YamlError as error:
         place = f" near line {error.line}" if error.line else ""
         raise ConfigError(f"{path} is not valid YAML{place}; check its indentation, colons and quotes.") from None

@@ -14,10 +14,11 @@ from pydantic_core import ErrorDetails
 
 from cxrgate.errors import InputError
 from cxrgate.minimums import TOO_FEW
+from cxrgate.options.limits import refuse_oversized
 from cxrgate.task.definition import Metric
 from cxrgate.task.registry import installed_tasks
 from cxrgate_common.labels import label_key
-from cxrgate_common.strict_yaml import YamlError, load_yaml
+from cxrgate_common.strict_yaml import MOST_CHARACTERS, YamlError, load_yaml
 from cxrgate_common.text import decode_text
 
 _BARS = ("at_least", "at_most", "no_worse_than_baseline_by")
@@ -182,7 +183,7 @@ def load_policy(policy: str | Path | Mapping[str, Any]) -> Policy:
     """A dict is taken as the YAML file that would hold it."""
     path = Path("policy" if isinstance(policy, Mapping) else policy)
     try:
-        content = _as_yaml(policy) if isinstance(policy, Mapping) else path.read_bytes()
+        content = _as_yaml(policy) if isinstance(policy, Mapping) else _read_within_limit(path)
         text = decode_text(content, path)
         fields = load_yaml(text, scalars_as_text=True)
     except OSError as error:
@@ -212,8 +213,18 @@ def load_policy(policy: str | Path | Mapping[str, Any]) -> Policy:
     )
 
 
+def _read_within_limit(path: Path) -> bytes:
+    with path.open("rb") as file:
+        content = file.read(MOST_CHARACTERS + 1)
+    if len(content) > MOST_CHARACTERS:
+        raise InputError(f"{path} is too large to be a policy, whose limit is 1 MiB; name the YAML file.")
+    return content
+
+
 def _as_yaml(policy: Mapping[str, Any]) -> bytes:
     import yaml
+
+    refuse_oversized(policy, "The policy")
 
     def plain(value: Any) -> Any:
         if isinstance(value, Mapping):

@@ -10,6 +10,8 @@ from typing import Annotated, Any
 
 from cxrgate.errors import InputError
 from cxrgate.options.declaration import Location, Option, TableSource
+from cxrgate.options.limits import nested_too_deeply, refuse_oversized
+from cxrgate_common import look_alikes
 
 DEFAULT_DB = Path("cxrgate.duckdb")
 
@@ -29,10 +31,14 @@ def _temperature(text: str) -> float | None:
 def _extra_body(text: str) -> Mapping[str, Any]:
     try:
         extra = json.loads(text or "{}")
+    except RecursionError:
+        raise nested_too_deeply("--extra-body") from None
     except ValueError:
         extra = None
     if not isinstance(extra, dict):
-        raise InputError("""--extra-body takes a JSON object, such as '{"top_p": 0.9}'.""")
+        found = look_alikes.ANYWHERE.search(text.replace("\t", " "))
+        cause = f" As given, {look_alikes.describe(found[0])}." if found else ""
+        raise InputError(f"""--extra-body takes a JSON object, such as '{{"top_p": 0.9}}'.{cause}""")
     return extra
 
 
@@ -104,6 +110,10 @@ class Generation:
     extra_body: Annotated[
         Mapping[str, Any], _chat("More request fields, as a JSON object.", "JSON", convert=_extra_body, typed_as=str)
     ] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.extra_body:
+            refuse_oversized(self.extra_body, "--extra-body")
 
 
 @dataclass(frozen=True, kw_only=True)
