@@ -26,7 +26,8 @@ from cxrgate.errors import IncompleteError, InputError
 from cxrgate.options import DEFAULT_DB, Model
 from cxrgate.runs.merging import merge_shards
 from cxrgate.runs.running import connected
-from cxrgate.store import Store, fetch
+from cxrgate.stopping import before_ending
+from cxrgate.store import Store, fetch, resolve_run
 from cxrgate_common.v1 import gateway_pb2 as pb
 
 log = logging.getLogger(__name__)
@@ -157,6 +158,7 @@ def _find_baseline(job: Job, name: str) -> str:
     runs = []
     if job.db.exists():
         with Store(job.db).reading() as connection:
+            name = resolve_run(connection, name)
             query = """
                 SELECT run FROM runs WHERE $name IN (run, tags['evaluation']) AND probe IS NULL
                 ORDER BY run <> $name, started_at DESC"""
@@ -284,7 +286,10 @@ def _interrupted(step: str, status: int) -> IncompleteError:
 def _cxrgate(*arguments: str | Path, capture: bool = False) -> subprocess.CompletedProcess[bytes]:
     # -P keeps a folder of results from being imported.
     command = [sys.executable, "-P", "-m", "cxrgate", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE if capture else None) as child:
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE if capture else None) as child,
+        before_ending(lambda: _stop(child)),
+    ):
         try:
             output, _ = child.communicate()
         except BaseException:
@@ -293,3 +298,9 @@ def _cxrgate(*arguments: str | Path, capture: bool = False) -> subprocess.Comple
             child.communicate()
             raise
     return subprocess.CompletedProcess(command, child.returncode, output)
+
+
+def _stop(child: subprocess.Popen[bytes]) -> None:
+    """The child's time to unwind began a little after ours, and the container ends with us."""
+    child.terminate()
+    child.wait(0.5)

@@ -35,12 +35,14 @@ from cxrgate.report import write_report
 from cxrgate.runs.export import export_run
 from cxrgate.runs.merging import merge_shards
 from cxrgate.runs.running import RunResult
-from cxrgate.store import Store, find_run
+from cxrgate.store import Store, find_run, resolve_run
 from cxrgate.store.queries import user_query
 from cxrgate.task.definition import Command, Task
 from cxrgate.task.registry import installed_tasks
+from cxrgate.terminal import PrintableRecords
 
 log = logging.getLogger(__name__)
+logging.getLogger("cxrgate").addHandler(PrintableRecords())
 
 File = Path | str
 PerClass = float | Mapping[str, float]
@@ -77,11 +79,7 @@ class Results:
 
     def sql(self, query: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> DuckDBPyRelation:
         """The rows as they are now, in memory. Relations from any `Results` can be joined."""
-        with (
-            Store(self._db).reading(limited=False) as connection,
-            user_query(connection, query, parameters) as relation,
-        ):
-            return _memory().from_arrow(relation.to_arrow_table())
+        return _rows(Store(self._db), query, parameters)
 
     if TYPE_CHECKING:
         # `run_TASK` and `import_TASK` are added below, for each installed task.
@@ -126,30 +124,36 @@ class Results:
                 chosen_on=_name(on) if on else None,
                 prevalence=per_class("prevalence", prevalence),
             )
-        return self.sql("FROM class_metrics WHERE run = ?", [_name(run)])
+        return self.sql("FROM class_metrics WHERE run = ?", [self._stored_name(run)])
 
     def compare(self, baseline: Run | str, candidate: Run | str, *, by: Sequence[str] = ()) -> DuckDBPyRelation:
         """Rows of the view `comparisons`."""
-        comparison = compare(self._db, _name(baseline), _name(candidate), by)
+        store = Store(self._db)
+        comparison = compare(store, _name(baseline), _name(candidate), by)
         for note in comparison.notes:
             log.warning("%s", note)
         latest = "FROM comparisons WHERE baseline = ? AND run = ? QUALIFY compared_at = max(compared_at) OVER ()"
-        return self.sql(latest, [comparison.baseline, comparison.candidate])
+        return _rows(store, latest, [comparison.baseline, comparison.candidate])
 
     def gate(self, policy: File | Mapping[str, Any], run: Run | str, *, baseline: Run | str | None = None) -> Verdict:
-        verdict = gate(self._db, load_policy(policy), _name(run), _name(baseline) if baseline else None)
-        rules = self.sql("FROM verdict_rules WHERE run = ? AND decided_at = ?", [verdict.run, verdict.decided_at])
+        store = Store(self._db)
+        verdict = gate(store, load_policy(policy), _name(run), _name(baseline) if baseline else None)
+        rules = _rows(store, "FROM verdict_rules WHERE run = ? AND decided_at = ?", [verdict.run, verdict.decided_at])
         return Verdict(verdict.result, verdict.notes, rules, verdict.counts["scored"], verdict.counts["patients"])
 
     @taking(options=AuditOptions)
     def audit(self, run: Run | str, options: AuditOptions, *, model: Model | None = None) -> DuckDBPyRelation:
         """Rows of the view `audit_findings`. `model` is another way to the run's own model."""
         audit(self._db, _name(run), options, model)
-        return self.sql("FROM audit_findings WHERE run = ? ORDER BY position", [_name(run)])
+        return self.sql("FROM audit_findings WHERE run = ? ORDER BY position", [self._stored_name(run)])
 
     def report(self, *runs: Run | str, out: File, with_images: bool = False, with_case_ids: bool = False) -> None:
         names = [_name(run) for run in runs]
         write_report(self._db, names, Path(out), with_images=with_images, with_case_ids=with_case_ids)
+
+    def _stored_name(self, run: Run | str) -> str:
+        with Store(self._db).reading() as connection:
+            return resolve_run(connection, _name(run))
 
 
 def _add_run(task: Task, command: Command) -> None:
@@ -185,6 +189,11 @@ for each in installed_tasks().usable.values():
 @cache
 def _memory() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config={"autoinstall_known_extensions": False})
+
+
+def _rows(store: Store, query: str, parameters: object) -> DuckDBPyRelation:
+    with store.reading(limited=False) as connection, user_query(connection, store.path, query, parameters) as relation:
+        return _memory().from_arrow(relation.to_arrow_table())
 
 
 def _public(result: RunResult) -> Run:

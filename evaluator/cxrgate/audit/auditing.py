@@ -14,6 +14,7 @@ from cxrgate.audit.record import AuditRecord
 from cxrgate.audit.training import read_training
 from cxrgate.errors import InputError
 from cxrgate.options import Model
+from cxrgate.outputs import replacing
 from cxrgate.runs.planning import read_exclusions
 from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate.tables.write import write_csv
@@ -43,6 +44,7 @@ def audit(db: Path, run: str, options: AuditOptions, model: Model | None = None)
     training = read_training(options.train) if options.train else None
     with store.reading() as connection:
         row = find_run(connection, run)
+        run = row["run"]
         probes = choose_probes(find_task(row["task"]), options.probes)
         leakage = screen(connection, row) if options.leakage else None
     if row["parent"]:
@@ -120,6 +122,6 @@ def write_exclusions(db: Path, run: str, path: Path) -> int:
         # The user may have added to the file since the last audit.
         kept = read_exclusions(path if path.exists() else None)
         reasons = {**found, **{row["case_id"]: row["reason"] for row in earlier}, **kept}
-        with path.open("w", newline="", encoding="utf-8") as file:
+        with replacing(path.resolve()) as draft, draft.open("w", newline="", encoding="utf-8") as file:
             write_csv(file, ["case_id", "reason"], reasons.items())
     return len(found)

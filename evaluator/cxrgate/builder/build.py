@@ -43,7 +43,8 @@ class Built:
 def build_benchmark(table: Path, folder: Path, *, seed: int = 0, size: int = 1024) -> Built:
     """`size` is the pictures' longer side. Decisions on an earlier build in `folder` hold for unchanged cases."""
     sources = read_sources(table)
-    with files.replacing(folder) as staging:
+    named = (file.path for each in sources for file in (each.image, each.lungs, each.heart, *each.masks) if file)
+    with files.replacing(folder, [table, *named]) as staging:
         history = earlier_decisions(folder)
         log.info("Measuring %d lesions.", sum(bool(source.lesion) for source in sources))
         lesions = _each(lambda source: study(source, seed, size), [source for source in sources if source.lesion])

@@ -2,12 +2,14 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from cxrgate import outputs
 from cxrgate.errors import InputError
+from cxrgate.stopping import removing
 
 CASES = "chexpercept.json"
 PICTURES = "chexpercept"
@@ -33,9 +35,8 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def write_text(path: Path, text: str) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(text.encode())
-    partial.replace(path)
+    with outputs.replacing(path) as draft:
+        draft.write_bytes(text.encode())
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
@@ -49,25 +50,37 @@ def is_build(folder: Path) -> bool:
 
 
 @contextmanager
-def replacing(folder: Path) -> Iterator[Path]:
+def replacing(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yields a place to build in. Only a build that succeeds replaces the earlier one, and only its own files."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a new or empty folder for the benchmark.")
     existed = folder.exists()
     if existed and not is_build(folder) and any(path.name != _STAGING for path in folder.iterdir()):
         raise InputError(f"{folder} holds files that `cxrgate build` did not make. Name a new or empty folder.")
+    if existed:
+        _protect(folder, inputs)
     staging = folder / _STAGING
     shutil.rmtree(staging, ignore_errors=True)
-    (staging / "new").mkdir(parents=True)
     try:
-        yield staging / "new"
-        # With no question file in between, a kill here cannot leave old answers beside new pictures.
-        (folder / CASES).unlink(missing_ok=True)
-        for made in sorted((staging / "new").iterdir(), key=lambda path: (path.name != BUILD, path.name == CASES)):
-            if (folder / made.name).is_dir():
-                (folder / made.name).rename(staging / made.name)
-            made.replace(folder / made.name)
+        with removing(staging):
+            (staging / "new").mkdir(parents=True)
+            yield staging / "new"
+            # With no question file in between, a kill here cannot leave old answers beside new pictures.
+            (folder / CASES).unlink(missing_ok=True)
+            for made in sorted((staging / "new").iterdir(), key=lambda path: (path.name != BUILD, path.name == CASES)):
+                if (folder / made.name).is_dir():
+                    (folder / made.name).rename(staging / made.name)
+                made.replace(folder / made.name)
     finally:
-        shutil.rmtree(staging, ignore_errors=True)
-        if not existed and not any(folder.iterdir()):
+        if not existed and folder.is_dir() and not any(folder.iterdir()):
             folder.rmdir()
+
+
+def _protect(folder: Path, inputs: Iterable[Path]) -> None:
+    """A new build replaces the earlier one's whole folder of pictures, with whatever was put there since."""
+    replaced = [(folder / name).resolve() for name in (PICTURES, CASES, BUILD, REJECTED, DECISIONS, REVIEW_PAGE)]
+    for path in inputs:
+        if any(map(path.resolve().is_relative_to, replaced)):
+            raise InputError(f"This build reads {path}, and would overwrite it; move it, or name a new folder.")
+    for path in (*replaced, *(path for path in (folder / PICTURES).rglob("*") if path.suffix != ".png")):
+        outputs.refuse_overwriting(path)

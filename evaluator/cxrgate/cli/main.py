@@ -7,11 +7,13 @@ import os
 import pkgutil
 import signal
 import sys
+import traceback
+from typing import NoReturn
 
 from cxrgate.cli import commands
-from cxrgate.cli.app import app
-from cxrgate.cli.output import printable
 from cxrgate.errors import CxrgateError
+from cxrgate.stopping import ending_on_signals
+from cxrgate.terminal import printable
 from cxrgate_common.errors import GatewayError
 
 
@@ -29,28 +31,29 @@ def main() -> None:
     # Arrow's own allocator keeps what it has freed. OpenBLAS's threads would spin on the cores that ours need.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Both unwind the stack, so that a run closes its journal. As a container's first process we would ignore them.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     logger = logging.getLogger("cxrgate")
     logger.handlers = [_Notices()]
     logger.setLevel(logging.INFO)
     logger.propagate = False
     try:
-        for module in pkgutil.iter_modules(commands.__path__):
-            importlib.import_module(f"{commands.__name__}.{module.name}")
-        app(prog_name="cxrgate")
+        with ending_on_signals():
+            from cxrgate.cli.app import app
+
+            for module in pkgutil.iter_modules(commands.__path__):
+                importlib.import_module(f"{commands.__name__}.{module.name}")
+            app(prog_name="cxrgate")
     except (CxrgateError, GatewayError) as error:
-        print(printable(f"error: {error}"), file=sys.stderr)
-        sys.exit(error.exit_status if isinstance(error, CxrgateError) else 2)
+        _fail(str(error), error.exit_status if isinstance(error, CxrgateError) else 2)
     except BrokenPipeError:
         sys.exit(128 + signal.SIGPIPE)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        print(f"error: {place}{error.strerror or error}.", file=sys.stderr)
-        sys.exit(2)
+        _fail(f"{place}{error.strerror or error}.", 2)
     except Exception:
         # Python's own status for a crash is 1, which a pipeline would read as a verdict.
-        print("error: this is a fault in cxrgate; please report it with the trace below.", file=sys.stderr)
-        sys.excepthook(*sys.exc_info())
-        sys.exit(70)
+        _fail(f"this is a fault in cxrgate; please report it with the trace below.\n{traceback.format_exc()}", 70)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(printable(f"error: {message}".rstrip()), file=sys.stderr)
+    sys.exit(status)

@@ -1,21 +1,15 @@
 """Rows on standard output, as a table, CSV or JSON."""
 
 import decimal
+import io
 import json
 import math
-import re
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cxrgate.cli.options import Format
-
-# A model's reply must not be able to move the cursor or recolour the terminal.
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
+from cxrgate.terminal import printable
 
 
 def print_rows(
@@ -26,14 +20,18 @@ def print_rows(
     columns: Sequence[str] | None = None,
     digits: int = 3,
 ) -> None:
-    """Only a table rounds, and only a table shows the title."""
+    """Only a table rounds, and only a table shows the title. A pipe or a file gets the exact text of CSV and JSON."""
     names = list(columns if columns is not None else rows[0] if rows else ())
     if format == Format.json:
-        print(json.dumps([_for_json(row) for row in rows], indent=1, ensure_ascii=False))
+        text = json.dumps([_for_json(row) for row in rows], indent=1, ensure_ascii=False)
+        print(printable(text, "\\u{:04x}") if sys.stdout.isatty() else text)
     elif format == Format.csv:
         from cxrgate.tables.write import write_csv
 
-        write_csv(sys.stdout, names, ([_for_csv(row[name]) for name in names] for row in rows))
+        stream = io.StringIO() if sys.stdout.isatty() else sys.stdout
+        write_csv(stream, names, ([_for_csv(row[name]) for name in names] for row in rows))
+        if stream is not sys.stdout and isinstance(stream, io.StringIO):
+            sys.stdout.write(printable(stream.getvalue()))
     else:
         _print_table(names, [[row[name] for name in names] for row in rows], title, digits)
 

@@ -4,11 +4,12 @@ import logging
 from pathlib import Path
 
 from cxrgate.cli.options import Format
-from cxrgate.cli.output import print_rows, printable
+from cxrgate.cli.output import print_rows
 from cxrgate.errors import IncompleteError
 from cxrgate.runs.running import RunResult
 from cxrgate.runs.summary import summarise
 from cxrgate.store import Store, fetch
+from cxrgate.terminal import printable
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ def print_summary(db: Path, run: str, format: Format = Format.table) -> None:
     """CSV and JSON hold the task's main table alone."""
     with Store(db).reading() as connection:
         summary = summarise(connection, run)
-    row = summary.run
+    row, run = summary.run, summary.run["run"]
     if format != Format.table:
         print_rows([{"run": run, **figures} for figures in next(iter(summary.tables.values()))], format)
         for sentence in summary.caveats:

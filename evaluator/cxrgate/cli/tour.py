@@ -1,6 +1,7 @@
 """What `cxrgate demo` does and says. Every metric comes from the same code as a user's own runs."""
 
 import contextlib
+import filecmp
 import logging
 import shlex
 import shutil
@@ -22,6 +23,7 @@ from cxrgate.demo.phantoms import SIZE, Phantoms, write_phantoms
 from cxrgate.demo.server import serving
 from cxrgate.errors import InputError
 from cxrgate.options import DEFAULT_DB, Model, RunOptions, build
+from cxrgate.outputs import refuse_overwriting, replacing
 from cxrgate.report import write_report
 from cxrgate.store import Store, fetch
 from cxrgate.task.registry import find_task
@@ -44,10 +46,17 @@ _LEVELS = """
 
 def take_tour(out: Path, db: Path) -> None:
     policy = out / _POLICY.name
-    if out.exists() and not policy.is_file() and (out.is_file() or any(out.iterdir())):
+    is_earlier_demo = policy.is_file() and ((out / "phantoms").is_dir() or filecmp.cmp(policy, _POLICY, shallow=False))
+    if out.exists() and not is_earlier_demo and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} holds something other than an earlier demo; give --out a new folder.")
     out.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(_POLICY, policy)
+    report = out / "report.html"
+    for place in (policy, report, out / "phantoms", out / "perception"):
+        if db.resolve().is_relative_to(place.resolve()):
+            raise InputError(f"The demo writes {place} itself; give --db another path.")
+    refuse_overwriting(policy)
+    with replacing(policy) as draft:
+        shutil.copyfile(_POLICY, draft)
     print(f"Everything here is synthetic: {PATIENTS} drawn chest phantoms from two made-up sites, and toy models")
     print(
         "that measure the pixels. The figures show what cxrgate does, and say nothing about any real model.", flush=True
@@ -57,7 +66,6 @@ def take_tour(out: Path, db: Path) -> None:
         tour = _Tour(db, url)
         classified = tour.classify(phantoms, policy)
         perceived = tour.perceive(phantoms, out / "perception")
-    report = out / "report.html"
     write_report(db, [*classified, *perceived], report, with_images=True, with_case_ids=True)
     where = "" if db == DEFAULT_DB else f" --db {shlex.quote(str(db))}"
     _heading("Next")

@@ -1,7 +1,7 @@
 """Two runs side by side, on the cases that both have."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -54,11 +54,12 @@ class Comparison:
         ]
 
 
-def compare(db: Path, baseline: str, candidate: str, by: Sequence[str] = ()) -> Comparison:
+def compare(db: Path | Store, baseline: str, candidate: str, by: Sequence[str] = ()) -> Comparison:
     """Compares the whole runs, their sites and paths, and the groupings in `by`, and stores the differences."""
-    store = Store(db)
+    store = db if isinstance(db, Store) else Store(db)
     with store.reading() as connection:
         runs = find_run(connection, baseline), find_run(connection, candidate)
+        baseline, candidate = (run["run"] for run in runs)
         pairing = pair(connection, *runs)
         groupings = {name for name, _ in pairing.cases.subgroups if name}
         chosen = {"site", "path", *(resolve(name, groupings, "subgroup column") for name in by)}
@@ -76,8 +77,10 @@ def compare(db: Path, baseline: str, candidate: str, by: Sequence[str] = ()) -> 
         baseline, candidate, runs[1]["task"], shared, complete, tuple(differences), tuple(flips), tuple(notes)
     )
     stamp = {"compared_at": now(), "results_as_of": read["results_as_of"], "baseline_as_of": read["baseline_as_of"]}
-    store.write(candidate, {"stored_comparisons": [row | stamp for row in result.rows()]})
-    return result
+    if store.write_if_allowed(candidate, {"stored_comparisons": [row | stamp for row in result.rows()]}):
+        return result
+    unstored = f"This comparison was not stored, since {store.journals.parent} is read-only."
+    return replace(result, notes=(*result.notes, unstored))
 
 
 def pair(connection: DuckDBPyConnection, baseline: Row, candidate: Row) -> Pairing:

@@ -1,6 +1,8 @@
 """Holds a run to a policy."""
 
+import logging
 from collections import Counter
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -17,31 +19,37 @@ from cxrgate.runs.ledger import now
 from cxrgate.runs.patients import patient_findings
 from cxrgate.runs.summary import caveats
 from cxrgate.store import Row, Store, fetch, find_run
-from cxrgate.store.queries import unambiguous
+from cxrgate.store.queries import refuse_ambiguous
 from cxrgate.task.registry import find_task
+
+log = logging.getLogger(__name__)
 
 _ATTEMPTS = 3
 _EARLIER_VERDICTS_LISTED = 10
 
 
-def gate(db: Path, policy: Policy, run: str, baseline: str | None = None) -> GateDecision:
+def gate(db: Path | Store, policy: Policy, run: str, baseline: str | None = None) -> GateDecision:
     """Decides, and stores the verdict. A pass is decided again if the results changed while they were being read."""
-    store = Store(db)
+    store = db if isinstance(db, Store) else Store(db)
     for _ in range(_ATTEMPTS):
         with store.reading() as connection:
-            verdict = decide(connection, policy, unambiguous(connection, run), baseline)
+            refuse_ambiguous(connection, run)
+            verdict = decide(connection, policy, run, baseline)
         stamp = {"decided_at": verdict.decided_at.isoformat()}
         row = verdict.header() | stamp | verdict.read | {"policy_text": policy.text, "coverage": verdict.coverage}
         rules = [as_row(rule) | stamp | {"position": position} for position, rule in enumerate(verdict.rules, 1)]
-        store.write(verdict.run, {"stored_verdicts": [row], "stored_verdict_rules": rules})
-        if verdict.result != "pass" or not _is_outdated(store, verdict):
-            return verdict
+        if store.write_if_allowed(verdict.run, {"stored_verdicts": [row], "stored_verdict_rules": rules}):
+            if verdict.result != "pass" or not _is_outdated(store, verdict):
+                return verdict
+        elif verdict.result != "pass" or _is_current(store.path, verdict):
+            log.warning("the verdict was not stored, since %s is read-only.", store.journals.parent)
+            return replace(verdict, notes=(*verdict.notes, "This verdict was not stored, so no report will show it."))
     raise IncompleteError(f"The results of run {run} keep changing; gate it when that is over.")
 
 
 def decide(connection: DuckDBPyConnection, policy: Policy, run: str, baseline: str | None = None) -> GateDecision:
     row = find_run(connection, run)
-    task = find_task(row["task"])
+    run, task = row["run"], find_task(row["task"])
     for number, rule in enumerate(policy.rules, 1):
         if task.metric(rule.metric.removesuffix("_gap")).at_threshold and rule.threshold is None:
             raise InputError(
@@ -55,6 +63,7 @@ def decide(connection: DuckDBPyConnection, policy: Policy, run: str, baseline: s
     if any("subgroup" in rule.every for rule in policy.rules):
         notes += _ungrouped_notes(connection, run)
     other = None if baseline is None else find_run(connection, baseline)
+    baseline = other["run"] if other else None
     used = Baseline(connection, other, row) if other and relative else None
     if other and used:
         theirs = [note for note in caveats(connection, other) if note not in own_caveats]
@@ -109,6 +118,12 @@ def _is_outdated(store: Store, verdict: GateDecision) -> bool:
     with store.reading() as connection:
         query = "SELECT 1 FROM verdicts WHERE run = ? AND decided_at = ? AND outdated"
         return bool(fetch(connection, query, [verdict.run, verdict.decided_at]))
+
+
+def _is_current(db: Path, verdict: GateDecision) -> bool:
+    """For a verdict that is not stored. Someone else may still be able to write the results."""
+    with Store(db).reading() as connection:
+        return revision(connection, verdict.run, verdict.baseline) == verdict.read
 
 
 def _earlier_verdicts(connection: DuckDBPyConnection, run: str) -> list[str]:

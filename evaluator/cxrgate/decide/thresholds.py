@@ -15,7 +15,7 @@ from cxrgate.options import EVERY_CLASS, PerClass
 from cxrgate.runs.ledger import now, stored_run_row
 from cxrgate.stats.cases import Cases
 from cxrgate.stats.intervals import compute_intervals, read_results
-from cxrgate.store import Row, Store, fetch, find_run
+from cxrgate.store import Row, Store, fetch, find_run, resolve_run
 from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,8 @@ def set_thresholds(
         raise InputError("A class cannot have both a threshold and a target sensitivity; give it one.")
     store = Store(db)
     with store.reading() as connection:
-        _classification_run(connection, run)
+        run = _classification_run(connection, run)["run"]
+        chosen_on = chosen_on and resolve_run(connection, chosen_on)
     with store.writing(run) as journal:
         with store.reading() as connection:
             specs = {row["class"]: row for row in fetch(connection, "FROM stored_classes WHERE run = ?", [run])}
@@ -85,13 +86,12 @@ def operating_points(db: Path, run: str) -> list[Row]:
             USING (class)
         WHERE run = $run ORDER BY position"""
     with Store(db).reading() as connection:
-        _classification_run(connection, run)
-        return fetch(connection, query, {"run": run})
+        return fetch(connection, query, {"run": _classification_run(connection, run)["run"]})
 
 
 def _classification_run(connection: DuckDBPyConnection, run: str) -> Row:
     row = find_run(connection, run)
-    if not fetch(connection, "SELECT 1 FROM stored_classes WHERE run = ? LIMIT 1", [run]):
+    if not fetch(connection, "SELECT 1 FROM stored_classes WHERE run = ? LIMIT 1", [row["run"]]):
         raise InputError(f"{run} is a {row['task']} run, and only a classification run has thresholds.")
     return row
 

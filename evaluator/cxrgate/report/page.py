@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import importlib
-import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from importlib import metadata
@@ -17,6 +16,7 @@ from markupsafe import Markup
 from cxrgate.errors import InputError
 from cxrgate.files import read_text
 from cxrgate.minimums import TOO_FEW
+from cxrgate.outputs import replacing
 from cxrgate.report import charts, wording
 from cxrgate.report.columns import redact
 from cxrgate.report.pictures import picture
@@ -25,6 +25,7 @@ from cxrgate.report.redaction import read_redactor
 from cxrgate.report.task_report import TaskReport
 from cxrgate.runs.summary import caveats
 from cxrgate.store import Row, Store, find_run
+from cxrgate.store.inputs import protect_inputs
 from cxrgate.task.registry import find_task
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -51,7 +52,8 @@ def write_report(
     if out.suffix.lower() not in (".html", ".htm") or out.resolve() == db.resolve():
         raise InputError(f"{out} would hold a web page; give it a name of its own that ends in .html.")
     with Store(db).reading() as connection:
-        rows = [_find_reportable_run(connection, run) for run in dict.fromkeys(runs)]
+        protect_inputs(connection, db, out)
+        rows = list({row["run"]: row for row in (_find_reportable_run(connection, run) for run in runs)}.values())
         page = _render(connection, rows, with_images=with_images, with_case_ids=with_case_ids)
     _write_atomically(out, page)
 
@@ -114,14 +116,9 @@ def _environment(tasks: Mapping[str, TaskReport], queries: Queries) -> jinja2.En
 
 
 def _write_atomically(out: Path, page: str) -> None:
-    """An earlier report stays until the new one is complete."""
-    draft = out.with_name(f".{secrets.token_hex(4)}.draft")
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with replacing(out) as draft:
             draft.write_bytes(page.encode(errors="replace"))
-            draft.replace(out)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}; choose another place for the report.") from error

@@ -1,9 +1,7 @@
 """A run's results as CSV, Parquet, or the zip that the CXR-LT challenge takes."""
 
-import contextlib
 import io
 import json
-import os
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,7 +11,9 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import InputError
 from cxrgate.options import ExportOptions
+from cxrgate.outputs import replacing
 from cxrgate.store import Row, Store, fetch, find_run
+from cxrgate.store.inputs import protect_inputs
 from cxrgate.tables.write import write_csv
 from cxrgate.task.registry import find_task
 
@@ -39,6 +39,8 @@ def export_run(db: Path, run: str, options: ExportOptions) -> int:
         raise InputError(f"--code {code} must be a folder, and goes with an --out that ends in .zip.")
     with Store(db).reading(limited=False) as connection:
         row = find_run(connection, run)
+        run = row["run"]
+        protect_inputs(connection, db, out)
         has_scores = view is None and bool(_classes(connection, run))
         if not has_scores and (kind == ".zip" or id_column):
             raise InputError("A .zip and --id-column are for the scores of a classify run. Write a .csv or .parquet.")
@@ -49,7 +51,7 @@ def export_run(db: Path, run: str, options: ExportOptions) -> int:
             query = _scores(connection, row, id_column or row["settings"].get("unit", "image"), with_site=True)
         else:
             query = _view(connection, view or find_task(row["task"]).export_view)
-        with _replacing(out) as path:
+        with replacing(out) as path:
             if kind == ".zip":
                 _write_submission(connection, row, query, path, code, out)
             elif kind == ".parquet":
@@ -162,13 +164,3 @@ def _code_files(folder: Path, out: Path) -> list[Path]:
     return sorted(
         name for name in names if not any(part.startswith(".") or part == "__pycache__" for part in name.parts)
     )
-
-
-@contextlib.contextmanager
-def _replacing(out: Path) -> Iterator[Path]:
-    partial = out.with_name(f".{out.name}.{os.getpid()}")
-    try:
-        yield partial
-        partial.replace(out)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from enum import Enum
 from importlib import metadata
+from pathlib import Path
 from typing import Any, Generic
 
 import orjson
@@ -68,11 +69,17 @@ def new_run_row(benchmark: CaseSet[CaseT], plan: Plan[CaseT], options: RunOption
         "notes": list(benchmark.notes),
         "tags": dict(options.tags),
         "policy_sha256": options.policy_sha256,
-        "recipe": {"benchmark": recipe_of(benchmark)},
+        "recipe": {"benchmark": recipe_of(benchmark), "files": _other_files(options)},
         "software": software_versions(),
         "started_at": now(),
         "finished_at": None,
     } | columns
+
+
+def _other_files(options: RunOptions) -> dict[str, str]:
+    """Recorded so that no later command writes over them."""
+    files = {"exclude": options.exclude, "policy": options.policy}
+    return {name: str(path.absolute()) for name, path in files.items() if isinstance(path, Path)}
 
 
 def stored_run_row(connection: DuckDBPyConnection, run: str) -> Row | None:

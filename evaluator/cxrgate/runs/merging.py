@@ -8,7 +8,8 @@ from cxrgate.errors import InputError
 from cxrgate.runs.copying import copy_table, fact_tables, stored_rows
 from cxrgate.runs.identity import differences
 from cxrgate.runs.ledger import store_intervals, stored_run_row
-from cxrgate.store import Journal, Row, Store, fetch, find_run
+from cxrgate.runs.merged_classes import merged_classes
+from cxrgate.store import Journal, Row, Store, fetch, find_run, resolve_run
 from cxrgate.task.registry import find_task
 
 
@@ -29,6 +30,7 @@ def merge_shards(shards: Sequence[Path], db: Path, run: str | None = None) -> Me
         changes = differences(row, other) or ([f"name ({name}, now {other_name})"] if other_name != name else [])
         _refuse(f"{first_path} and {path}", changes)
         row = _joined(row, other)
+    merged_classes(list(found), None, name)  # refuses before `db` is made
     store = Store(db)
     with store.writing(name) as journal:
         with store.reading() as connection:
@@ -42,6 +44,8 @@ def merge_shards(shards: Sequence[Path], db: Path, run: str | None = None) -> Me
                 for table in fact_tables(of_cases=False)
                 if not stored
             }
+        if classes := merged_classes(list(found), db if stored else None, name):
+            setup["stored_classes"] = classes
         journal.write({"stored_runs": [row | {"finished_at": None}], **setup}, replace={"stored_intervals": []})
         for path in found:
             _copy_cases(Store(path), store, name, journal)
@@ -59,6 +63,7 @@ def _run_in(store: Store, run: str | None) -> tuple[str, Row]:
             if len(names) != 1:
                 raise InputError(f"{store.path} holds {', '.join(names) or 'no run'}; say which to merge with --name.")
             run = names[0]
+        run = resolve_run(connection, run)
         row = stored_run_row(connection, run)
         if row is None:
             raise InputError(f"{store.path} has no run named {run}; `cxrgate runs --db {store.path}` lists its runs.")

@@ -67,6 +67,9 @@ class Runner(Generic[CaseT]):
         saver = asyncio.create_task(self._save_periodically(over))
         try:
             await asyncio.gather(*workers)
+        except asyncio.CancelledError:
+            self._ledger.store.hurry()
+            raise
         finally:
             for worker in workers:
                 worker.cancel()

@@ -29,6 +29,7 @@ class Summary:
 
 def summarise(connection: DuckDBPyConnection, run: str) -> Summary:
     row = find_run(connection, run)
+    run = row["run"]
     task = find_task(row["task"])
     own = task.folder / "summary.sql"
     text = own.read_text(encoding="utf-8") if own.exists() else _PLAIN_SUMMARY

@@ -43,6 +43,7 @@ class Transcript:
 
 def read_transcript(connection: DuckDBPyConnection, run: str, case_id: str) -> Transcript:
     about = find_run(connection, run)
+    run = about["run"]
     key = {"run": run, "case_id": case_id}
     cases = fetch(connection, "FROM cases WHERE run = $run AND case_id = $case_id", key)
     if not cases:

@@ -1,11 +1,10 @@
 """Shares one DuckDB file among runs, commands and analysts, although DuckDB lets only one process write it."""
 
 import contextlib
+import errno
 import logging
+import math
 import secrets
-import subprocess
-import sys
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -17,15 +16,19 @@ import filelock
 from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import IncompleteError, InputError
+from cxrgate.stopping import interrupted_by, private_folder, removing
 from cxrgate.store import loader, schema
 from cxrgate.store.backlog import Backlog, find_backlog
+from cxrgate.store.damage import damaged, is_damage, naming_damage, refuse_truncated
 from cxrgate.store.journal import Journal, Rows, is_closed, journal_paths, run_key
 from cxrgate.store.memory_limit import Settings, limit_memory, spill_settings
+from cxrgate.store.snapshot import copy_while_still
 
 log = logging.getLogger(__name__)
 
 _READ_PATIENCE_SECONDS = 0.5
 _WRITE_PATIENCE_SECONDS = 3.0
+_HURRIED_SECONDS = 0.3
 _HELD = ("lock", "different configuration", "already attached", "already open", "being used by another process")
 _READ_ONLY = ("permission denied", "read-only file system")
 _WRITE_FAULTS = (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException)
@@ -51,6 +54,8 @@ class Store:
             raise InputError(f"DuckDB cannot use a path with a question mark, as {real} has; give --db another.")
         self.journals = real.with_name(f"{real.name}.journal")
         self._has_read = False
+        self._load_until = math.inf
+        self._unstored: list[tuple[str, Rows]] = []
 
     def create(self) -> None:
         """Makes the file if there is none. It appears whole, so a kill cannot leave half of one."""
@@ -60,14 +65,12 @@ class Store:
         with filelock.FileLock(self.journals / "create.lock"):
             if self.path.exists():
                 return
-            draft = self.journals / f"{secrets.token_hex(4)}.draft"
             try:
-                schema.write_empty(draft)
-                draft.rename(self.path.resolve())
+                with removing(self.journals / f"{secrets.token_hex(4)}.draft") as draft, removing(Path(f"{draft}.wal")):
+                    schema.write_empty(draft)
+                    draft.rename(self.path.resolve())
             except (OSError, *_WRITE_FAULTS) as error:
                 raise InputError(f"Cannot create {self.path}: {error}") from error
-            finally:
-                draft.unlink(missing_ok=True)
 
     def is_blank(self) -> bool:
         """Whether nothing is stored, which can be told with no database."""
@@ -84,17 +87,19 @@ class Store:
             raise InputError(f"There is no database at {self.path}; give --db the file that a run wrote.")
         self.create()
         with contextlib.ExitStack() as stack:
-            settings = stack.enter_context(spill_settings()) if limited else {}
-            try:
-                connection = self._sync(_READ_PATIENCE_SECONDS, reader=settings).connection or self._connect(
-                    self.path, settings, read_only=True, patience=_READ_PATIENCE_SECONDS
-                )
-            except _UnavailableError:
-                copy = self._snapshot(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cxrgate-"))))
+            settings = stack.enter_context(spill_settings(limited=limited))
+            connection = None
+            if not self._unstored:
+                with contextlib.suppress(_UnavailableError):
+                    connection = self._sync(_READ_PATIENCE_SECONDS, reader=settings).connection or self._connect(
+                        self.path, settings, read_only=True, patience=_READ_PATIENCE_SECONDS
+                    )
+            if connection is None:
+                copy = self._snapshot(stack.enter_context(private_folder()))
                 connection = self._connect(copy, settings, read_only=True, patience=0)
             self._has_read = True
-            with connection:
-                if settings:
+            with self._using(connection):
+                if limited and settings:
                     limit_memory(connection)
                 yield connection
 
@@ -125,10 +130,25 @@ class Store:
         with self._journal(run, None, owned=False) as journal:
             journal.write(put, replace=replace)
 
+    def write_if_allowed(self, run: str, put: Rows) -> bool:
+        """False in a read-only folder. The rows are then seen by this object's own reading alone."""
+        try:
+            self.write(run, put)
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+                raise
+            self._unstored.append((run, put))
+            return False
+        return True
+
     def load_if_free(self) -> None:
         if self.path.exists():
-            with contextlib.suppress(_UnavailableError):
+            with contextlib.suppress(_UnavailableError, loader.OutOfTimeError):
                 self._sync(patience=0)
+
+    def hurry(self) -> None:
+        """For a run that is being stopped: what is not loaded in a moment stays in the journal for the next command."""
+        self._load_until = min(self._load_until, time.monotonic() + _HURRIED_SECONDS)
 
     @contextlib.contextmanager
     def _journal(self, run: str, task: str | None, *, owned: bool) -> Iterator[Journal]:
@@ -140,25 +160,34 @@ class Store:
                 if find_backlog(connection, [file for file in files if _is_of(_path_of(file), run)]).waiting:
                     raise InputError(self._cannot_load(run))
         journal = Journal(self.journals, run)
-        waiting: set[Path] = set()
         try:
-            yield journal
-        finally:
-            journal.close()
-            self.create()
-            try:
-                waiting = self._sync(_WRITE_PATIENCE_SECONDS, owned=run if owned else None).waiting
-            except _UnavailableError as error:
-                log.warning(
-                    "%s, so the newest results wait in %s. cxrgate commands see them, and the next one that can "
-                    "write the file loads them.",
-                    error,
-                    self.journals,
-                )
+            with contextlib.closing(journal):
+                yield journal
+        except (KeyboardInterrupt, SystemExit):
+            self.hurry()
+            self.load_if_free()
+            raise
+        except BaseException:
+            self._load_last(run if owned else None)
+            raise
+        waiting = self._load_last(run if owned else None)
         if journal.path in waiting:
             raise IncompleteError(self._cannot_load(run))
-        if (damaged := journal.path.with_suffix(".damaged")).exists():
-            raise IncompleteError(f"Not all of {damaged} could be loaded; run the same command again.")
+        if (kept := journal.path.with_suffix(".damaged")).exists():
+            raise IncompleteError(f"Not all of {kept} could be loaded; run the same command again.")
+
+    def _load_last(self, owned: str | None) -> set[Path]:
+        self.create()
+        try:
+            return self._sync(_WRITE_PATIENCE_SECONDS, owned=owned).waiting
+        except _UnavailableError as error:
+            log.warning(
+                "%s, so the newest results wait in %s. cxrgate commands see them, and the next one that can "
+                "write the file loads them.",
+                error,
+                self.journals,
+            )
+            return set()
 
     def _cannot_load(self, run: str) -> str:
         return (
@@ -174,10 +203,10 @@ class Store:
             synced = None if reader is None else self._connect_if_current(files, reader, patience)
             if synced is None:
                 try:
-                    backlog, damaged = self._load(self.path, files, patience)
+                    backlog, faults = self._load(self.path, files, patience)
                 except _WRITE_FAULTS as error:
                     raise _UnavailableError(f"{self.path} cannot be written ({error})") from error
-                for path, damage in damaged.items():
+                for path, damage in faults.items():
                     _set_aside(path, damage)
                 synced = _Synced(None, backlog.waiting)
         for path in spent - synced.waiting:
@@ -190,15 +219,15 @@ class Store:
         with (
             _loading,
             spill_settings() as settings,
-            self._connect(path, settings, read_only=False, patience=patience) as connection,
+            self._using(self._connect(path, settings, read_only=False, patience=patience)) as connection,
         ):
             schema.install(connection, self.path)
-            outcome = loader.load(connection, journals)
+            outcome = loader.load(connection, journals, lambda: time.monotonic() < self._load_until)
             connection.execute("CHECKPOINT")
             return outcome
 
     def _connect_if_current(self, journals: list[BinaryIO], settings: Settings, patience: float) -> _Synced | None:
-        with contextlib.ExitStack() as stack:
+        with contextlib.ExitStack() as stack, naming_damage(self.path):
             connection = stack.enter_context(self._connect(self.path, settings, read_only=True, patience=patience))
             if not schema.is_current(connection, self.path) or (backlog := find_backlog(connection, journals)).ready:
                 return None
@@ -206,19 +235,32 @@ class Store:
             return _Synced(connection, backlog.waiting)
 
     @contextlib.contextmanager
-    def _open_journals(self) -> Iterator[list[BinaryIO]]:
+    def _using(self, connection: DuckDBPyConnection) -> Iterator[DuckDBPyConnection]:
+        with connection, naming_damage(self.path), interrupted_by(connection.interrupt):
+            try:
+                yield connection
+            except BaseException:
+                # Closing would wait for a query that DuckDB's own threads are still computing.
+                connection.interrupt()
+                raise
+
+    @contextlib.contextmanager
+    def _open_journals(self, *more: Path) -> Iterator[list[BinaryIO]]:
         """Open files stay readable when another process loads and removes them."""
         with contextlib.ExitStack() as stack:
             files: list[BinaryIO] = []
-            for path in journal_paths(self.journals):
+            for path in (*journal_paths(self.journals), *more):
                 with contextlib.suppress(FileNotFoundError):
                     files.append(stack.enter_context(path.open("rb")))
             yield files
 
     def _snapshot(self, folder: Path) -> Path:
         copy = folder / self.path.name
-        with self._open_journals() as files:
-            _copy_while_still(self.path.resolve(), copy)
+        for run, rows in self._unstored:
+            with contextlib.closing(Journal(folder, run)) as journal:
+                journal.write(rows)
+        with self._open_journals(*journal_paths(folder)) as files:
+            copy_while_still(self.path.resolve(), copy)
             try:
                 self._load(copy, files, patience=0)
             except _WRITE_FAULTS as error:
@@ -232,6 +274,8 @@ class Store:
                 # An absolute path cannot be taken for one of DuckDB's remote schemes, such as md:.
                 connection = duckdb.connect(path.resolve(), read_only=read_only, config=_CONFIG | settings)
             except duckdb.Error as error:
+                if is_damage(error):
+                    raise damaged(self.path, error) from error
                 text = str(error).replace(str(path.resolve()), "").lower()
                 if not read_only and any(sign in text for sign in _READ_ONLY):
                     raise _UnavailableError(f"{self.path} is read-only") from error
@@ -241,7 +285,10 @@ class Store:
                     raise _UnavailableError(f"{self.path} is open in another program") from error
                 time.sleep(0.05)
             else:
-                connection.execute("SET enable_progress_bar = false")
+                with contextlib.ExitStack() as stack, naming_damage(self.path):
+                    stack.enter_context(connection).execute("SET enable_progress_bar = false")
+                    refuse_truncated(connection, path, self.path)
+                    stack.pop_all()
                 return connection
 
 
@@ -274,36 +321,3 @@ def _is_spent(path: Path, owned: str | None) -> bool:
         return is_closed(path) or (owned is not None and _is_of(path, owned))
     except FileNotFoundError:
         return False
-
-
-# Closing any handle on a file drops all of a process's POSIX locks on it, and the holder may be this very process
-# (a notebook). So another process copies.
-_COPY = """
-import os, shutil, sys
-for suffix in ("", ".wal"):
-    if os.path.exists(sys.argv[2] + suffix):
-        os.remove(sys.argv[2] + suffix)
-    if os.path.exists(sys.argv[1] + suffix):
-        shutil.copyfile(sys.argv[1] + suffix, sys.argv[2] + suffix)
-"""
-
-
-def _copy_while_still(source: Path, target: Path) -> None:
-    def stamps() -> list[tuple[int, int]]:
-        found = []
-        for path in (source, Path(f"{source}.wal")):
-            with contextlib.suppress(FileNotFoundError):
-                status = path.stat()
-                found.append((status.st_size, status.st_mtime_ns))
-        return found
-
-    deadline = time.monotonic() + 60
-    while time.monotonic() < deadline:
-        before = stamps()
-        copying = subprocess.run([sys.executable, "-I", "-S", "-c", _COPY, source, target], capture_output=True)
-        if stamps() == before:
-            if copying.returncode:
-                reason = copying.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-                raise IncompleteError(f"{source} is in use, and no snapshot fits in {target.parent}: {reason}")
-            return
-    raise IncompleteError(f"Another program has been writing {source} for a minute; try again when it is done.")

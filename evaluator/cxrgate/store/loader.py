@@ -1,7 +1,7 @@
 """Moves journal records into the tables, in short transactions that also note how far each journal is loaded."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from pathlib import Path
 from typing import BinaryIO
@@ -24,20 +24,28 @@ class _UnknownNameError(LookupError):
     """Most often a misspelling in the rows that a task returns."""
 
 
-def load(connection: DuckDBPyConnection, journals: Sequence[BinaryIO]) -> tuple[Backlog, dict[Path, str]]:
+class OutOfTimeError(Exception):
+    """Loading stopped between two transactions, and the next load goes on from there."""
+
+
+def load(
+    connection: DuckDBPyConnection, journals: Sequence[BinaryIO], has_time: Callable[[], bool] = lambda: True
+) -> tuple[Backlog, dict[Path, str]]:
     """Also returns the journals that are damaged, and how. Each is loaded up to its damage, and holds up no other."""
     backlog, damaged = find_backlog(connection, journals), {}
     for file, start, end in backlog.ready:
         try:
             if (header := read_header(file)) is not None:
                 file.seek(max(file.tell(), start))
-                _load_until(connection, str(header["run"]), file, end)
+                _load_until(connection, str(header["run"]), file, end, has_time)
         except DamagedJournalError as error:
             damaged[Path(file.name)] = str(error)
     return backlog, damaged
 
 
-def _load_until(connection: DuckDBPyConnection, run: str, file: BinaryIO, end: int) -> None:
+def _load_until(
+    connection: DuckDBPyConnection, run: str, file: BinaryIO, end: int, has_time: Callable[[], bool]
+) -> None:
     name, start = Path(file.name).name, file.tell()
     batch: list[tuple[Row, int]] = []
     try:
@@ -48,6 +56,8 @@ def _load_until(connection: DuckDBPyConnection, run: str, file: BinaryIO, end: i
             if offset - start >= _BATCH_BYTES:
                 full, start, batch = batch, offset, []
                 _commit_sound(connection, run, full, name)
+                if not has_time():
+                    raise OutOfTimeError
     finally:
         if batch:
             _commit_sound(connection, run, batch, name)

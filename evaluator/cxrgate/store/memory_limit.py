@@ -1,13 +1,13 @@
 """The memory limit of our own queries. Left alone, DuckDB takes over a gigabyte to rank five million scores."""
 
 import contextlib
-import tempfile
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
+from cxrgate.stopping import private_folder
 from cxrgate_common.cores import usable_cores
 
 MEMORY_LIMIT = "500MB"
@@ -19,18 +19,19 @@ Settings = dict[str, str | bool | int | float | list[str]]
 
 
 @contextlib.contextmanager
-def spill_settings() -> Iterator[Settings]:
+def spill_settings(*, limited: bool = True) -> Iterator[Settings]:
     """Settings that send what does not fit in memory to a private folder, since it is patient data.
 
     They are empty on a machine with no writable temporary folder.
     """
     try:
-        folder = tempfile.TemporaryDirectory(prefix="cxrgate-")
+        folder = private_folder()
     except OSError:
         yield {}
         return
-    with folder:
-        yield {"threads": min(usable_cores(), _MOST_THREADS), "temp_directory": folder.name}
+    with folder as path:
+        threads: Settings = {"threads": min(usable_cores(), _MOST_THREADS)} if limited else {}
+        yield threads | {"temp_directory": str(path)}
 
 
 def limit_memory(connection: DuckDBPyConnection) -> None:

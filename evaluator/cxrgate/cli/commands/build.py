@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cxrgate.cli.app import PREPARE, app
+from cxrgate.terminal import printable
 
 if TYPE_CHECKING:
     from cxrgate.builder.review import Review
@@ -24,7 +25,7 @@ def build(
     from cxrgate.builder.build import build_benchmark
 
     built = build_benchmark(cases, folder, seed=seed)
-    print(f"Built {sum(built.paths.values()):,} cases with {built.questions:,} questions in {folder}.\n")
+    print(printable(f"Built {sum(built.paths.values()):,} cases with {built.questions:,} questions in {folder}.\n"))
     print(f"{'path':<18} {'cases':>6} {'with every question':>20}")
     for path, count in built.paths.items():
         print(f"{path:<18} {count:>6,} {built.whole[path]:>20,}")
@@ -32,7 +33,7 @@ def build(
         print("\nQuestions left out, for want of a clear answer:")
         for reason, count in built.left_out.items():
             print(f"{count:>6,}  {reason}")
-    print(f"\n{_standing(built.review, folder)}")
+    print(printable(f"\n{_standing(built.review, folder)}"))
 
 
 @app.command(rich_help_panel=PREPARE)
@@ -44,7 +45,7 @@ def review(
     """Apply your experts' decisions to a built benchmark. Rejected cases are set aside, and can come back."""
     from cxrgate.builder.review import apply_review
 
-    print(_standing(apply_review(folder, decisions, reviewer=reviewer), folder))
+    print(printable(_standing(apply_review(folder, decisions, reviewer=reviewer), folder)))
 
 
 def _standing(review: "Review", folder: Path) -> str:

@@ -2,8 +2,9 @@ import typer
 
 from cxrgate.cli.app import EVALUATE, app
 from cxrgate.cli.options import Format, FormatOption, with_options
-from cxrgate.cli.output import print_rows, printable
+from cxrgate.cli.output import print_rows
 from cxrgate.options import CheckOptions, Model
+from cxrgate.terminal import printable
 
 
 @app.command(rich_help_panel=EVALUATE)
@@ -19,7 +20,7 @@ def check(*, format: FormatOption = Format.table, options: CheckOptions, model: 
         for finding in findings:
             print(printable(f"{finding.result.upper():<5} {finding.check:<15} {finding.detail}"))
             if finding.fix:
-                print(f"{'':<22}Fix: {finding.fix}")
+                print(printable(f"{'':<22}Fix: {finding.fix}"))
     else:
         print_rows([dataclasses.asdict(finding) for finding in findings], format)
     if failed := {finding.check for finding in findings if finding.result == "fail"}:

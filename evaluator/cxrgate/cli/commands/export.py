@@ -1,6 +1,7 @@
 from cxrgate.cli.app import DECIDE, app
 from cxrgate.cli.options import Db, RunName, with_options
 from cxrgate.options import DEFAULT_DB, ExportOptions
+from cxrgate.terminal import printable
 
 
 @app.command("export", rich_help_panel=DECIDE)
@@ -10,4 +11,4 @@ def export(run: RunName, *, db: Db = DEFAULT_DB, options: ExportOptions) -> None
     from cxrgate.runs.export import export_run
 
     rows = export_run(db, run, options)
-    print(f"Wrote {rows:,} rows to {options.out}")
+    print(printable(f"Wrote {rows:,} rows to {options.out}"))

@@ -6,10 +6,11 @@ import typer
 
 from cxrgate.cli.app import DECIDE, app
 from cxrgate.cli.options import Db, Format, FormatOption, RunName
-from cxrgate.cli.output import print_rows, printable
+from cxrgate.cli.output import print_rows
 from cxrgate.errors import InputError
 from cxrgate.options import DEFAULT_DB
 from cxrgate.plurals import counted
+from cxrgate.terminal import printable
 
 if TYPE_CHECKING:
     from cxrgate.decide.verdict import GateDecision
@@ -31,20 +32,28 @@ def gate(
     from cxrgate.decide.gate import case_lines, gate
     from cxrgate.decide.junit import junit_xml
     from cxrgate.decide.policy import load_policy
+    from cxrgate.outputs import refuse_overwriting
+    from cxrgate.store import Store
+    from cxrgate.store.inputs import protect_inputs
 
     if case_ids and junit is None:
         raise InputError("--case-ids adds to the JUnit file; give --junit FILE too.")
-    if junit and junit.resolve() in (db.resolve(), policy.resolve()):
-        raise InputError(f"--junit would overwrite {junit}; give it a file of its own.")
-    verdict = gate(db, load_policy(policy), run, baseline)
+    rules = load_policy(policy)
     if junit:
-        junit.parent.mkdir(parents=True, exist_ok=True)
-        junit.write_text(junit_xml(verdict, case_lines(db, verdict) if case_ids else ()), encoding="utf-8")
-    if format == Format.table:
-        print_verdict(verdict)
-    else:
-        print_rows(verdict.rows(), format)
-        print(printable(_headline(verdict)), file=sys.stderr)
+        refuse_overwriting(junit, [policy], "the policy")
+        with Store(db).reading() as connection:
+            protect_inputs(connection, db, junit)
+    verdict = gate(db, rules, run, baseline)
+    try:
+        if junit:
+            junit.parent.mkdir(parents=True, exist_ok=True)
+            junit.write_text(junit_xml(verdict, case_lines(db, verdict) if case_ids else ()), encoding="utf-8")
+    finally:
+        if format == Format.table:
+            print_verdict(verdict)
+        else:
+            print_rows(verdict.rows(), format)
+            print(printable(_headline(verdict)), file=sys.stderr)
     raise typer.Exit(verdict.exit_status)
 
 

@@ -21,6 +21,7 @@ def render(
 ) -> None:
     """Write an image as the 8-bit picture that the gateway makes of it."""
     from cxrgate.errors import InputError
+    from cxrgate.outputs import refuse_overwriting
     from cxrgate_common import imaging
     from cxrgate_common.errors import ImageError
 
@@ -30,6 +31,7 @@ def render(
         raise InputError(f"{out} would hold a PNG; give it a name that ends in .png.")
     if out.exists() and out.samefile(image):
         raise InputError(f"{out} is the image itself; write to another name, so that the original is kept.")
+    refuse_overwriting(out)
     with image.open("rb") as file:
         data = file.read(imaging.MAX_IMAGE_BYTES + 1)
     try:

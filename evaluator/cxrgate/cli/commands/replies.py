@@ -7,8 +7,9 @@ import typer
 
 from cxrgate.cli.app import DECIDE, app
 from cxrgate.cli.options import Db, Format, FormatOption, RunName
-from cxrgate.cli.output import print_rows, printable
+from cxrgate.cli.output import print_rows
 from cxrgate.options import DEFAULT_DB
+from cxrgate.terminal import printable
 
 _CHANGES_SHOWN = 40
 

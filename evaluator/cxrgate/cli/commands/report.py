@@ -5,8 +5,8 @@ import typer
 
 from cxrgate.cli.app import DECIDE, app
 from cxrgate.cli.options import Db
-from cxrgate.cli.output import printable
 from cxrgate.options import DEFAULT_DB
+from cxrgate.terminal import printable
 
 
 @app.command(rich_help_panel=DECIDE)

@@ -18,7 +18,7 @@ def sql(
     from cxrgate.store import Store
     from cxrgate.store.queries import user_query
 
-    with Store(db).reading(limited=False) as connection, user_query(connection, query) as relation:
+    with Store(db).reading(limited=False) as connection, user_query(connection, db, query) as relation:
         # A projection numbers repeated column names, which would otherwise hide each other in a row object.
         relation = relation.project("*")
         columns = relation.columns
