@@ -6,7 +6,7 @@ export PATH := $(BIN):$(CURDIR)/.tools/conda/bin:$(PATH)
 # The tests start hundreds of processes, each of which would otherwise compile every library that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-real real-setup test-image check bench stubs triton vlm
+.PHONY: demo test test-real real-setup test-lowest test-image check bench stubs triton vlm
 
 demo: .venv/product
 	$(BIN)/cxrgate demo
@@ -23,6 +23,10 @@ test-real: real-setup
 real-setup: .venv/dev .tools/duckdb-1.2
 	$(BIN)/python scripts/real_servers.py install
 	scripts/install_tools.sh
+
+# The demo, on the lowest version of each library that pyproject.toml allows.
+test-lowest: .tools/lowest/installed
+	scripts/test_lowest.sh .tools/lowest
 
 test-image: .venv/dev
 	scripts/test_image.sh
@@ -65,3 +69,9 @@ $(BIN)/uv:
 # The oldest client that must open our files.
 .tools/duckdb-1.2: | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --target $@ 'duckdb==1.2.0'
+
+# Made anew, since an install leaves alone a version that is allowed but no longer the lowest.
+.tools/lowest/installed: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --resolution lowest-direct --editable .
+	touch $@
