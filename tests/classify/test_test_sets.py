@@ -56,6 +56,11 @@ def test_the_user_chooses_between_two_truths(work, labels, list_column, by_list,
         assert found["pneumothorax"] == expected
 
 
+def test_a_column_under_another_name_for_rsnas_target_is_a_second_truth(work):
+    with pytest.raises(InputError, match="'Target' and 'Pneumonia' differ for 1 of 2 images"):
+        read(work, "patientId,x,y,width,height,Target,Pneumonia\nk,5,6,7,8,1,1\nm,,,,,0,1\n")
+
+
 def test_the_radiologists_labels_are_never_mixed_with_the_text_mined_ones(work):
     work.write("labels.csv", GOOGLE)
     work.write("scores.csv", "image,Pneumothorax,Mass,Nodule or mass\na,0.9,0,0.1\nb,0.1,1,0.8\nc,0.8,0,0.2\n")

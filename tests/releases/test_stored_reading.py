@@ -37,3 +37,11 @@ def test_a_cut_off_given_in_python_names_the_run_as_the_release_did(cut_off, nam
     monkeypatch.chdir(RELEASE.unpack(tmp_path))
     run = Results("new.duckdb").import_segment("segment.csv", "masks", catastrophic_below=cut_off)
     assert run.name == f"segment-masks-{name}"
+
+
+def test_a_file_that_only_the_new_reading_can_score_starts_a_run_beside_old_ones(tmp_path, monkeypatch):
+    monkeypatch.chdir(RELEASE.unpack(tmp_path))
+    Path("siim.csv").write_text("ImageId,EncodedPixels\na,-1\nb,4 2\n")
+    Path("siim_scores.csv").write_text("ImageId,Pneumothorax\na,0.1\nb,0.9\n")
+    ran = cxrgate("import", "classify", "siim.csv", "siim_scores.csv", "--db", DB, "--format", "json")
+    assert [(row["class"], row["auroc"]) for row in ran.json()] == [("Pneumothorax", 1)]

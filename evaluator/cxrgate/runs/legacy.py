@@ -1,13 +1,15 @@
 """A run that was begun in store format 1 keeps the reading of its files that it began with.
 
-That reading knows only three names for a patient column, takes no patient from a DICOM header unless asked, and scores
-a study on those of its images that have a prediction. A task's option `legacy` chooses it.
+That reading knows only three names for a patient column, takes no patient from a DICOM header unless asked, scores a
+study on those of its images that have a prediction, leaves names in the Unicode form that they were written in, and
+takes no class from a column beside a list of findings. A task's option `legacy` chooses it.
 """
 
 import logging
 from collections.abc import Callable
 from typing import TypeVar
 
+from cxrgate.errors import InputError
 from cxrgate.options import ImportOptions
 from cxrgate.runs.identity import choose_name, default_name
 from cxrgate.store import Row, Store
@@ -37,8 +39,12 @@ def stored_reading(
     name = name_of(current)
     if (name in is_old or options.name is not None) and not is_old.get(name):
         return current
-    legacy = read_legacy()
-    if not is_old.get(name := name_of(legacy)):
+    try:
+        legacy = read_legacy()
+        name = name_of(legacy)
+    except InputError:
+        return current  # no run of format 1 was made from files that it could not read
+    if not is_old.get(name):
         return current
     log.info(
         "Run %s was begun by an earlier version, and keeps its reading of the files; --fresh reads them the new way.",

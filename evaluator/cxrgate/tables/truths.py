@@ -78,6 +78,8 @@ def _beside_columns(truth: Truth, list_column: str, layout: Layout, options: Lab
         truth = truth._replace(findings=without_no_finding(listed, wanted))
     if options.legacy and options.labels_from != "columns":
         return truth
+    if layout is layouts.RSNA:  # a column called Pneumonia is a second Target
+        listed = Findings(list(layout.synonyms), np.repeat(listed.values, len(layout.synonyms), axis=1))
     keys = {label_key(name) for name in listed.classes}
     labelled = [name for name in _unclaimed(truth.attribute_columns, layout, options) if holds_labels(table, name)]
     own = [name for name in labelled if label_key(name) in keys or is_class(table, name, _wanted(options))]
