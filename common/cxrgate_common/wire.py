@@ -1,8 +1,17 @@
-"""gRPC options for the gateway and for its client, kept together because they must agree."""
+"""gRPC options and texts of the gateway and its client, kept together because they must agree."""
 
 MAX_MESSAGE_BYTES = 320 << 20
 SERVICE_NAME = "cxrgate_gateway.v1.GatewayService"
 REQUEST_ID_KEY = "x-request-id"
+
+# Warnings of a call that `cxrgate check` looks for.
+THINKING_NOT_OFF = (
+    "The model thought, though the run records thinking as off; leave out --no-thinking, "
+    "or give the server's own switch in --extra-body."
+)
+THINKING_NOT_SEEN = (
+    "The reply shows no thinking, though the run records it as on; check that the model and its server have the switch."
+)
 
 _PING_EVERY_MS = 30_000
 

@@ -13,6 +13,7 @@ from cxrgate_gateway.backends.base import ChatImage, Turn
 from cxrgate_gateway.config import GatewayConfig
 from cxrgate_gateway.errors import BackendError, RequestError
 from cxrgate_gateway.generation import check_generation
+from cxrgate_gateway.history import HistoryWatch
 from cxrgate_gateway.served_model import CallFailedError, Response, ServedModel
 from cxrgate_gateway.telemetry import Metrics, ModelMetrics, request_id
 
@@ -88,6 +89,7 @@ class Conversation:
         # An unreadable image keeps its place, as the reason why.
         self._images: list[ChatImage | str] = []
         self._bytes = 0
+        self._history = HistoryWatch()
 
     async def turn(self, request: pb.ChatRequest) -> pb.ChatResponse:
         model = self._find_model(request.model)
@@ -118,6 +120,7 @@ class Conversation:
                 images.append(image)
             turns.append(Turn(_ROLES[message.role], message.text, tuple(images)))
         response = await model.chat(turns, request.generation)
+        response = self._history.review(turns, response, fails=model.fails_on_dropped_history)
         response.call.warnings.extend(dict.fromkeys(warnings))
         return response
 

@@ -23,9 +23,10 @@ def strip_echo(text: str, turns: Sequence[Turn]) -> tuple[str, bool]:
     # Compiling a pattern for every prompt would cost more than the rest of the call.
     if "".join(prompts[-1].split()) not in "".join(text.split()):
         return text, False
-    for copy in reversed(list(_ignoring_white_space(prompts[-1]).finditer(text))):
+    for place, copy in reversed(list(enumerate(_ignoring_white_space(prompts[-1]).finditer(text)))):
         header = _ASSISTANT_HEADER.match(text, copy.end())
-        if header and (header["role"] or _only_history(text[: copy.start()], turns)):
+        # A model that loops gives thousands of copies, and only the first few can have just the history before them.
+        if header and (header["role"] or (place < len(turns) and _only_history(text[: copy.start()], turns))):
             return text[header.end() :], True
     return text, False
 

@@ -9,6 +9,7 @@ from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import ChatImage, Turn
 from cxrgate_gateway.errors import BackendError
 from cxrgate_gateway.generation import MAX_TOP_LOGPROBS
+from cxrgate_gateway.thinking import THINKING_ENDS, THINKING_STARTS
 
 YES_OR_NO = "{question} Answer with one word: yes or no."
 HOW_LIKELY = "{question} Answer with only the probability that it is so, as a number between 0 and 1."
@@ -19,10 +20,10 @@ IS_NORMAL = "Is this chest X-ray normal?"
 MIN_YES_NO_PROBABILITY = 0.5
 # A word that is not listed counts as impossible only when the list shows it to be this unlikely.
 MAX_UNLISTED_PROBABILITY = 0.1
+# Rounding can carry the logarithm of a certainty this far above 0.
+MAX_LOGPROB = 1e-4
 
 _NORMAL = re.compile(r"a?normal(chest.*|study|findings?)?|no(acute|abnormal)?(findings?|abnormalit(y|ies))|healthy")
-_THINKING_ENDS = re.compile(r"</think(?:ing)?>|<unused95>|\[/THINK\]")
-_THINKING_STARTS = re.compile(r"<think(?:ing)?>|<unused94>|\[THINK\]")
 _BEFORE_THE_WORD = re.compile(r"^[\W_]*(?:(?:final )?answer[\s*_]*:[\W_]*)?", re.IGNORECASE)
 # How tokenizers spell a leading space and a new line, where a server does not decode them.
 _TOKEN_SPACES = str.maketrans("▁ĠĊ", "  \n")
@@ -89,8 +90,8 @@ def _score(reply: pb.ChatResponse, method: pb.ScoreMethod.ValueType, value: floa
 
 
 def _after_thinking(text: str) -> str:
-    answer = _THINKING_ENDS.split(text)[-1]
-    return "" if _THINKING_STARTS.search(answer) else answer.strip()
+    answer = THINKING_ENDS.split(text)[-1]
+    return "" if THINKING_STARTS.search(answer) else answer.strip()
 
 
 def _from_first_word(text: str) -> str:
@@ -104,7 +105,8 @@ def _token_probability(reply: pb.ChatResponse, normal: bool) -> float | None:
     if not answer or not _generated_text(reply) or (normal and re.match(r"no +\w", answer, re.IGNORECASE)):
         return None
     position = _position_of(answer, reply.logprobs)
-    if position is None:
+    # NaN fails the comparison too.
+    if position is None or not all(each.logprob <= MAX_LOGPROB for each in position.likely):
         return None
     # The token "No" also starts "Nodule".
     if _word(position.chosen) in ("yes", "no") and not re.match(r"(yes|no)(?![^\W_]|-\w)", answer, re.IGNORECASE):
@@ -121,19 +123,25 @@ def _position_of(answer: str, positions: Sequence[pb.TokenPosition]) -> pb.Token
     """Logprobs may also cover thinking or an echo, so the answer is looked for from their end."""
     tokens = [position.chosen.translate(_TOKEN_SPACES) for position in positions]
     spelt = "".join(tokens)
-    start = spelt.rfind(answer)
+    start = _last_place(spelt, answer)
     if start < 0:
         # Tokens that split a character do not spell the text, and some servers list only the first few.
         rest = _from_first_word(spelt)
         shared = min(len(rest), len(re.split(r"[^ -~]", answer)[0]))
         if not shared or rest[:shared] != answer[:shared]:
             return None
-        start = spelt.rfind(rest)
+        start = _last_place(spelt, rest)
     for token, position in zip(tokens, positions, strict=True):
         start -= len(token)
         if start < 0:
             return position
     return None
+
+
+def _last_place(text: str, part: str) -> int:
+    """As `rfind`, whose time can grow with the product of the two lengths."""
+    from_end = text[::-1].find(part[::-1])
+    return -1 if from_end < 0 else len(text) - len(part) - from_end
 
 
 def _word(token: str) -> str:

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
+from google.protobuf.message import Message
+
 from cxrgate_common import imaging
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway import scoring
@@ -11,10 +13,11 @@ from cxrgate_gateway.backends.base import Backend, ChatImage, Turn, kept_for_ret
 from cxrgate_gateway.backends.config import ModelConfig
 from cxrgate_gateway.errors import BackendError, ConfigError, misconfigured
 from cxrgate_gateway.flow import FlowControl
-from cxrgate_gateway.scrub import scrub, scrub_reply
+from cxrgate_gateway.scrub import Scrubber, scrub
 from cxrgate_gateway.telemetry import ModelMetrics, request_id
 
 Response = TypeVar("Response", pb.ChatResponse, pb.ClassifyResponse, pb.SegmentResponse, pb.DetectResponse)
+Answer = TypeVar("Answer", bound=Message)
 
 _DESCRIBE_SECONDS = 60
 DESCRIBE_WAITS = (0.2, 0.6)
@@ -32,22 +35,24 @@ class ServedModel:
     def __init__(self, name: str, config: ModelConfig, replicas: int, metrics: ModelMetrics) -> None:
         self.name = name
         self.metrics = metrics
+        self.fails_on_dropped_history = config.dropped_history == "fail"
         self._config = config
         self._flow = FlowControl(config, replicas, metrics, self._describe_once)
         self._scorer = scoring.ChatScorer(config.score_method, self.chat)
         self._opened: Backend[Any] | None = None
-        self._secrets: tuple[str, ...] = ()
+        self._scrubber = Scrubber()
         self._scores_by_chat: bool | None = None
 
     async def open(self) -> Backend[Any]:
         """Raises `ConfigError` for a secret, a file or a library that is missing."""
         if self._opened is None:
-            self._secrets = self._config.secrets()
+            secrets = self._config.secrets()
+            self._scrubber = Scrubber(secrets, public=(self._config.model, self._config.public_endpoint))
             # An import can take seconds, during which other models must go on.
             try:
                 backend_class = await asyncio.to_thread(self._config.backend_class)
             except Exception as error:
-                cause = scrub(f"{type(error).__name__}: {error}", self._secrets)
+                cause = scrub(f"{type(error).__name__}: {error}", secrets)
                 raise ConfigError(f"The backend of {self.name} cannot be loaded ({cause}); reinstall it.") from None
             self._opened = self._opened or backend_class(self._config)
         return self._opened
@@ -90,10 +95,7 @@ class ServedModel:
         return ChatImage(encoded.media_type, encoded.data), encoded.warnings
 
     async def chat(self, turns: Sequence[Turn], generation: pb.Generation) -> pb.ChatResponse:
-        response = await self._call(lambda backend: backend.chat(turns, generation))
-        response.text = scrub_reply(response.text, self._secrets)
-        response.reasoning = scrub_reply(response.reasoning, self._secrets)
-        return response
+        return await self._call(lambda backend: backend.chat(turns, generation))
 
     async def classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse:
         if request.other_images or (request.image.view and (await self._backend()).needs_views):
@@ -130,7 +132,7 @@ class ServedModel:
         model = pb.Model()
         try:
             async with asyncio.timeout(_DESCRIBE_SECONDS):
-                model.CopyFrom(await backend.describe())
+                model.CopyFrom(await self._scrubbed(backend.describe()))
         except TimeoutError:
             message = f"{self._config.public_endpoint} did not answer in {_DESCRIBE_SECONDS} s; check the server."
             raise BackendError(pb.FAILURE_KIND_UNREACHABLE, message) from None
@@ -145,12 +147,22 @@ class ServedModel:
         else:
             await self._flow.run(self._describe_once, pb.Call())
 
+    async def _scrubbed(self, work: Awaitable[Answer]) -> Answer:
+        """Everything that a backend returns or raises passes here, before it can be logged or stored."""
+        try:
+            answer = await work
+        except Exception as error:
+            self._scrubber.scrub_error(error)
+            raise
+        self._scrubber.scrub_message(answer)
+        return answer
+
     async def _call(self, attempt: Callable[[Backend[Any]], Awaitable[Response]]) -> Response:
         backend = await self._backend()
         call = pb.Call(request_id=request_id.get())
         kept = kept_for_retries.set({})
         try:
-            response = await self._flow.run(lambda: attempt(backend), call)
+            response = await self._flow.run(lambda: self._scrubbed(attempt(backend)), call)
         except BackendError as error:
             raise CallFailedError(error, call) from None
         finally:

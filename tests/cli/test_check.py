@@ -112,6 +112,23 @@ def test_each_fault_is_found_alone_and_comes_with_its_fix(name):
         assert check(endpoint.url) == expected
 
 
+@pytest.mark.parametrize(
+    ("option", "reasoning", "expected"),
+    [
+        ("--thinking", "Hm.", (0, {})),
+        ("--no-thinking", None, (0, {})),
+        ("--no-thinking", "Hm.", (1, {"thinking": "fail"})),
+        ("--thinking", None, (0, {"thinking": "warn"})),
+    ],
+)
+def test_a_thinking_setting_must_be_obeyed(option, reasoning, expected):
+    def reply(body):
+        return sound(body) if body.get("logprobs") else counting(completion("1", reasoning=reasoning), tokens(body))
+
+    with ScriptedEndpoint(reply) as endpoint:
+        assert check(endpoint.url, option) == expected
+
+
 def test_an_endpoint_that_is_down_is_bad_input():
     assert check(f"http://127.0.0.1:{free_port()}/v1") == (2, {"reachable": "fail"})
 

@@ -185,10 +185,10 @@ async def test_a_call_tells_the_version_the_tokens_and_the_cost():
     assert not any(map(uncounted.HasField, ("input_tokens", "output_tokens", "cost_usd")))
 
 
-async def test_logprobs_that_mean_absent_are_left_out():
+async def test_a_logprob_that_means_absent_is_left_out_and_minus_infinity_is_kept():
     body = json.dumps(completion("Yes", logprobs=[{"Yes": 1, "No": 0, "Maybe": 0}])).replace("-9999.0", "-Infinity", 1)
     response, _ = await exchange(lambda _: web.Response(text=body), top_logprobs=3)
-    assert [each.token for each in response.logprobs[0].likely] == ["Yes"]
+    assert [each.token for each in response.logprobs[0].likely] == ["Yes", "No"]
 
 
 def reasoning_model(body):

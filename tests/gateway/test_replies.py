@@ -2,9 +2,10 @@ import base64
 
 import pytest
 
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Turn
 from cxrgate_gateway.replies import strip_echo
-from cxrgate_gateway.scrub import scrub, scrub_reply
+from cxrgate_gateway.scrub import Scrubber, scrub
 from support.gateway import noise_png
 
 FIRST = "Is there an opacity?\n1. Yes\n2. No\nReply like this: Answer: 1"
@@ -74,4 +75,5 @@ def test_secrets_are_removed_whether_known_or_recognised():
 
 def test_a_reply_loses_images_and_real_keys_but_no_words():
     text = f"none\n{'1' * 500} data:image/png;base64,{IMAGE} a-long-secret-key"
-    assert scrub_reply(text, ["none", "a-long-secret-key"]) == f"none\n{'1' * 500} [image] [secret]"
+    Scrubber(["none", "a-long-secret-key"]).scrub_message(reply := pb.ChatResponse(text=text))
+    assert reply.text == f"none\n{'1' * 500} [image] [secret]"

@@ -2,10 +2,12 @@
 
 import base64
 import json
+import math
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from aiohttp import web
@@ -49,7 +51,7 @@ def answer(provider, text, truncated=False):
 
 
 def hosted(provider, origin, **more):
-    return gateway_for(origin, provider=provider, **CONFIGS[provider], **{"api_key": {"env": "TEST_KEY"}, **more})
+    return gateway_for(origin, provider=provider, **{**CONFIGS[provider], "api_key": {"env": "TEST_KEY"}, **more})
 
 
 @pytest.fixture(autouse=True)
@@ -168,6 +170,69 @@ async def test_thinking_is_switched_off_in_the_providers_own_way():
         async with hosted("gemini", server.origin) as gateway:
             await ask(gateway, thinking=False)
     assert server.requests[0]["generationConfig"]["thinkingConfig"]["thinkingBudget"] == 0
+
+
+@pytest.mark.parametrize(("on", "effort"), [(True, "medium"), (False, "none")])
+async def test_an_azure_deployment_with_its_own_name_gets_the_effort(on, effort):
+    with ScriptedEndpoint(lambda body: answer("azure", "ok")) as server:
+        async with hosted("azure", server.origin) as gateway:
+            assert (await ask(gateway, thinking=on)).text == "ok"
+    assert server.requests[0]["reasoning_effort"] == effort
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "generation", "fix"),
+    [
+        ("gemini", "gemini-3.1-pro-preview", {"thinking": False}, '{"reasoning_effort": "low"}'),
+        ("anthropic", "claude-sonnet-4-5", {"thinking": True, "temperature": 0}, "--temperature server"),
+        ("bedrock", CONFIGS["bedrock"]["model"], {"thinking": True, "temperature": 0}, "--temperature server"),
+        ("anthropic", "claude-opus-4-7", {"temperature": 0}, "--temperature server"),
+        ("azure", "gpt-5", {"temperature": 0}, "--temperature server"),
+    ],
+)
+async def test_a_setting_that_a_model_cannot_obey_is_refused_before_any_call(provider, model, generation, fix):
+    with ScriptedEndpoint(lambda body: answer(provider, "ok")) as server:
+        async with hosted(provider, server.origin, model=model) as gateway:
+            failure = (await ask(gateway, **generation)).failure
+    assert (failure.kind, server.requests) == (pb.FAILURE_KIND_MISCONFIGURED, [])
+    assert fix in failure.message
+
+
+async def test_claude_thinks_at_its_own_temperature():
+    with ScriptedEndpoint(lambda body: answer("anthropic", "ok")) as server:
+        async with hosted("anthropic", server.origin) as gateway:
+            assert (await ask(gateway, thinking=True, max_tokens=8192)).text == "ok"
+    assert (server.requests[0]["thinking"]["type"], "temperature" in server.requests[0]) == ("enabled", False)
+
+
+@pytest.mark.parametrize(("no", "score"), [(math.log(0.25), 0.75), (-math.inf, 1), (math.nan, None)])
+async def test_gemini_scores_by_token_probability(no, score):
+    listed = [{"token": "Yes", "logProbability": math.log(0.75)}, {"token": "No", "logProbability": no}]
+    body = answer("gemini", "Yes")
+    body["candidates"][0]["logprobsResult"] = {
+        "chosenCandidates": listed[:1],
+        "topCandidates": [{"candidates": listed}],
+    }
+    with ScriptedEndpoint(lambda _: body) as server:
+        async with hosted("gemini", server.origin) as gateway:
+            (found,) = (await classify(gateway, "Edema")).scores
+    assert server.requests[0]["generationConfig"] == {"responseLogprobs": True, "logprobs": 20}
+    assert (found.value if found.HasField("value") else None) == pytest.approx(score)
+
+
+async def test_a_key_from_the_providers_usual_variable_leaves_a_reply(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", key := "usual/key+0123")
+    with ScriptedEndpoint(lambda body: answer("anthropic", key) | {"model": quote(key, safe="")}) as server:
+        async with hosted("anthropic", server.origin, api_key=None) as gateway:
+            reply = await ask(gateway)
+    assert (reply.text, reply.call.model_version) == ("[secret]", "[secret]")
+
+
+@pytest.mark.parametrize("data", [b" " * (9 << 20), b"[" * 5000], ids=["large", "deep"])
+async def test_a_reply_past_a_limit_is_refused_at_once(provider, data):
+    with ScriptedEndpoint(lambda body: web.Response(body=data)) as server:
+        async with hosted(provider, server.origin) as gateway:
+            assert ((await ask(gateway)).failure.kind, len(server.requests)) == (pb.FAILURE_KIND_REJECTED, 1)
 
 
 async def test_bedrock_signs_with_the_usual_aws_variables(monkeypatch):

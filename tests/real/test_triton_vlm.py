@@ -30,6 +30,14 @@ class TritonPythonModel:
                 pieces = [prompt, b"N", b"o"]
             if b"SILENCE" in prompt:
                 pieces = [b" "]
+            if b"FAIL " in prompt:
+                problem = pb_utils.TritonError("Error generating stream: " + prompt.decode().split("FAIL ")[1])
+                sender.send(pb_utils.InferenceResponse([], error=problem))
+                pieces = []
+            if b"FLOOD" in prompt:
+                pieces = [b"a" * (1 << 20)] * 12
+            if b"HUGE" in prompt:
+                pieces = [b"a" * (40 << 20)]
             for piece in pieces:
                 sender.send(pb_utils.InferenceResponse([pb_utils.Tensor("text_output", np.array([piece], object))]))
             sender.send(flags=pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
@@ -154,3 +162,17 @@ async def test_an_echoed_prompt_is_cut_off_and_a_blank_reply_is_empty(backend):
     echo = await model.chat([Turn("user", "ECHO Yes")], pb.Generation())
     assert (echo.text, echo.echoed_prompt) == ("No", True)
     assert (await model.chat([Turn("user", "SILENCE")], pb.Generation())).outcome == pb.OUTCOME_EMPTY
+
+
+@pytest.mark.parametrize(
+    ("prompt", "kind", "message"),
+    [
+        ("FAIL EngineCore encountered an issue. See stack trace (above).", "UNREACHABLE", "has died"),
+        ("FAIL 'NoneType' object has no attribute 'lora_name'", "MISCONFIGURED", "sampling parameters.*--extra-body"),
+        ("FLOOD", "REJECTED", "limit of 8 MiB"),
+        ("HUGE", "REJECTED", "limit of 8 MiB"),
+    ],
+)
+async def test_a_dead_engine_an_unknown_field_and_an_overlong_stream_are_told_apart(backend, prompt, kind, message):
+    model = backend("mirror", triton={"chat_template": SMOLVLM})
+    await failure(model.chat([Turn("user", prompt)], pb.Generation()), kind, message)

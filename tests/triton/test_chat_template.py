@@ -65,3 +65,43 @@ def test_an_unreadable_file_is_refused_by_name(tmp_path, content):
 def test_a_template_that_would_garble_the_prompt_or_leave_the_sandbox_is_refused(template, message):
     with pytest.raises(BackendError, match=message):
         ChatTemplate({"chat_template": template})
+
+
+def text_after(*tokens):
+    pieces = [{"SpecialToken": {"id": token, "type_id": 0}} for token in tokens]
+    return {"type": "TemplateProcessing", "single": [*pieces, {"Sequence": {"id": "A", "type_id": 0}}]}
+
+
+@pytest.mark.parametrize("config", [{}, {"add_bos_token": True}, {"add_bos_token": False}])
+@pytest.mark.parametrize(
+    ("processor", "start"),
+    [
+        (text_after(), "<bos>[user]"),
+        (None, "<bos>[user]"),
+        ({"type": "ByteLevel"}, "<bos>[user]"),
+        (text_after("<bos>"), "[user]"),
+        ({"type": "Sequence", "processors": [{"type": "ByteLevel"}, text_after("<bos>")]}, "[user]"),
+        ({"type": "RobertaProcessing", "cls": ["<bos>", 0], "sep": ["</s>", 2]}, "[user]"),
+    ],
+)
+def test_the_tokenizers_own_file_says_whether_the_prompt_needs_its_first_token(tmp_path, config, processor, start):
+    fields = {"chat_template": TEMPLATE, "bos_token": "<bos>", **config}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(fields))
+    (tmp_path / "tokenizer.json").write_text("\ufeff" + json.dumps({"post_processor": processor}))
+    for path in (tmp_path, tmp_path / "tokenizer_config.json"):
+        template = ChatTemplate(read_template_fields(path))
+        assert template.render(TURNS, {}).startswith(start)
+        assert not template.warnings
+
+
+@pytest.mark.parametrize("fields", [{}, {"bos_token": "<bos>"}, {"add_bos_token": False}])
+def test_a_first_token_that_may_be_missing_is_warned_of(fields):
+    assert "tokenizer.json" in ChatTemplate({"chat_template": TEMPLATE, **fields}).warnings[0]
+
+
+@pytest.mark.parametrize("content", ["", "version https://git-lfs.github.com/spec/v1", "[]", '{"post_processor": 1}'])
+def test_an_unreadable_tokenizer_is_refused_by_name(tmp_path, content):
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"chat_template": TEMPLATE, "bos_token": "<bos>"}))
+    (tmp_path / "tokenizer.json").write_text(content)
+    with pytest.raises(ConfigError, match=r"tokenizer\.json"):
+        read_template_fields(tmp_path)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from cxrgate.check.checker import Checker, NoAnswerError
 from cxrgate.tasks.chexpercept.wording import SYSTEM
 from cxrgate_common.v1 import gateway_pb2 as pb
+from cxrgate_common.wire import THINKING_NOT_OFF, THINKING_NOT_SEEN
 
 _QUESTION = "Is there a pleural effusion in this chest radiograph?\n\nOptions:\n(1) Yes\n(2) No"
 _MORE_IMAGES = """CheXpercept needs 7. On vLLM, start with --limit-mm-per-prompt '{"image": 7}' and a longer context."""
@@ -23,6 +24,8 @@ async def check_chat(checker: Checker) -> None:
     _check_truncation(checker, replies)
     _check_text(checker, replies)
     _check_repeat(checker, replies[0], replies[1])
+    if checker.generation.HasField("thinking"):
+        _check_thinking(checker, replies)
 
 
 async def _chat(checker: Checker, images_by_turn: Sequence[int]) -> pb.ChatResponse:
@@ -102,6 +105,19 @@ def _check_text(checker: Checker, replies: Sequence[pb.ChatResponse]) -> None:
     else:
         fix = "Check the chat template, and that no content filter blocks medical images."
     checker.note("replies", not silent, detail, fix)
+
+
+def _check_thinking(checker: Checker, replies: Sequence[pb.ChatResponse]) -> None:
+    on = checker.generation.thinking
+    sign = THINKING_NOT_SEEN if on else THINKING_NOT_OFF
+    answered = [reply for reply in replies if reply.outcome == pb.OUTCOME_ANSWERED]
+    if against := sum(sign in reply.call.warnings for reply in replies):
+        detail = f"it is switched {'on' if on else 'off'}, but {against} of {len(replies)} replies show "
+        fix = "Leave out --thinking and --no-thinking, or give the server's own switch in --extra-body."
+        checker.note("thinking", False, detail + ("none" if on else "some"), fix, "warn" if on else "fail")
+    else:
+        detail = f"{len(answered)} whole replies show {'it' if on else 'none'}"
+        checker.note("thinking", bool(answered), detail, _NO_TEXT_FIX, "warn")
 
 
 def _check_repeat(checker: Checker, first: pb.ChatResponse, second: pb.ChatResponse) -> None:

@@ -59,6 +59,7 @@ class ModelConfig(Section):
     # For a model that chats.
     image_max_side: int | None = Field(default=None, ge=16)
     score_method: Literal["auto", "token_probability", "stated_probability"] = "auto"
+    dropped_history: Literal["fail", "warn"] = "fail"
 
     @classmethod
     @abstractmethod

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import orjson
 
@@ -12,12 +12,14 @@ from cxrgate_gateway.backends.base import Backend, Turn
 from cxrgate_gateway.completions.config import CompletionsConfig
 from cxrgate_gateway.completions.connection import Connection
 from cxrgate_gateway.completions.faults import HttpError
-from cxrgate_gateway.completions.reply import NotACompletionError, read_completion
+from cxrgate_gateway.completions.reply import NotACompletionError, read_completion, reasoning_tokens
 from cxrgate_gateway.errors import BackendError
 from cxrgate_gateway.generation import MAX_TOP_LOGPROBS
+from cxrgate_gateway.thinking import has_thought, warn_if_disobeyed
 
 # Several hosted APIs stop here.
 _FEW_LOGPROBS = 5
+_TEMPLATE_SWITCH = "chat_template_kwargs"
 _OTHER_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 
 Config = TypeVar("Config", bound=CompletionsConfig)
@@ -30,15 +32,22 @@ class _RequestForm:
     max_tokens_field: str
     # None when the server refuses logprobs altogether.
     max_logprobs: int | None = MAX_TOP_LOGPROBS
+    # What switches thinking: the chat template's variable, `reasoning_effort`, or both. `untried` is the backend's own.
+    thinking_switch: Literal["untried", "template", "effort", "both"] = "untried"
+
+
+def effort_fields(thinking: bool) -> dict[str, Any]:
+    """How OpenAI, Ollama and LiteLLM switch thinking."""
+    return {"reasoning_effort": "medium" if thinking else "none"}
 
 
 class CompletionsBackend(Backend[Config]):
     capabilities = (pb.CAPABILITY_CHAT,)
 
-    def __init__(self, config: Config, server: str, more_secrets: Sequence[str] = ()) -> None:
+    def __init__(self, config: Config, server: str) -> None:
         """`server` is what messages call the server."""
         super().__init__(config)
-        self._secrets = (*config.secrets(), *more_secrets)
+        self._secrets = config.secrets()
         self._server = server
         self._connection = Connection(self._server, config.ca_file, self._secrets)
         self._form = _RequestForm("max_tokens" if config.max_tokens_field == "auto" else config.max_tokens_field)
@@ -59,23 +68,32 @@ class CompletionsBackend(Backend[Config]):
     async def chat(self, turns: Sequence[Turn], generation: pb.Generation) -> pb.ChatResponse:
         tried = [self._form]
         while True:
-            fields = self._fields(generation, tried[-1])
+            form = tried[-1]
+            fields = self._fields(generation, form)
             try:
-                response = read_completion(await self._complete(turns, fields), turns)
+                body = await self._complete(turns, fields)
+                response = read_completion(body, turns)
             except NotACompletionError:
                 message = f"{self._server} answered with something other than a whole chat completion."
                 raise BackendError(pb.FAILURE_KIND_RETRIES_EXHAUSTED, message, retry=True) from None
             except HttpError as error:
                 if error.filtered:
                     return pb.ChatResponse(outcome=pb.OUTCOME_FILTERED, finish_reason="content_filter")
-                if (form := self._adapted(tried[-1], fields, error)) in tried:
-                    raise await self._failure(error) from None
+                if (form := self._adapted(form, fields, error)) in tried:
+                    raise await self._failure(error, fields) from None
                 tried.append(form)
-            else:
-                # Only a change that worked is kept: an error can name a field that it does not object to.
-                if len(tried) > 1:
-                    self._form = tried[-1]
-                return response
+                continue
+            thought = has_thought(response, reasoning_tokens(body))
+            told_not_to = generation.HasField("thinking") and not generation.thinking
+            if thought and told_not_to and form.thinking_switch == "untried" and _TEMPLATE_SWITCH in fields:
+                # Ollama ignores the template's switch without a word.
+                tried.append(replace(form, thinking_switch="both"))
+                continue
+            # Only a change that worked is kept: an error can name a field that it does not object to.
+            if len(tried) > 1:
+                self._form = form
+            warn_if_disobeyed(response, generation, thought)
+            return response
 
     def _description(self, **own_settings: str | None) -> pb.Model:
         config = self.config
@@ -101,8 +119,10 @@ class CompletionsBackend(Backend[Config]):
             fields["temperature"] = generation.temperature
         if generation.HasField("max_tokens"):
             fields[form.max_tokens_field] = generation.max_tokens
-        if generation.HasField("thinking"):
+        if generation.HasField("thinking") and form.thinking_switch != "effort":
             fields |= self._thinking_fields(generation.thinking)
+        if generation.HasField("thinking") and form.thinking_switch in ("effort", "both"):
+            fields |= effort_fields(generation.thinking)
         if generation.HasField("top_logprobs") and form.max_logprobs is not None:
             fields |= {"logprobs": True, "top_logprobs": min(generation.top_logprobs, form.max_logprobs)}
         for extra in (orjson.loads(generation.extra_body_json or "{}"), self.config.extra_body):
@@ -115,6 +135,10 @@ class CompletionsBackend(Backend[Config]):
         if "top_logprobs" in fields and error.refuses("logprob"):
             many = form.max_logprobs == MAX_TOP_LOGPROBS
             return replace(form, max_logprobs=_FEW_LOGPROBS if many else None)
+        if _TEMPLATE_SWITCH in fields and error.refuses(_TEMPLATE_SWITCH):
+            return replace(form, thinking_switch="effort")
+        if form.thinking_switch == "both" and error.refuses_thinking_switch:
+            return replace(form, thinking_switch="template")
         field = form.max_tokens_field
         # "Too large" names the fields too, and an old server would ignore the other one and set no limit at all.
         unsupported = any(map(error.refuses, ("unsupported", "not supported", "instead")))
@@ -122,9 +146,9 @@ class CompletionsBackend(Backend[Config]):
             return replace(form, max_tokens_field=_OTHER_FIELD[field])
         return form
 
-    async def _failure(self, error: HttpError) -> BackendError:
+    async def _failure(self, error: HttpError, fields: dict[str, Any]) -> BackendError:
         if not error.unknown_model:
-            return error.as_backend_error(self._server)
+            return error.as_backend_error(self._server, fields)
         return BackendError(
             pb.FAILURE_KIND_MISCONFIGURED,
             f"{self._server} does not serve {self.config.model} ({error}); {await self._unknown_model_fix()}.",

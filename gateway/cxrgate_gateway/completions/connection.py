@@ -1,11 +1,13 @@
 """How a model server is reached: trust, proxies, and what a network fault means."""
 
-import json
+import asyncio
 import os
 import socket
 import ssl
 import urllib.request
-from collections.abc import Iterator, Mapping, Sequence
+import zlib
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,25 +15,29 @@ from typing import Any
 import aiohttp
 import certifi
 import httpx
-import orjson
 from httpx_aiohttp import AiohttpTransport
 
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.addresses import is_loopback
 from cxrgate_gateway.completions.faults import HttpError
 from cxrgate_gateway.errors import BackendError, ConfigError
+from cxrgate_gateway.reply_limits import MAX_REPLY_BYTES, MAX_REPLY_BYTES_WITH_LOGPROBS, parse_reply, too_large
 from cxrgate_gateway.scrub import scrub
 
 # Under uvicorn's five seconds, so that we never write to a connection that the server is closing.
 _IDLE_SECONDS = 4
-_MAX_RESPONSE_BYTES = 64 << 20
+_MAX_ERROR_BYTES = 1 << 18
+# Only a few replies are read past this size at once, so that memory is not the limit times the concurrency.
+_LARGE_BYTES = 1 << 20
+_LARGE_AT_ONCE = 4
+_PIECE_BYTES = 1 << 16
 
 
 @dataclass(frozen=True, slots=True)
 class HttpReply:
     status: int
     headers: Mapping[str, str]
-    data: bytearray
+    data: bytes
 
     @property
     def is_success(self) -> bool:
@@ -39,7 +45,7 @@ class HttpReply:
 
     def json(self) -> Any:
         """The parsed body, or None when it is not JSON."""
-        return _parse(self.data)
+        return parse_reply(self.data)
 
 
 class Connection:
@@ -53,39 +59,55 @@ class Connection:
         self._secrets = secrets
         self._private_trust = _private_trust(ca_file) if ca_file else None
         self._transports: dict[bytes, AiohttpTransport] = {}
+        self._large_replies = asyncio.Semaphore(_LARGE_AT_ONCE)
 
-    async def fetch(self, request: httpx.Request) -> HttpReply:
-        """The response, whatever its status."""
-        transport, data = self._transport_to(request.url), bytearray()
+    async def fetch(self, request: httpx.Request, limit: int = MAX_REPLY_BYTES_WITH_LOGPROBS) -> HttpReply:
+        """The response, whatever its status. `limit` is the most bytes of a reply, as sent and decompressed."""
+        transport = self._transport_to(request.url)
+        # The one compression that `_pieces` can undo a little at a time.
+        request.headers["accept-encoding"] = "gzip"
         try:
             response = await transport.handle_async_request(request)
             try:
-                async for chunk in response.aiter_bytes():
-                    data += chunk
-                    if len(data) > _MAX_RESPONSE_BYTES:
-                        break
+                data = await self._read(response, limit if response.is_success else _MAX_ERROR_BYTES)
             finally:
                 await response.aclose()
-        except (httpx.RequestError, aiohttp.ClientError, OSError) as error:
+        except (httpx.RequestError, aiohttp.ClientError, OSError, zlib.error) as error:
             raise _network_failure(error, self._server, self._secrets) from None
         return HttpReply(response.status_code, response.headers, data)
 
-    async def send(self, request: httpx.Request) -> Any:
+    async def send(self, request: httpx.Request, limit: int = MAX_REPLY_BYTES) -> Any:
         """The parsed body, or None when it is not JSON. An error response raises `HttpError`."""
-        reply = await self.fetch(request)
+        reply = await self.fetch(request, limit)
         if not reply.is_success:
-            raise HttpError(reply.status, bytes(reply.data), reply.headers, self._secrets)
+            raise HttpError(reply.status, reply.data, reply.headers, self._secrets)
         parsed = reply.json()
         if isinstance(parsed, dict) and parsed.get("error") and not parsed.get("choices"):
             # A router that has already sent its 200 puts the real status in the body.
             code = parsed["error"].get("code") if isinstance(parsed["error"], dict) else None
             status = code if isinstance(code, int) and 400 <= code < 600 else 500
-            raise HttpError(status, bytes(reply.data), reply.headers, self._secrets)
+            raise HttpError(status, reply.data[:_MAX_ERROR_BYTES], reply.headers, self._secrets)
         return parsed
 
     async def aclose(self) -> None:
         for transport in self._transports.values():
             await transport.aclose()
+
+    async def _read(self, response: httpx.Response, limit: int) -> bytes:
+        """An error's body is cut at the limit, since its status and its start say enough."""
+        data = bytearray()
+        async with aclosing(_pieces(response)) as pieces, AsyncExitStack() as stack:
+            async for piece in pieces:
+                if len(data) <= _LARGE_BYTES < len(data) + len(piece):
+                    await stack.enter_async_context(self._large_replies)
+                data += piece
+                if max(len(data), response.num_bytes_downloaded) > limit:
+                    if response.is_success:
+                        # The error's traceback would hold it until the garbage is next collected.
+                        data.clear()
+                        raise too_large(limit)
+                    break
+        return bytes(data)
 
     def _transport_to(self, url: httpx.URL) -> AiohttpTransport:
         if url.netloc not in self._transports:
@@ -97,16 +119,17 @@ class Connection:
         return self._transports[url.netloc]
 
 
-def _parse(data: bytearray) -> Any:
-    try:
-        return orjson.loads(data)
-    except orjson.JSONDecodeError:
-        pass
-    # Python servers write -Infinity for a logprob, and any server may cut a reply inside a character.
-    try:
-        return json.loads(data.decode("utf-8-sig", errors="replace"))
-    except (ValueError, RecursionError):
-        return None
+async def _pieces(response: httpx.Response) -> AsyncGenerator[bytes, None]:
+    """The body, decompressed in pieces of a bounded size. httpx would expand all that it has received at once."""
+    compressed = response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
+    decompressor = zlib.decompressobj(zlib.MAX_WBITS | 32) if compressed else None
+    async for received in response.aiter_raw():
+        if not decompressor:
+            yield received
+            continue
+        yield b"" if decompressor.eof else decompressor.decompress(received, _PIECE_BYTES)
+        while not decompressor.eof and (piece := decompressor.decompress(decompressor.unconsumed_tail, _PIECE_BYTES)):
+            yield piece
 
 
 def _private_trust(ca_file: Path) -> ssl.SSLContext:

@@ -7,6 +7,7 @@ from typing import Any
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Turn
 from cxrgate_gateway.replies import strip_echo
+from cxrgate_gateway.scoring import MAX_LOGPROB
 
 _NOT_IN_THE_LIST = -9999.0
 _TRUNCATED = ("length", "max_tokens", "model_length")
@@ -46,6 +47,13 @@ def read_completion(body: Any, turns: Sequence[Turn]) -> pb.ChatResponse:
     return response
 
 
+def reasoning_tokens(body: dict[str, Any]) -> int:
+    """The count of reasoning in a completion, which is all that a hosted model may show of it."""
+    usage = body.get("usage")
+    details = usage.get("completion_tokens_details") if isinstance(usage, dict) else None
+    return _count(details, "reasoning_tokens") or 0
+
+
 def _outcome(finish_reason: str, text: str, refusal: str) -> pb.Outcome.ValueType:
     if refusal or finish_reason == "refusal":
         return pb.OUTCOME_REFUSED
@@ -73,12 +81,14 @@ def _positions(logprobs: Any) -> list[pb.TokenPosition]:
     positions = []
     for entry in (logprobs or {}).get("content") or ():
         listed = entry.get("top_logprobs") or []
-        if listed and all(each["token"] != entry["token"] for each in listed):
+        # A broken logprob of the chosen token is kept even beside a sound copy, so that it gives no score.
+        broken = entry.get("logprob") is not None and not entry["logprob"] <= MAX_LOGPROB
+        if listed and (broken or all(each["token"] != entry["token"] for each in listed)):
             listed = [entry, *listed]
         likely = [
             pb.TokenLogprob(token=_text(each["token"]), logprob=each["logprob"])
             for each in listed
-            if each.get("logprob") is not None and each["logprob"] > _NOT_IN_THE_LIST
+            if each.get("logprob") not in (None, _NOT_IN_THE_LIST)
         ]
         positions.append(pb.TokenPosition(chosen=_text(entry["token"]), likely=likely))
     return positions
@@ -86,13 +96,13 @@ def _positions(logprobs: Any) -> list[pb.TokenPosition]:
 
 def _call(body: dict[str, Any]) -> pb.Call:
     usage, model = body.get("usage"), body.get("model")
-
-    def count(name: str) -> int | None:
-        value = usage.get(name) if isinstance(usage, dict) else None
-        return int(value) if isinstance(value, int | float) and 0 <= value < 1 << 32 else None
-
     return pb.Call(
         model_version=_text(model) if isinstance(model, str) else "",
-        input_tokens=count("prompt_tokens"),
-        output_tokens=count("completion_tokens"),
+        input_tokens=_count(usage, "prompt_tokens"),
+        output_tokens=_count(usage, "completion_tokens"),
     )
+
+
+def _count(counts: Any, name: str) -> int | None:
+    value = counts.get(name) if isinstance(counts, dict) else None
+    return int(value) if isinstance(value, int | float) and 0 <= value < 1 << 32 else None

@@ -1,6 +1,7 @@
 """Azure, Gemini, Bedrock and Anthropic. LiteLLM translates and signs; the connection and the retries are ours."""
 
-import os
+import json
+import re
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -12,18 +13,19 @@ from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Turn
 from cxrgate_gateway.backends.litellm.config import LiteLlmConfig
 from cxrgate_gateway.backends.litellm.offline import AsyncHTTPHandler, litellm, openai
-from cxrgate_gateway.completions.backend import CompletionsBackend
+from cxrgate_gateway.completions.backend import CompletionsBackend, effort_fields
 from cxrgate_gateway.completions.body import messages_of
 from cxrgate_gateway.completions.connection import Connection
 from cxrgate_gateway.completions.faults import HttpError
 from cxrgate_gateway.completions.reply import NotACompletionError
-from cxrgate_gateway.config_types import Secret
-from cxrgate_gateway.errors import BackendError
+from cxrgate_gateway.errors import BackendError, misconfigured
+from cxrgate_gateway.reply_limits import reply_limit
 from cxrgate_gateway.scrub import scrub
 
-_USUAL_KEYS = {"azure": "AZURE_API_KEY", "gemini": "GEMINI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
-_AWS_SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK")
 _AZURE_API_VERSION = "2024-10-21"
+# LiteLLM judges by a model's name, which Azure's deployments do not have, and leaves this out of Gemini's list.
+_ALSO_ALLOWED = {"azure": ["reasoning_effort"], "gemini": ["top_logprobs"]}
+_THINKING_LEVEL = re.compile(rb'"thinkingLevel":\s*"(low|medium|high)"')
 # LiteLLM takes request fields and its own options in one list, so a client is held to these.
 _CLIENT_FIELDS = frozenset(
     {"temperature", "max_tokens", "max_completion_tokens", "logprobs", "top_logprobs", "top_p", "top_k", "seed"}
@@ -35,6 +37,7 @@ _CLIENT_FIELDS = frozenset(
 class _Exchange:
     """The HTTP request and response of one call. LiteLLM's own errors lose the status, the code and Retry-After."""
 
+    fields: dict[str, Any]
     fault: Exception | None = None
     body: Any = None
     sent: bool = False
@@ -53,21 +56,30 @@ class _Transport(httpx.AsyncBaseTransport):
         if not exchange.fault:
             exchange.sent = True
             try:
-                exchange.body = await self._connection.send(request)
+                _require_thinking_as_asked(request, exchange.fields)
+                exchange.body = await self._connection.send(request, reply_limit(exchange.fields.get("logprobs")))
             except (HttpError, BackendError) as error:
                 exchange.fault = error
             else:
-                return httpx.Response(200, json=exchange.body)
+                # httpx's own `json` refuses the NaN that a logprob may be.
+                content = json.dumps(exchange.body)
+                return httpx.Response(200, headers={"content-type": "application/json"}, content=content)
         raise exchange.fault
+
+
+def _require_thinking_as_asked(request: httpx.Request, fields: dict[str, Any]) -> None:
+    """For a Gemini that always thinks, LiteLLM turns `none` into the lowest level without a word."""
+    if fields.get("reasoning_effort") == "none" and (level := _THINKING_LEVEL.search(request.content)):
+        raise misconfigured(
+            "This model cannot switch thinking off; leave out --no-thinking, and for its least thinking give "
+            f"""--extra-body '{{"reasoning_effort": "{level[1].decode()}"}}'."""
+        )
 
 
 class LiteLlmBackend(CompletionsBackend[LiteLlmConfig]):
     def __init__(self, config: LiteLlmConfig) -> None:
-        usual = _USUAL_KEYS.get(config.provider)
-        source = config.api_key or (Secret(env=usual) if usual else None)
-        key = source.read() if source else None
-        secrets = (key or "", *(os.environ.get(name, "") for name in _AWS_SECRETS))
-        super().__init__(config, config.public_endpoint or config.provider, secrets)
+        super().__init__(config, config.public_endpoint or config.provider)
+        key = config.provider_key()
         self._options: dict[str, Any] = {
             "model": f"{config.provider}/{config.model}",
             "api_key": key,
@@ -98,7 +110,7 @@ class LiteLlmBackend(CompletionsBackend[LiteLlmConfig]):
         return self._description(provider=config.provider, api_version=config.api_version, region=config.region)
 
     def _thinking_fields(self, thinking: bool) -> dict[str, Any]:
-        return {"reasoning_effort": "medium" if thinking else "none"}
+        return effort_fields(thinking)
 
     async def _unknown_model_fix(self) -> str:
         return f"check the {'deployment' if self.config.provider == 'azure' else 'model'}'s name"
@@ -107,8 +119,12 @@ class LiteLlmBackend(CompletionsBackend[LiteLlmConfig]):
         if stray := fields.keys() - _CLIENT_FIELDS - self.config.extra_body.keys():
             message = f"A client cannot send {scrub(min(stray))} to this provider; set it in the model's extra_body."
             raise BackendError(pb.FAILURE_KIND_MISCONFIGURED, message)
-        _exchange.set(exchange := _Exchange())
+        if self._is_thinking_claude(fields) and fields.get("temperature", 1) != 1:
+            raise misconfigured("Claude thinks only at its own temperature; use --temperature server with --thinking.")
+        _exchange.set(exchange := _Exchange(fields))
         options = {**self._options, "extra_headers": dict(self._options["extra_headers"] or {})}
+        allowed = [*fields.get("allowed_openai_params", ()), *_ALSO_ALLOWED.get(self.config.provider, ())]
+        options["allowed_openai_params"] = allowed
         try:
             response = await litellm.acompletion(
                 messages=messages_of(turns, self.config.image_detail), **fields | options
@@ -118,6 +134,12 @@ class LiteLlmBackend(CompletionsBackend[LiteLlmConfig]):
         # LiteLLM fills in the name that was asked for, which would hide a change of version.
         raw = exchange.body if isinstance(exchange.body, dict) else {}
         return response.model_dump(warnings=False) | {"model": raw.get("modelVersion") or raw.get("model")}
+
+    def _is_thinking_claude(self, fields: dict[str, Any]) -> bool:
+        thinking = fields.get("thinking")
+        switched_on = isinstance(thinking, dict) and thinking.get("type") != "disabled"
+        is_claude = self.config.provider == "anthropic" or "anthropic." in self.config.model
+        return is_claude and (switched_on or fields.get("reasoning_effort", "none") != "none")
 
     def _local_fault(self, error: Exception, exchange: _Exchange) -> Exception:
         if exchange.sent:

@@ -1,5 +1,6 @@
 """The config of a model at a hosted provider."""
 
+import os
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
@@ -7,7 +8,10 @@ from pydantic import model_validator
 
 from cxrgate_gateway.backends.base import Backend
 from cxrgate_gateway.completions.config import CompletionsConfig
+from cxrgate_gateway.config_types import Secret
 
+_USUAL_KEYS = {"azure": "AZURE_API_KEY", "gemini": "GEMINI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+_AWS_SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK")
 _PROVIDER_OF_KEY = {"api_version": "azure", "region": "bedrock"}
 
 
@@ -31,6 +35,15 @@ class LiteLlmConfig(CompletionsConfig):
     @property
     def needs_endpoint(self) -> bool:
         return self.provider == "azure"
+
+    def provider_key(self) -> str | None:
+        usual = _USUAL_KEYS.get(self.provider)
+        source = self.api_key or (Secret(env=usual) if usual else None)
+        return source.read() if source else None
+
+    def secrets(self) -> tuple[str, ...]:
+        others = (self.provider_key(), *map(os.environ.get, _AWS_SECRETS))
+        return (*super().secrets(), *filter(None, others))
 
     @model_validator(mode="after")
     def _keys_fit_the_provider(self) -> Self:

@@ -13,6 +13,7 @@ from cxrgate_gateway.completions.backend import CompletionsBackend
 from cxrgate_gateway.completions.body import RequestBody
 from cxrgate_gateway.completions.faults import HttpError
 from cxrgate_gateway.errors import BackendError, ConfigError
+from cxrgate_gateway.reply_limits import reply_limit
 from cxrgate_gateway.scrub import scrub
 
 _CONNECT_SECONDS = 10
@@ -57,7 +58,7 @@ class OpenAiBackend(CompletionsBackend[OpenAiConfig]):
             stream=None if whole else body,
             extensions={"timeout": {"connect": _CONNECT_SECONDS}},
         )
-        return await self._connection.send(request)
+        return await self._connection.send(request, reply_limit(fields.get("logprobs")))
 
     async def _listed_models(self) -> list[str]:
         """Many servers list nothing or the wrong names, so this fails only on one that is down or refuses the key."""
@@ -79,10 +80,15 @@ class OpenAiBackend(CompletionsBackend[OpenAiConfig]):
                 message = f"{self._server} is not ready ({error}); start the model server, or wait until it has loaded."
                 raise BackendError(pb.FAILURE_KIND_UNREACHABLE, message, retry=True) from None
             return []
+        except BackendError as error:
+            # A list beyond the limits of a reply still shows that the server is there.
+            if error.kind != pb.FAILURE_KIND_REJECTED:
+                raise
+            return []
         entries = body.get("data") if isinstance(body, dict) else None
         if not isinstance(entries, list):
             return []
-        return [str(entry["id"]) for entry in entries if isinstance(entry, dict) and "id" in entry]
+        return [entry["id"] for entry in entries if isinstance(entry, dict) and isinstance(entry.get("id"), str)]
 
     async def _unknown_model_fix(self) -> str:
         try:

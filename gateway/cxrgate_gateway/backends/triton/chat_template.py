@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NoReturn
 
+import orjson
 from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -21,6 +23,10 @@ from cxrgate_gateway.errors import ConfigError, misconfigured
 FOLDER_FILES = ("tokenizer_config.json", "processor_config.json", "chat_template.json", "chat_template.jinja")
 # transformers marks the assistant's part with these tags, for training.
 TRAINING_TAG = re.compile(r"(?<={%)([-+]?\s*(?:end)?)generation(?=\s*[-+]?%})")
+UNKNOWN_BOS = (
+    "The prompt may lack its first token, since nothing says whether the server's tokenizer adds one; "
+    "set triton.chat_template to the model's folder, with its tokenizer.json and tokenizer_config.json."
+)
 
 
 def read_template_fields(path: Path) -> dict[str, Any]:
@@ -31,20 +37,42 @@ def read_template_fields(path: Path) -> dict[str, Any]:
         try:
             text = re.sub(r"\r\n?", "\n", decode_text(file.read_bytes(), file))
             fields |= {**json.loads(text)} if file.suffix.lower() == ".json" else {"chat_template": text}
-        except (OSError, TypeError, ValueError) as error:
+        except (OSError, RecursionError, TypeError, ValueError) as error:
             cause = error.strerror if isinstance(error, OSError) else "not UTF-8 text, or not a JSON object"
             raise ConfigError(f"Cannot read the chat template {file} ({cause}); check triton.chat_template.") from None
     if not fields.get("chat_template"):
         raise ConfigError(f"{path} holds no chat template; set triton.chat_template to the model's folder or template.")
+    # As in transformers, the tokenizer's own file outranks its config.
+    tokenizer = files[0].with_name("tokenizer.json")
+    if (first := _token(fields, "bos_token")) and "bos_token" in str(fields["chat_template"]) and tokenizer.is_file():
+        try:
+            processor = orjson.loads(decode_text(tokenizer.read_bytes(), tokenizer)).get("post_processor")
+            fields["add_bos_token"] = first in _tokens_put_first(processor)
+        except (AttributeError, LookupError, OSError, TypeError, ValueError):
+            raise ConfigError(f"Cannot read {tokenizer} as a tokenizer; download it again.") from None
     return fields
+
+
+def _tokens_put_first(processor: Mapping[str, Any] | None) -> list[str]:
+    """What the `post_processor` of a tokenizer.json adds before a text."""
+    if not processor:
+        return []
+    if "processors" in processor:
+        return [token for each in processor["processors"] for token in _tokens_put_first(each)]
+    if "cls" in processor:
+        return [processor["cls"][0]]
+    leading = itertools.takewhile(lambda piece: "SpecialToken" in piece, processor.get("single", ()))
+    return [piece["SpecialToken"]["id"] for piece in leading]
 
 
 class ChatTemplate:
     def __init__(self, fields: Mapping[str, Any]) -> None:
         source = _default_template(fields["chat_template"])
-        # The server's tokenizer adds the first token itself, and a second one harms answers.
+        # Where the server's tokenizer adds the first token itself, a second one harms answers.
         adds_bos = fields.get("add_bos_token") is not False
         self._tokens = {"bos_token": "" if adds_bos else _token(fields, "bos_token")}
+        known = fields.get("add_bos_token") is True or self._tokens["bos_token"]
+        self.warnings = [UNKNOWN_BOS] if "bos_token" in source and not known else []
         self._tokens["eos_token"] = _token(fields, "eos_token")
         used = [token for name, token in self._tokens.items() if name in source]
         self.digest = "sha256:" + hashlib.sha256("\0".join([source, *used]).encode()).hexdigest()

@@ -16,6 +16,7 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.triton.config import TritonConfig
 from cxrgate_gateway.errors import BackendError, ConfigError, misconfigured
+from cxrgate_gateway.reply_limits import MAX_REPLY_BYTES_WITH_LOGPROBS, MAX_TENSOR_BYTES, reply_limit, too_large
 from cxrgate_gateway.scrub import scrub
 from cxrgate_gateway.tensors.server import Array, Result
 
@@ -25,7 +26,6 @@ METADATA_SECONDS = 15
 # No keepalive: Triton answers frequent pings by cutting the connection, and long generations with it.
 CHANNEL_OPTIONS = [
     ("grpc.max_send_message_length", -1),
-    ("grpc.max_receive_message_length", -1),
     # Despite its name, this is how long an attempt to connect may take.
     ("grpc.min_reconnect_backoff_ms", 2000),
     ("grpc.initial_reconnect_backoff_ms", 100),
@@ -38,8 +38,16 @@ CHANNEL_OPTIONS = [
 STREAM_STATUSES = {
     "UNAVAILABLE": re.compile("maximum queue size|timeout expired|is unavailable|not ready", re.IGNORECASE),
     "NOT_FOUND": re.compile("unknown model"),
-    "UNIMPLEMENTED": re.compile(r"could not load|image\(s\) may be provided in one"),
+    "UNIMPLEMENTED": re.compile(
+        r"could not load|image\(s\) may be provided in one|cannot be greater than max_model_len"
+    ),
 }
+# What the vLLM backend says when its engine has died, and when it could not read the sampling parameters.
+DEAD_ENGINE = re.compile("EngineCore encountered an issue|EngineDeadError|Background loop has errored")
+UNREAD_SAMPLING = "'NoneType' object has no attribute 'lora_name'"
+TOO_LARGE = re.compile(r"received message larger than max|message too large", re.IGNORECASE)
+# What a response of a stream counts for at the least, so that an endless stream of empty ones ends too.
+LEAST_RESPONSE_BYTES = 512
 
 
 class Connection:
@@ -57,16 +65,24 @@ class Connection:
     @cached_property
     def _client(self) -> Any:
         """Made on first use, because a channel belongs to the running loop."""
+        return self._new_client(MAX_TENSOR_BYTES)
+
+    @cached_property
+    def _stream_client(self) -> Any:
+        """Streams carry text, and the limit on a message is a channel's."""
+        return self._new_client(MAX_REPLY_BYTES_WITH_LOGPROBS)
+
+    def _new_client(self, limit: int) -> Any:
         url = urlsplit(self.endpoint)
         return InferenceServerClient(
             url.netloc,
             creds=grpc.ssl_channel_credentials(self._authority) if url.scheme == "tritons" else None,
-            channel_args=CHANNEL_OPTIONS,
+            channel_args=[*CHANNEL_OPTIONS, ("grpc.max_receive_message_length", limit)],
         )
 
     async def aclose(self) -> None:
-        if "_client" in vars(self):
-            await self._client.close()
+        for name in vars(self).keys() & {"_client", "_stream_client"}:
+            await getattr(self, name).close()
 
     async def metadata_and_config(self) -> tuple[Any, Any]:
         options = {"headers": self._headers, "client_timeout": METADATA_SECONDS}
@@ -90,16 +106,22 @@ class Connection:
                 "outputs": [InferRequestedOutput(name) for name in outputs],
             }
 
-        responses = self._client.stream_infer(requests(), headers=self._headers)
-        results = []
+        responses = self._stream_client.stream_infer(requests(), headers=self._headers)
+        results, size, limit = [], 0, reply_limit("logprobs" in outputs)
         try:
             async for result, error in responses:
                 if error is not None:
                     text = error.message()
                     status = next((name for name, sign in STREAM_STATUSES.items() if sign.search(text)), "REJECTED")
                     raise await self._translate(status, text)
+                size += max(result.get_response().ByteSize(), LEAST_RESPONSE_BYTES)
+                if size > limit:
+                    results.clear()
+                    raise too_large(limit)
                 results.append(_result(result))
         except grpc.aio.AioRpcError as error:
+            if TOO_LARGE.search(error.details() or ""):
+                raise too_large(limit) from None
             raise await self._translate(error.code().name, error.details() or "") from error
         finally:
             # Frees the model when our caller has gone away.
@@ -117,6 +139,16 @@ class Connection:
         if status in ("UNAUTHENTICATED", "PERMISSION_DENIED") or "protocol is restricted" in text:
             message = f"{self.endpoint} refused access ({said}); set the model's `headers` in a config file."
             return BackendError(pb.FAILURE_KIND_UNAUTHORIZED, message)
+        if DEAD_ENGINE.search(text):
+            message = f"The engine of {self.model!r} on {self.endpoint} has died ({said}); see its log, and restart it."
+            return BackendError(pb.FAILURE_KIND_UNREACHABLE, message, retry=True)
+        if UNREAD_SAMPLING in text:
+            return misconfigured(
+                "vLLM could not read the sampling parameters; remove or correct the field of --extra-body "
+                "that Triton's log names."
+            )
+        if status == "RESOURCE_EXHAUSTED" and TOO_LARGE.search(text):
+            return BackendError(pb.FAILURE_KIND_REJECTED, f"A tensor is too large ({said}); lower preprocess.size.")
         if status == "NOT_FOUND" or "unknown model" in text:
             return misconfigured(await self._explain_missing_model())
         if status in ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED"):
@@ -160,7 +192,7 @@ class Connection:
             return f"{self.endpoint} serves no model {wanted}; set triton.version to {' or '.join(versions)}."
         names = ", ".join(sorted({entry.name for entry in ready})) or "none"
         if entries:
-            reason = f" ({scrub(entries[0].reason)})" if entries[0].reason else ""
+            reason = f" ({scrub(entries[0].reason, self._secrets)})" if entries[0].reason else ""
             return f"{self.endpoint} has not loaded {wanted}{reason}; load it, or use a model that is ready: {names}."
         return f"{self.endpoint} serves no model {wanted}; use one that it has: {names}."
 

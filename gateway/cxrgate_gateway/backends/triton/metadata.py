@@ -1,6 +1,5 @@
 """Reads what Triton says about a model: its metadata, its config.pbtxt, and its `description` output."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from tritonclient.utils import triton_to_np_dtype
 from cxrgate_common.strict_yaml import YamlError, load_yaml
 from cxrgate_gateway.backends.triton.connection import Connection
 from cxrgate_gateway.errors import misconfigured
+from cxrgate_gateway.reply_limits import parse_reply
 from cxrgate_gateway.tensors.server import ModelMetadata, Tensor
 
 PARAMETER_PREFIX = "cxrgate."
@@ -73,6 +73,6 @@ async def _ask_description(connection: Connection, config: Any, inputs: Sequence
     else:
         results = [await connection.infer(blanks, DESCRIPTION)]
     try:
-        return {**json.loads(results[0][DESCRIPTION].item())}
-    except (IndexError, TypeError, ValueError):
+        return {**parse_reply(results[0][DESCRIPTION].item())}
+    except (AttributeError, IndexError, TypeError, ValueError):
         raise misconfigured(f"The model's output {DESCRIPTION!r} must be one JSON object of settings.") from None

@@ -15,9 +15,11 @@ from cxrgate_gateway.backends.triton.chat_template import ChatTemplate
 from cxrgate_gateway.backends.triton.connection import Connection
 from cxrgate_gateway.errors import BackendError, misconfigured
 from cxrgate_gateway.replies import strip_echo
+from cxrgate_gateway.reply_limits import parse_reply
 from cxrgate_gateway.tensors.image_model import TensorModel
 from cxrgate_gateway.tensors.server import Array, ModelMetadata, Result
 from cxrgate_gateway.tensors.settings import Settings
+from cxrgate_gateway.thinking import has_thought, warn_if_disobeyed
 
 # The backend's own default of 16 would cut most replies short.
 DEFAULT_MAX_TOKENS = 2048
@@ -70,7 +72,10 @@ class Vlm(TensorModel):
             name: values[None] if self._batched else values for name, values in inputs.items() if name in self._inputs
         }
         results = await self._connection.stream(inputs, ["text_output", *extras])
-        return _read_reply(results, prompt, turns)
+        response = _read_reply(results, prompt, turns)
+        response.call.warnings.extend(self._template.warnings)
+        warn_if_disobeyed(response, generation, has_thought(response))
+        return response
 
 
 def _split_generation(generation: pb.Generation) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -110,14 +115,16 @@ def _read_reply(results: Sequence[Result], prompt: str, turns: Sequence[Turn]) -
     else:
         response.outcome = pb.OUTCOME_ANSWERED if text.strip() else pb.OUTCOME_EMPTY
     response.call.model_version = results[-1].version
-    if counts := pieces("num_input_tokens"):
-        response.call.input_tokens = int(counts[-1])
-    if counts := pieces("num_output_tokens"):
-        response.call.output_tokens = int(sum(counts))
     try:
-        response.logprobs.extend(_position(entry) for piece in pieces("logprobs") for entry in json.loads(piece) or ())
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
-        raise misconfigured("The model's `logprobs` output is not in the vLLM backend's form; see its code.") from None
+        if counts := pieces("num_input_tokens"):
+            response.call.input_tokens = int(counts[-1])
+        if counts := pieces("num_output_tokens"):
+            response.call.output_tokens = sum(map(int, counts))
+        listed = (piece for piece in pieces("logprobs") if piece != b"null")
+        response.logprobs.extend(_position(entry) for piece in listed for entry in parse_reply(piece))
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
+        message = "The model's `logprobs` or token counts are not in the vLLM backend's form; see its code."
+        raise misconfigured(message) from None
     return response
 
 
