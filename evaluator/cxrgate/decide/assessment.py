@@ -73,7 +73,8 @@ class Assessment:
         self.notes: list[str] = []
 
     def results(self, number: int, rule: Rule) -> list[RuleResult]:
-        found = self._evidence([Subject(rule, figure) for figure in self._own.selected_by(rule)])
+        figures, declined_as = self._own.selected_by(rule), self._policy.declined_as
+        found = self._evidence([Subject(rule, figure, declined_as=declined_as) for figure in figures])
         self._vanished = self._vanished_groups(found)
         self.classes |= {each.subject.key.class_name for each in found}
         return [self._result(number, each) for each in [each for each in found if self._is_judged(each)] or found]
@@ -115,7 +116,9 @@ class Assessment:
             found = self._could_change(evidence)
         metric = self._task.metric(evidence.subject.base.metric)
         settings = {name: self._settings.values.get(name) for name in metric.defined_by}
-        return judge(number, evidence, self._allow, found, self._unknown_remarks(evidence), settings)
+        remarks = evidence.declines.remarks(evidence.subject, "The model")
+        remarks += evidence.baseline_declines.remarks(evidence.subject, "The baseline")
+        return judge(number, evidence, self._allow, found, remarks + self._unknown_remarks(evidence), settings)
 
     def _shortcomings(self, evidence: Evidence) -> list[str]:
         subject, allow, worst = evidence.subject, self._allow, evidence.counted_as_worst
@@ -124,10 +127,13 @@ class Assessment:
         # A paired difference covers only the cases that both runs hold.
         lifted = worst and not evidence.paired
         found += shortcomings.of_unpredicted(self._own, "The run", allow, evidence.tallies, counted_as_worst=lifted)
+        uncounted_declines = not (exact or subject.declined_as or subject.statistic(self._own.held))
+        found += shortcomings.of_declines(self._own, "The model", allow) if uncounted_declines else []
         histories = [self._thresholds]
         if (baseline := self._baseline) and subject.rule.is_relative:
             histories.append(baseline.thresholds)
             found += shortcomings.of_run(baseline.figures, "The baseline", allow)
+            found += shortcomings.of_declines(baseline.figures, "The baseline", allow) if uncounted_declines else []
             found += shortcomings.of_unpredicted(baseline.figures, "The baseline", allow, evidence.baseline_tallies)
             if baseline.lacking and not allow.missing_baseline_cases:
                 found.append(
@@ -144,8 +150,9 @@ class Assessment:
             notes, changes = history.of(subject.rule, evidence.thresholds or ())
             self.notes += notes
             found += [] if allow.changed_thresholds else changes
-        if evidence.interval:
-            found += shortcomings.of_evidence(evidence, allow)
+        found += (
+            shortcomings.of_evidence(evidence, allow) if evidence.interval else shortcomings.decline_advice(evidence)
+        )
         return found + self._vanished + self._unexpected + ([] if exact else self._general)
 
     def _statistics(self, evidence: Evidence) -> tuple[Statistic | None, Statistic | None]:

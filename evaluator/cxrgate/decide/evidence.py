@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from cxrgate.decide.declines import Declines, declines_of
 from cxrgate.decide.run_metrics import RunMetrics
 from cxrgate.decide.subject import Subject
 from cxrgate.plurals import counted
@@ -42,6 +43,8 @@ class Evidence:
     earlier: Interval | None = None
     """The baseline's metric, where the difference is not paired."""
     counted_as_worst: bool = False
+    declines: Declines = Declines()  # noqa: RUF009
+    baseline_declines: Declines = Declines()  # noqa: RUF009
 
 
 def gather(subjects: Sequence[Subject], figures: RunMetrics) -> list[Evidence]:
@@ -54,13 +57,14 @@ def gather(subjects: Sequence[Subject], figures: RunMetrics) -> list[Evidence]:
     assert listed is not None
     # A run of store format 1 may have stored an interval by a method that has since been corrected.
     as_stored = subjects[0].rule.threshold is None and not subjects[0].among and figures.keeps_left_out
+    as_stored = as_stored and not (subjects[0].declined_as and figures.held.declined.any())
     fresh = [each for each in subjects if not as_stored or each.figure["high"] is None]
     intervals = statistic.intervals([source for subject in fresh for source in subject.sources(cases)])
     found = []
     for subject, evidence in zip(subjects, stored, strict=True):
         if any(subject is each for each in fresh):
             evidence = replace(evidence, interval=subject.combined(intervals, cases))
-        evidence = _supported(evidence, statistic)
+        evidence = replace(_supported(evidence, statistic), declines=declines_of(subject, figures.held))
         found.append(
             replace(evidence, tallies=_tallies(subject, listed), thresholds=statistic.classes_of(subject.base))
         )
@@ -91,6 +95,7 @@ def against_baseline(own: Sequence[Evidence], pairing: Pairing, baseline: RunMet
                 missing_classes=change.missing_classes,
                 tallies=each.tallies + both,
                 baseline_tallies=_tallies(each.subject, listed) if listed else (),
+                baseline_declines=declines_of(each.subject, baseline.held),
             )
         )
     return found
@@ -107,6 +112,7 @@ def _unpaired(earlier: Evidence | None, later: Evidence) -> Evidence:
         patients=min((count for count in (earlier.patients, later.patients) if count is not None), default=None),
         missing_classes=tuple(sorted({*earlier.missing_classes, *later.missing_classes})),
         baseline_tallies=earlier.tallies,
+        baseline_declines=earlier.declines,
     )
 
 

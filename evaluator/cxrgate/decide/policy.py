@@ -31,7 +31,7 @@ Number = Annotated[float, Field(allow_inf_nan=False)]
 @cache
 def _metrics() -> dict[str, list[Metric]]:
     """What each name means in the installed tasks. A policy is read before its run's task is known."""
-    found = {name: [Metric(name, name)] for name in ("coverage", "agreement")}
+    found = {name: [Metric(name, name)] for name in ("coverage", "agreement", "decline_rate")}
     for task in installed_tasks().usable.values():
         for metric in task.metrics:
             found.setdefault(metric.name, []).append(metric)
@@ -163,6 +163,7 @@ class _Document(_Strict):
     allow: Allowances = Allowances()
     expect: dict[str, str | list[str]] = {}
     missing: Literal["left_out", "worst"] = "left_out"
+    declined: Literal["negative", "positive", "wrong"] | None = None
     require: Annotated[tuple[Rule, ...], Field(min_length=1)]
 
 
@@ -177,6 +178,8 @@ class Policy:
     missing_as_worst: bool
     expected: Mapping[str, str | list[str]]
     """Settings that the run must have."""
+    declined_as: Literal["negative", "positive", "wrong"] | None = None
+    """None leaves a declined case without a result."""
 
 
 def load_policy(policy: str | Path | Mapping[str, Any]) -> Policy:
@@ -210,6 +213,7 @@ def load_policy(policy: str | Path | Mapping[str, Any]) -> Policy:
         document.allow,
         document.missing == "worst",
         document.expect,
+        document.declined,
     )
 
 

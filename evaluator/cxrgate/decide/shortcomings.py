@@ -59,8 +59,13 @@ def of_unpredicted(
 def of_evidence(evidence: Evidence, allow: Allowances) -> list[str]:
     found = []
     if evidence.subject.key.metric != "coverage" and not evidence.counted_as_worst:
-        found = _coverage("Its coverage is", evidence.coverage, allow) or _each("Of the", evidence.tallies, allow)
+        # Coverage stays what the model itself scored, while the tallies take in the declines that were counted.
+        if not (evidence.declines.counted or evidence.baseline_declines.counted):
+            found = _coverage("Its coverage is", evidence.coverage, allow)
+        found = found or _each("Of the", evidence.tallies, allow)
     found = found or _each("In the baseline, of the", evidence.baseline_tallies, allow)
+    if found:
+        found += decline_advice(evidence)
     if evidence.missing_classes and not allow.missing_classes:
         found.append(f"The mean lacks {', '.join(evidence.missing_classes)} (allow: missing_classes).")
     if evidence.patients is not None and evidence.patients < allow.patients_at_least:
@@ -69,6 +74,22 @@ def of_evidence(evidence: Evidence, allow: Allowances) -> list[str]:
             f"and the policy needs {allow.patients_at_least} (allow: patients_at_least)."
         )
     return found
+
+
+def decline_advice(evidence: Evidence) -> list[str]:
+    own = [] if evidence.counted_as_worst else evidence.declines.advice(evidence.subject, "The model")
+    return own + evidence.baseline_declines.advice(evidence.subject, "The baseline")
+
+
+def of_declines(figures: RunMetrics, subject: str, allow: Allowances) -> list[str]:
+    """For a metric that has no result for each case, such as latency, which a quick decline flatters."""
+    declined = figures.held.declined
+    if not declined.any() or 1 - declined.mean() >= allow.coverage_at_least - 1e-12:
+        return []
+    return [
+        f"{subject} declined {declined.sum():,} of its {len(declined):,} cases, and the policy does not say how "
+        "declines count (declined: negative, positive or wrong; or allow: coverage_at_least)."
+    ]
 
 
 def _each(opening: str, tallies: Sequence[Tally], allow: Allowances) -> list[str]:

@@ -9,7 +9,7 @@ from cxrgate.decide.policy import Rule
 from cxrgate.stats.cases import UNKNOWN, Cases, MetricKey
 from cxrgate.stats.estimate import Interval, gap, unpaired_difference
 from cxrgate.stats.results import RunStatistics
-from cxrgate.stats.statistic import Statistic
+from cxrgate.stats.statistic import DeclinedAs, Statistic
 from cxrgate.store import Row
 
 
@@ -26,6 +26,7 @@ class Subject:
     rule: Rule
     figure: Row
     among: Positives | None = None
+    declined_as: DeclinedAs | None = None
 
     @cached_property
     def key(self) -> MetricKey:
@@ -49,7 +50,7 @@ class Subject:
 
     def statistic(self, statistics: RunStatistics) -> Statistic | None:
         """None for a metric that only SQL computes, such as latency."""
-        found = statistics.covering(self.base)
+        found = statistics.covering(self.base, self.declined_as)
         found = found and found.at(self.rule.fixed_threshold, self.rule.prevalence)
         return found.on_positives(self.among.structure) if found and self.among else found
 
@@ -65,7 +66,8 @@ class Subject:
         defined = [interval for source in self.sources(cases) if (interval := intervals.get(source))]
         if self.key.is_gap:
             # The view also leaves a gap undefined between means over different classes.
-            return gap(defined) if len(defined) > 1 and self.figure["value"] is not None else None
+            alike = self.key.class_name is not None or self.figure["value"] is not None
+            return gap(defined) if len(defined) > 1 and alike else None
         if self.reference:
             return unpaired_difference(defined[1], defined[0]) if len(defined) > 1 else None
         return next(iter(defined), None)

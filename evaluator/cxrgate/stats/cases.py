@@ -84,8 +84,7 @@ class ClassColumn:
     def take(self, rows: Indices) -> "ClassColumn":
         if len(rows) == len(self.labelled):
             return self
-        scores = replace(self.scores, positive=self.scores.positive[rows], scores=self.scores.scores[rows])
-        return replace(self, labelled=self.labelled[rows], scores=scores)
+        return replace(self, labelled=self.labelled[rows], scores=self.scores.take(rows))
 
     def at(self, threshold: float | None, prevalence: float | None = None) -> "ClassColumn":
         """What is None stays as it is."""
@@ -207,6 +206,26 @@ class Cases:
             found[row["class"]] = np.full(len(self), -1, np.int8)
             found[row["class"]][row["rows"]] = row["labels"]
         return found
+
+    def declined(self, run: str) -> Mask:
+        query = f"SELECT row FROM declines JOIN ({self._numbered}) USING (case_id) WHERE run = $of"
+        found = np.zeros(len(self), np.bool_)
+        found[self._columns(query, of=run)["row"]] = True
+        return found
+
+    def decline_flags(self, run: str) -> Floats | None:
+        """The column of the view `case_declines`, with NaN for NULL. None for a run that the view lacks."""
+        query = f"SELECT row, declined FROM case_declines JOIN ({self._numbered}) USING (case_id) WHERE run = $of"
+        found, flags = self._columns(query, of=run), np.full(len(self), np.nan)
+        flags[found["row"]] = np.ma.filled(found["declined"].astype(np.float64), np.nan)
+        return flags if len(found["row"]) else None
+
+    def other_scores(self, run: str) -> dict[str, Floats]:
+        """For each class, a declined study's highest score on its other images. NaN where there is none."""
+        query = "SELECT class, position FROM stored_classes WHERE run = ? AND position IS NOT NULL"
+        positions = {row["class"]: row["position"] for row in fetch(self._connection, query, [run])}
+        items = self._list_items(run, "stored_declines", "other_scores", [*positions.values()], np.float64(np.nan))
+        return dict(zip(positions, items, strict=True))
 
     def task_of(self, run: str) -> str:
         return str(fetch(self._connection, "SELECT task FROM stored_runs WHERE run = ?", [run])[0]["task"])

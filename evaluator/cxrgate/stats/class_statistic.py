@@ -23,7 +23,7 @@ from cxrgate.stats.classification import MEANS, PROPORTIONS, ClassScores, bootst
 from cxrgate.stats.estimate import Interval, difference, mean_of
 from cxrgate.stats.paired import FEWEST_EQUAL_RESULTS, Difference, are_continuous, are_equal, share
 from cxrgate.stats.resampling import Floats, Indices, Mask
-from cxrgate.stats.statistic import Scenario, Statistic, Stratum, Support
+from cxrgate.stats.statistic import DeclinedAs, Scenario, Statistic, Stratum, Support
 from cxrgate_common.labels import label_key
 
 _PAIRED = (*BOOTSTRAPPED, *PROPORTIONS)
@@ -53,6 +53,18 @@ class ClassStatistic(Statistic):
 
     def with_operating_points(self, classes: Mapping[str, tuple[float, float | None]]) -> Self:
         return replace(self, classes=[column.at(*classes[column.name]) for column in self.classes])
+
+    def counting_declines(self, declined: Mask, declined_as: DeclinedAs) -> Self:
+        # A declined image that counts as negative does not take back a finding on the study's other images.
+        others = self.cases.other_scores(self.run) if declined_as == "negative" else {}
+        classes = []
+        for column in self.classes:
+            own, other = column.scores, others.get(column.name, np.nan)
+            lacking = declined & column.labelled & ~own.counted
+            calls = ~own.positive if declined_as == "wrong" else declined_as == "positive"
+            scores = np.where(lacking, np.fmax(calls, other), own.scores)
+            classes.append(replace(column, scores=replace(own, scores=scores, assigned=lacking & np.isnan(other))))
+        return replace(self, classes=classes)
 
     def classes_of(self, key: MetricKey) -> dict[str, float]:
         return {column.name: column.scores.threshold for column in members(key, self.classes)}

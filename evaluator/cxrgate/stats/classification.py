@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +31,8 @@ class ClassScores:
     """NaN for a case that does not count: its label is unknown or it has no score."""
     threshold: float = 0.5
     deployment_prevalence: float | None = None
+    assigned: Mask | None = None
+    """The cases whose 0 or 1 is not the model's score, but a call that a policy gave to its decline."""
 
     @property
     def counted(self) -> Mask:
@@ -38,7 +40,12 @@ class ClassScores:
 
     @property
     def called(self) -> Mask:
-        return self.scores >= self.threshold
+        called = self.scores >= self.threshold
+        return called if self.assigned is None else np.where(self.assigned, self.scores == 1, called)
+
+    def take(self, rows: Indices) -> "ClassScores":
+        assigned = None if self.assigned is None else self.assigned[rows]
+        return replace(self, positive=self.positive[rows], scores=self.scores[rows], assigned=assigned)
 
 
 def bootstrap(
@@ -105,7 +112,8 @@ class _ClassTotals:
         positive, called, values = scores.positive[counted], scores.called[counted], scores.scores[counted]
         patients = patients[counted]
         self._ranking = Ranking(positive, values, patients, count) if positive.any() else None
-        ece_terms, self._ece_noise = calibration_terms(positive, values, patients)
+        assigned = None if scores.assigned is None else scores.assigned[counted]
+        ece_terms, self._ece_noise = calibration_terms(positive, values, patients, assigned)
         terms = np.array([ece_terms, (values - positive) ** 2, np.ones(len(values))])
         totals = np.array([np.bincount(patients, row, count) for row in terms])
         cells = positive & called, positive & ~called, ~positive & called

@@ -15,7 +15,7 @@ from cxrgate.stats.means import Sample, mean_difference, mean_interval
 from cxrgate.stats.paired import FEWEST_EQUAL_RESULTS, Difference, are_continuous, are_equal, share
 from cxrgate.stats.resampling import Indices, Mask
 from cxrgate.stats.significance import wilcoxon
-from cxrgate.stats.statistic import Scenario, Statistic, Stratum, Support, strata_by_label
+from cxrgate.stats.statistic import DeclinedAs, Scenario, Statistic, Stratum, Support, strata_by_label
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,16 @@ class MeanStatistic(Statistic):
     def strata(self, key: MetricKey) -> Iterator[Stratum]:
         figure = self.values[key.whole]
         return strata_by_label(key, figure.applies, ~np.isnan(figure.values), self.labels())
+
+    def counting_declines(self, declined: Mask, declined_as: DeclinedAs) -> Self:
+        """A mean has no negative or positive result, and a wrong one only where its scale has an end."""
+        values = dict(self.values)
+        for key, figure in self.values.items():
+            if declined_as == "wrong" and not ((figure.values < 0) | (figure.values > figure.ceilings)).any():
+                worst = 0 if figure.better == "higher" else figure.ceilings
+                lacking = declined & figure.applies & np.isnan(figure.values)
+                values[key] = replace(figure, values=np.where(lacking, worst, figure.values))
+        return replace(self, values=values)
 
     def structures(self, key: MetricKey) -> list[str | None]:
         if not self.values[key.whole].must_hold_on_positives:

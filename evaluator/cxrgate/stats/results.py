@@ -2,11 +2,12 @@
 
 import inspect
 import logging
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from cxrgate.stats.cases import Cases, MetricKey
-from cxrgate.stats.statistic import Statistic
+from cxrgate.stats.resampling import Mask
+from cxrgate.stats.statistic import DeclinedAs, Statistic
 from cxrgate_common.plugins import load_group
 
 log = logging.getLogger(__name__)
@@ -32,11 +33,21 @@ def _checked(name: str, kind: Any) -> type[Statistic]:
 
 class RunStatistics:
     def __init__(self, cases: Cases, run: str) -> None:
-        self.cases = cases
+        self.cases, self._run = cases, run
         self.all = [statistic for kind in _installed() if (statistic := kind.read(cases, run))]
+        self._counting: dict[tuple[type[Statistic], DeclinedAs], Statistic] = {}
 
-    def covering(self, key: MetricKey) -> Statistic | None:
-        return next((statistic for statistic in self.all if statistic.covers(key)), None)
+    @cached_property
+    def declined(self) -> Mask:
+        return self.cases.declined(self._run)
+
+    def covering(self, key: MetricKey, declined_as: DeclinedAs | None = None) -> Statistic | None:
+        found = next((statistic for statistic in self.all if statistic.covers(key)), None)
+        if found is None or declined_as is None or not self.declined.any():
+            return found
+        if (kind := (type(found), declined_as)) not in self._counting:
+            self._counting[kind] = found.counting_declines(self.declined, declined_as)
+        return self._counting[kind]
 
     def like(self, other: Statistic) -> Statistic | None:
         """This run's statistic of the same kind as another run's."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,9 @@ from cxrgate.stats.cases import Cases, MetricKey, Subgroup
 from cxrgate.stats.estimate import Interval
 from cxrgate.stats.paired import Difference
 from cxrgate.stats.resampling import Floats, Indices, Mask
+
+DeclinedAs = Literal["negative", "positive", "wrong"]
+"""What a policy may count a decline as."""
 
 
 class Support(NamedTuple):
@@ -131,6 +134,10 @@ class Statistic(ABC):
 
     def at(self, threshold: float | None, prevalence: float | None = None) -> Self:
         """At another operating point. What is None stays as it is."""
+        return self
+
+    def counting_declines(self, declined: Mask, declined_as: DeclinedAs) -> Self:
+        """With a result for each declined case that lacks one. Any that is left without stays a gate's shortcoming."""
         return self
 
     def classes_of(self, key: MetricKey) -> dict[str, float]:

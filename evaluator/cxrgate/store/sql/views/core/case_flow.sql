@@ -43,14 +43,15 @@ FROM (
                     WHEN NOT labelled THEN 'unlabelled'
                     WHEN NOT held THEN 'unpredicted'
                     WHEN status = 'failed' THEN 'failed'
+                    WHEN status = 'completed' AND scored IS NOT true AND (declined OR reason IS NOT NULL) THEN 'declined'
                     WHEN status = 'completed' AND scored IS NOT false THEN 'scored'
-                    WHEN status = 'completed' AND declined THEN 'declined'
                 END AS fate
             FROM (
                 SELECT run, case_id, status, held, hash(coalesce('patient ' || patient, 'case ' || case_id)) AS cluster
                 FROM listed_cases
             ) AS listed
             LEFT JOIN case_labels USING (run, case_id)
+            LEFT JOIN stored_declines USING (run, case_id)
         ) AS fates
         GROUP BY run, class
     ) AS counted USING (run)
