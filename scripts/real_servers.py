@@ -1,6 +1,7 @@
 """Installs and starts real model servers on a CPU, on loopback: Triton, and a VLM behind `transformers serve`.
 
-Both live in one virtual environment under .tools/. Every command first installs what it lacks.
+Both live in one virtual environment under .tools/. Every command first installs what it lacks. `install` also gives
+KServe, MLServer and LitServe an environment each, in which the tests run tests/support/frameworks.
 """
 
 import argparse
@@ -31,6 +32,11 @@ TRITON_WHEEL = "nvidia-pytriton==0.7.0"
 TRITON_PYTHONS = ("3.11", "3.12")
 # onnx is for the tests, which make their own model files.
 PACKAGES = ("torch==2.13.0", "transformers[serving]", "onnx")
+FRAMEWORKS = {
+    "kserve": ("kserve==0.21.*",),
+    "mlserver": ("mlserver==1.7.*",),
+    "litserve": ("litserve==0.2.*", "numpy", "pillow", "pydicom", "python-multipart"),
+}
 ZERO_SHOT_CHECKPOINT = "google/siglip-base-patch16-224"
 VLM_CHECKPOINT = "HuggingFaceTB/SmolVLM-256M-Instruct"
 NO_TELEMETRY = {"HF_HUB_DISABLE_TELEMETRY": "1", "ORT_DISABLE_TELEMETRY": "1"}
@@ -73,6 +79,17 @@ def install_packages() -> None:
         TRITON / "python_backend_stubs" / PYTHON_VERSION / "triton_python_backend_stub", TRITON / "backends/python"
     )
     stamp.write_text(wanted)
+
+
+def install_frameworks() -> None:
+    uv = (sys.executable, "-m", "uv")
+    for name, packages in FRAMEWORKS.items():
+        venv, wanted = TOOLS / name, "\n".join([sys.base_prefix, *packages])
+        stamp = venv / "installed"
+        if not stamp.exists() or stamp.read_text() != wanted:
+            run(f"make an environment for {name}", *uv, "venv", "--allow-existing", "--python", sys.executable, venv)
+            run(f"install {name}", *uv, "pip", "install", "--python", venv / "bin" / "python", *packages)
+            stamp.write_text(wanted)
 
 
 def download(checkpoint: str) -> Path:
@@ -148,7 +165,7 @@ def start_vlm(port: int) -> NoReturn:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("install", help="install both servers and download their models")
+    commands.add_parser("install", help="install every server and download their models")
     triton = commands.add_parser("triton", help="serve triton_models/ over gRPC; other flags go to tritonserver")
     triton.add_argument("--port", type=int, default=8001)
     triton.add_argument("--repository", type=Path, default=MODELS)
@@ -162,6 +179,8 @@ def main() -> None:
     TOOLS.mkdir(exist_ok=True)
     with (TOOLS / "servers.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        if arguments.command == "install":
+            install_frameworks()
         install_packages()
         if arguments.command != "triton":
             install_vlm()

@@ -67,10 +67,10 @@ def test_the_least_config_listens_on_loopback_and_serves_the_entrys_name(tmp_pat
             "provider, which is only for an HTTP endpoint.",
         ),
         (model("backend: rest"), "models.m.backend names no usable backend; the installed backends are litellm ("),
-        (model("backend: triton"), "models.m.endpoint must start with triton:// or tritons:// for this backend"),
+        (model("backend: triton"), "models.m.endpoint must start with triton:// or tritons:// or"),
         (model("backend: litellm"), "models.m.provider is missing"),
         (model("backend: openai, provider: azure"), "provider is not for backend: openai"),
-        ("models:\n  m: {endpoint: 'ftp://h'}\n", "openai (http://, https://), triton (triton://, tritons://)"),
+        ("models:\n  m: {endpoint: 'ftp://h'}\n", "triton (triton://, tritons://, triton+http://, triton+https://)"),
         ("models: !!python/object/apply:os.getcwd []\n", "is not valid YAML"),
     ],
 )

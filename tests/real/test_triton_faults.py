@@ -74,7 +74,7 @@ async def test_an_unknown_model_s_message_lists_those_served(backend):
 )
 async def test_a_wrong_tensor_is_a_misconfiguration_and_not_retried(server, inputs):
     connection = Connection(TritonConfig(endpoint=server.endpoint, model="fragile"))
-    error = await failure(connection.infer(inputs, "out"), "MISCONFIGURED", "Triton refused the request")
+    error = await failure(connection.infer(inputs, "out"), "MISCONFIGURED", "The server refused the request")
     await connection.aclose()
     assert not error.retry
 

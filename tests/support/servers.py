@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -39,9 +40,33 @@ def listens(port):
 @contextmanager
 def _serve(command, port, flags, log, environment):
     require(ROOT / ".tools" / "smolvlm", "run `python scripts/real_servers.py install`")
+    arguments = [sys.executable, ROOT / "scripts" / "real_servers.py", command, "--port", str(port), *flags]
+    with _running(command, arguments, lambda: listens(port), log, environment) as process:
+        yield process
+
+
+@contextmanager
+def serve_framework(name, log, *, ports=1, ready_path="/v2/models/broken/ready"):
+    """Runs support/frameworks/on_NAME.py in the framework's own environment, and gives its ports, HTTP's first."""
+    require(ROOT / ".tools" / name / "installed", "run `python scripts/real_servers.py install`")
+    numbers = [free_port() for _ in range(ports)]
+    program = Path(__file__).parent / "frameworks" / f"on_{name}.py"
+
+    def is_ready():
+        url = f"http://127.0.0.1:{numbers[0]}{ready_path}"
+        return all(map(listens, numbers)) and httpx.get(url, trust_env=False, timeout=START_SECONDS).is_success
+
+    arguments = [ROOT / ".tools" / name / "bin" / "python", program, *map(str, numbers)]
+    with _running(name, arguments, is_ready, log, {"PYTHONPATH": ""}, folder=log.parent):
+        yield numbers
+
+
+@contextmanager
+def _running(name, arguments, is_ready, log, environment, folder=None):
     with log.open("w") as output:
         process = subprocess.Popen(
-            [sys.executable, ROOT / "scripts" / "real_servers.py", command, "--port", str(port), *flags],
+            arguments,
+            cwd=folder,
             stdout=output,
             stderr=subprocess.STDOUT,
             env=os.environ | environment,
@@ -49,9 +74,9 @@ def _serve(command, port, flags, log, environment):
         )
     try:
         deadline = time.monotonic() + START_SECONDS
-        while not listens(port):
+        while not is_ready():
             if process.poll() is not None or time.monotonic() > deadline:
-                pytest.fail(f"The {command} server did not start:\n{log.read_text()[-4000:]}")
+                pytest.fail(f"The {name} server did not start:\n{log.read_text()[-4000:]}")
             time.sleep(0.1)
         yield process
     finally:

@@ -92,6 +92,7 @@ class TensorBackend(Backend[Config], TensorServer):
         metadata = await self.metadata()
         settings = Settings(self._section, self._options, self._preprocess, metadata.declared)
         model = await self._make_model(metadata, settings)
+        version = metadata.version or model.probed_version
         identity = [
             pb.Setting(name=name, value=value, source=pb.SETTING_SOURCE_CONFIG)
             for name, value in (("endpoint", self.config.public_endpoint), ("model", self.config.model))
@@ -99,10 +100,10 @@ class TensorBackend(Backend[Config], TensorServer):
         description = pb.Model(
             capabilities=[model.capability],
             labels=model.labels,
-            version=self._shown_version(metadata.version, settings),
+            version=self._shown_version(version, settings),
             settings=[*identity, *settings.recorded.values()],
         )
-        return _DiscoveredModel(description, model, metadata.version)
+        return _DiscoveredModel(description, model, version)
 
     async def _make_model(self, metadata: ModelMetadata, settings: Settings) -> TensorModel:
         """A subclass extends this if its server has further kinds of model."""

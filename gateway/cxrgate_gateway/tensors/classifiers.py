@@ -89,7 +89,8 @@ class ZeroShotClassifier(ImageModel):
 
     async def discover_output(self) -> None:
         gives_probabilities = self._settings.given("activation") == "none"
-        probes = [] if gives_probabilities else await self._probe(self._names(PROBE_FINDINGS))
+        needs_no_probe = gives_probabilities and self._metadata.version
+        probes = [] if needs_no_probe else await self._probe(self._names(PROBE_FINDINGS))
         self._activation = self._choose_activation([self._vector(output, len(PROBE_FINDINGS)) for _, output in probes])
         if self._activation == "softmax":
             raise misconfigured(

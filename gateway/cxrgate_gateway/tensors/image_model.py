@@ -41,6 +41,8 @@ class TensorModel(ModelCalls):
 
     capability: pb.Capability.ValueType
     labels: Sequence[str] = ()
+    # The version that answered the test pictures.
+    probed_version = ""
 
 
 class ImageModel(TensorModel):
@@ -98,7 +100,9 @@ class ImageModel(TensorModel):
         for picture in synthetic_pictures():
             inputs = self._batch_of_one({self._input.tensor.name: self._input.make(picture), **other_inputs})
             try:
-                answers.append((inputs, (await self._send(inputs))[self._output.name]))
+                result = await self._send(inputs)
+                answers.append((inputs, result[self._output.name]))
+                self.probed_version = result.version
             except BackendError as error:
                 if error.overloaded or error.kind != pb.FAILURE_KIND_RETRIES_EXHAUSTED:
                     raise

@@ -40,6 +40,7 @@ class Tensor:
 class ModelMetadata:
     """What a server says about a model."""
 
+    # Empty when the server names a version only in its responses, or never.
     version: str
     inputs: list[Tensor]
     outputs: list[Tensor]

@@ -1,4 +1,4 @@
-"""Calls to one model on one Triton server, with Triton's errors turned into the gateway's."""
+"""Calls to one model over the Open Inference Protocol's gRPC API, with its errors turned into the gateway's."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import grpc
+import numpy as np
 from tritonclient.grpc import InferInput, InferRequestedOutput
 from tritonclient.grpc.aio import InferenceServerClient
-from tritonclient.utils import InferenceServerException, np_to_triton_dtype
+from tritonclient.utils import InferenceServerException, np_to_triton_dtype, triton_to_np_dtype
 
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.triton.config import TritonConfig
@@ -84,11 +85,16 @@ class Connection:
         for name in vars(self).keys() & {"_client", "_stream_client"}:
             await getattr(self, name).close()
 
-    async def metadata_and_config(self) -> tuple[Any, Any]:
+    async def metadata_and_config(self) -> tuple[Any, Any | None]:
+        """The config is None on a server that is not Triton."""
         options = {"headers": self._headers, "client_timeout": METADATA_SECONDS}
         metadata = await self._call(self._client.get_model_metadata(self.model, self._version, **options))
-        response = await self._call(self._client.get_model_config(self.model, self._version, **options))
-        return metadata, response.config
+        try:
+            return metadata, (await self._client.get_model_config(self.model, self._version, **options)).config
+        except InferenceServerException as error:
+            if _status(error) == "UNIMPLEMENTED":
+                return metadata, None
+            raise await self._translate(_status(error), error.message()) from error
 
     async def infer(self, inputs: Mapping[str, Array], output: str, *, classes: int = 0) -> Result:
         outputs = [InferRequestedOutput(output, class_count=classes)]
@@ -107,7 +113,8 @@ class Connection:
             }
 
         responses = self._stream_client.stream_infer(requests(), headers=self._headers)
-        results, size, limit = [], 0, reply_limit("logprobs" in outputs)
+        results: list[Result] = []
+        size, limit = 0, reply_limit("logprobs" in outputs)
         try:
             async for result, error in responses:
                 if error is not None:
@@ -132,7 +139,7 @@ class Connection:
         try:
             return await call
         except InferenceServerException as error:
-            raise await self._translate(str(error.status()).removeprefix("StatusCode."), error.message()) from error
+            raise await self._translate(_status(error), error.message()) from error
 
     async def _translate(self, status: str, text: str) -> BackendError:
         said = scrub(text, self._secrets).strip().rstrip(".")
@@ -153,8 +160,8 @@ class Connection:
             return misconfigured(await self._explain_missing_model())
         if status in ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED"):
             return await self._overloaded_or_down(said)
-        if status == "INVALID_ARGUMENT":
-            return misconfigured(f"Triton refused the request ({said}); check the model's `triton` settings.")
+        if status in ("INVALID_ARGUMENT", "FAILED_PRECONDITION"):
+            return misconfigured(f"The server refused the request ({said}); check the model's `triton` settings.")
         if status == "UNIMPLEMENTED":
             return misconfigured(f"{self.endpoint} cannot run {self.model!r}: {said}.")
         message = f"The model {self.model!r} failed: {said}."
@@ -177,7 +184,7 @@ class Connection:
         if not ready:
             message = f"{self.model!r} is not ready on {self.endpoint} ({said}); load it, or see Triton's log."
             return BackendError(pb.FAILURE_KIND_UNREACHABLE, message, retry=True)
-        message = f"Triton is overloaded ({said}); lower --concurrency, or lengthen the model's queue."
+        message = f"The server is overloaded ({said}); lower --concurrency, or lengthen the model's queue."
         return BackendError(pb.FAILURE_KIND_RETRIES_EXHAUSTED, message, retry=True, overloaded=True)
 
     async def _explain_missing_model(self) -> str:
@@ -188,7 +195,9 @@ class Connection:
             return f"{self.endpoint} serves no model {wanted}; check the name."
         ready = [entry for entry in index.models if entry.state == "READY"]
         entries = [entry for entry in index.models if entry.name == self.model]
-        if versions := sorted((entry.version for entry in ready if entry.name == self.model), key=int):
+        if versions := sorted(
+            (entry.version for entry in ready if entry.version and entry.name == self.model), key=_in_order
+        ):
             return f"{self.endpoint} serves no model {wanted}; set triton.version to {' or '.join(versions)}."
         names = ", ".join(sorted({entry.name for entry in ready})) or "none"
         if entries:
@@ -197,15 +206,30 @@ class Connection:
         return f"{self.endpoint} serves no model {wanted}; use one that it has: {names}."
 
 
+def _status(error: Any) -> str:
+    return str(error.status()).removeprefix("StatusCode.")
+
+
+def _in_order(version: str) -> tuple[int, str]:
+    return len(version), version
+
+
+def _values(result: Any, tensor: Any) -> Array:
+    """Triton always sends raw bytes. Other servers may fill a typed field, which Triton's client does not read."""
+    filled = tensor.contents.ListFields()
+    if not filled:
+        values: Array = result.as_numpy(tensor.name)
+        return values
+    return np.array(list(filled[0][1]), triton_to_np_dtype(tensor.datatype)).reshape(tensor.shape)
+
+
 def _result(result: Any) -> Result:
     response = result.get_response()
     try:
-        return Result(
-            {tensor.name: result.as_numpy(tensor.name) for tensor in response.outputs}, response.model_version
-        )
-    except ValueError:
+        return Result({tensor.name: _values(result, tensor) for tensor in response.outputs}, response.model_version)
+    except (ValueError, OverflowError):
         raise misconfigured(
-            "Triton sent an empty or malformed tensor; its Python backend does that under numpy 2, "
+            "The server sent an empty or malformed tensor; Triton's Python backend does that under numpy 2, "
             "so install numpy<2 on the server."
         ) from None
 
