@@ -14,8 +14,8 @@ import pytest
 from cxrgate.errors import InputError
 from cxrgate.options import RunOptions, build
 from cxrgate.plugin import Command, Metric, Option, Task, TaskOptions
+from cxrgate.task.class_option import as_classes
 from cxrgate.task.registry import _checked
-from cxrgate.tasks.classify.options import _classes
 from support.servers import ROOT
 
 TASK = """
@@ -127,11 +127,11 @@ def test_python_values_become_what_the_command_line_gives():
     @dataclass(frozen=True, kw_only=True)
     class Options:
         margin: Annotated[float, Option("")]
-        classes: Annotated[object, Option("", convert=_classes)]
+        classes: Annotated[object, Option("", convert=as_classes)]
 
     for names in np.array(["Edema", "Mass"]), dict.fromkeys(["Edema", "Mass"]).keys(), iter(["Edema", "Mass"]):
         options = build(Options, {"margin": 5, "classes": names})
-        assert (repr(options.margin), options.classes) == ("5.0", _classes("Edema,Mass"))
+        assert (repr(options.margin), options.classes) == ("5.0", as_classes("Edema,Mass"))
     options = build(RunOptions, {"limit": np.int64(3), "fresh": 1, "group_by": (name for name in "ab")})
     assert (repr(options.limit), repr(options.fresh), options.group_by) == ("3", "True", ("a", "b"))
 
