@@ -87,7 +87,7 @@ class Results:
 
     @taking(options=CheckOptions)
     def check(self, model: Model, options: CheckOptions) -> DuckDBPyRelation:
-        """A row for each check of an endpoint: its result, what was seen, and any fix. Nothing is stored."""
+        """A row for each check of an endpoint: its result, what was seen, and any fix. The database is not touched."""
         rows = [dataclasses.asdict(finding) for finding in check_model(model, options)]
         return _memory().from_arrow(pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(rows[0], pa.string()))))
 

@@ -30,7 +30,7 @@ def check_model(model: Model, options: CheckOptions) -> list[CheckResult]:
     vendor = None
     if options.scores:
         beside = options.scores.parent if isinstance(options.scores, Path) else Path()
-        vendor = VendorScores(options.scores, options.images or str(beside), options.tolerance)
+        vendor = VendorScores(options.scores, options.images or str(beside), options.tolerance, model.gateway)
     with connected(model) as client:
         return background.wait_for(_check(client, model.name, generation_message(options.generation), vendor))
 

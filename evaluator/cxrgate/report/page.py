@@ -35,7 +35,7 @@ _SQL = Path(__file__).parent / "sql"
 _RUN_COLUMNS = {
     **dict.fromkeys(("run", "task", "status", "origin", "parent", "policy_sha256"), "Safe"),
     **dict.fromkeys(("planned", "completed", "failed", "excluded", "total_cases", "coverage"), "Safe"),
-    **dict.fromkeys(("notes", "settings", "model_settings", "assumed"), "Generated text"),
+    **dict.fromkeys(("notes", "settings", "model_settings", "assumed", "confirmed"), "Generated text"),
     **dict.fromkeys(("model", "model_version"), "Model name"),
     "tags": "Free text",
 }

@@ -204,6 +204,7 @@ class Ledger(Generic[CaseT]):
             "subgroups": sorted({*stored["subgroups"], *row["subgroups"]}),
             "recipe": row["recipe"] | {"reporting_changed_at": changed_at},
             "notes": row["notes"],
+            "assumed": row["assumed"],
         }
 
     def refusal(self, what_differs: str) -> InputError:

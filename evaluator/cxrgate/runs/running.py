@@ -13,6 +13,7 @@ from cxrgate import client
 from cxrgate.client import background
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.options import Model, RunOptions
+from cxrgate.runs.confirmation import guessed, note_confirmation
 from cxrgate.runs.identity import differences
 from cxrgate.runs.ledger import Ledger, new_run_row, now, of_case, open_ledger, write_in_batches
 from cxrgate.runs.legacy import stored_reading
@@ -90,6 +91,7 @@ def run_benchmark(
             benchmark = stored_reading(benchmark, read_legacy, lambda each: _row(each, options, columns), options)
         plan, row = _planned_row(benchmark, options, columns)
         row["recipe"]["model"] = _model_recipe(model)
+        note_confirmation(row, described, model.gateway)
         if probe:
             row |= _probe_columns(probe, row)
         elif row["assumed"]:
@@ -218,7 +220,7 @@ def _model_columns(described: pb.Model, name: str) -> Row:
         "model": name,
         "model_version": described.version or None,
         "model_settings": {setting.name: setting.value for setting in described.settings},
-        "assumed": [setting.name for setting in described.settings if setting.source == pb.SETTING_SOURCE_ASSUMED],
+        "assumed": guessed(described),
     }
 
 

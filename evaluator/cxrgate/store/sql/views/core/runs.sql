@@ -14,7 +14,8 @@ SELECT
     total_cases,
     coalesce(left_out.excluded, 0) AS excluded,
     unpredicted, sample_limit, tags, notes, origin, parent, probe, model_version, settings, model_settings, assumed,
-    data_sha256, policy_sha256, software, started_at, finished_at
+    data_sha256, policy_sha256, software, started_at, finished_at,
+    coalesce((recipe -> '$.confirmed')::VARCHAR[], []) AS confirmed
 FROM stored_runs
 LEFT JOIN (SELECT run, count(*) AS planned FROM stored_cases GROUP BY run) AS plan USING (run)
 LEFT JOIN (
