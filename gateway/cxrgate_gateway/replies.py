@@ -8,7 +8,8 @@ from cxrgate_gateway.backends.base import Turn
 # A reply can start with a shorter prompt by chance.
 _SHORTEST_PROMPT = 16
 _TAG = r"<(?!/?think|unused)[^<>\s]{1,40}>|\[/?INST\]"
-_TEMPLATE = re.compile(rf"{_TAG}|\b(?:system|user|human|assistant|model|question|prompt)\b|\W", re.IGNORECASE)
+_ROLE = r"\b(?:system|user|human|assistant|model|question|prompt)\b"
+_ONLY_TEMPLATE = re.compile(rf"(?:{_TAG}|{_ROLE}|\W)*+", re.IGNORECASE)
 _ASSISTANT_HEADER = re.compile(
     rf"(?:\s|{_TAG})*+(?P<role>(?:assistant|model)(?::|(?=\n|<|$)))?(?:\s|{_TAG})*+",
     re.IGNORECASE,
@@ -39,11 +40,11 @@ def _ignoring_white_space(prompt: str) -> re.Pattern[str]:
 def _only_history(head: str, turns: Sequence[Turn]) -> bool:
     # An answer that is followed by the question can equal an earlier answer, but an echo starts with the first turn.
     for turn in turns[:-1]:
-        if not _TEMPLATE.sub("", head):
+        if _ONLY_TEMPLATE.fullmatch(head):
             return True
         found = _ignoring_white_space(turn.text).search(head)
-        if found and not _TEMPLATE.sub("", head[: found.start()]):
+        if found and _ONLY_TEMPLATE.fullmatch(head[: found.start()]):
             head = head[found.end() :]
         elif turn.role != "system":
             return False
-    return not _TEMPLATE.sub("", head)
+    return bool(_ONLY_TEMPLATE.fullmatch(head))

@@ -84,8 +84,10 @@ class _Secrets:
 
     def __init__(self, secrets: tuple[str, ...]) -> None:
         self._shortest = min(map(len, secrets), default=0)
-        forms = sorted({form for secret in secrets for form in (secret, *_encodings(secret))}, key=len, reverse=True)
-        self._patterns = [re.compile("".join(map(_spellings, form))) for form in forms]
+        patterns = {form: re.escape(form) for secret in secrets for form in _encodings(secret)}
+        patterns |= {secret: "".join(map(_spellings, secret)) for secret in secrets}
+        # Longest first, since one secret may hold another.
+        self._patterns = [re.compile(patterns[form]) for form in sorted(patterns, key=len, reverse=True)]
 
     @staticmethod
     @functools.lru_cache(maxsize=256)

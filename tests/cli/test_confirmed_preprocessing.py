@@ -68,7 +68,7 @@ def test_a_confirmed_run_says_so_and_is_the_same_run(site):
     assert "preprocess.input_range" in after["confirmed"]
     cxrgate("report", before["run"], "--db", site.db, "--out", site.folder / "report.html", status=0)
     page = (site.folder / "report.html").read_text()
-    assert ("Confirmed" in page, "ssumed" in page) == (True, False)
+    assert ("Confirmed" in page, "Assumed" in page) == (True, False)
 
 
 @pytest.mark.parametrize(

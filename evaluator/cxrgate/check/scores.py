@@ -59,7 +59,7 @@ def _check_logprobs(checker: Checker, scores: Sequence[pb.Score], stated: bool) 
         detail = "none came back, so classification uses stated probabilities"
         fix = "Serve the model with logprobs, for finer scores."
     else:
-        detail = f"they gave a score for {read} of {len(scores)} pictures"
+        detail = f"a score could be read from logprobs for {read} of {len(scores)} pictures"
         fix = "Serve the model with logprobs, and check that it answers yes or no; --no-thinking may help."
     checker.note("logprobs", read == len(scores), detail, fix, "warn")
 
