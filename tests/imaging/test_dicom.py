@@ -182,3 +182,91 @@ def test_tags_are_read_from_the_header_alone(tmp_path):
     assert dicom_tags(path, keywords) == {"PatientID": "p1", "ImageType": "ORIGINAL\\PRIMARY"}
     path.write_bytes(png_bytes())
     assert dicom_tags(path, keywords) is None
+
+
+def test_a_lut_narrower_than_it_declares_is_scaled_from_the_bits_it_uses():
+    for bits in (10, 12, 15):
+        rendered = render(dicom_bytes(RAMP, VOILUTSequence=lut(0, 16, np.linspace(0, 2**bits - 1, 4001).round())))
+        assert np.abs(rendered.pixels[0] - np.array(FULL_RANGE)).max() <= 1
+        assert ["fewer bits than it declares" in warning for warning in rendered.warnings] == [True]
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
+@pytest.mark.parametrize(
+    ("pads", "dtype", "tags"),
+    [
+        ([60000], np.uint16, {"PixelPaddingValue": 60000}),
+        ([65535], np.uint16, {"PixelPaddingValue": 65535, "BitsStored": 14}),
+        ([-9000], np.int16, {"PixelPaddingValue": -9000}),
+        ([50000, 55000, 60000], np.uint16, {"PixelPaddingValue": 60000, "PixelPaddingRangeLimit": 50000}),
+        ([-900, -500], np.int16, {"PixelPaddingValue": -900, "PixelPaddingRangeLimit": -1}),
+    ],
+)
+def test_padding_is_left_out_of_the_range(pads, dtype, tags, syntax):
+    assert shown(np.array([[*RAMP[0], *pads]], dtype), syntax=syntax, **tags)[:4] == FULL_RANGE
+
+
+@pytest.mark.parametrize(
+    ("syntax", "encode", "values"),
+    [
+        (uid.JPEG2000Lossless, lambda pixels: imagecodecs.jpeg2k_encode(pixels, codecformat="j2k"), DEEP * 16),
+        (uid.JPEG2000Lossless, imagecodecs.jpeg2k_encode, DEEP.astype(np.int16) * 4 - 8000),
+        (uid.JPEGLSLossless, imagecodecs.jpegls_encode, DEEP * 16),
+    ],
+    ids=["2000", "2000 signed", "LS"],
+)
+def test_a_stream_deeper_than_bits_stored_does_not_wrap_around(syntax, encode, values):
+    rendered = render(dicom_bytes(values, syntax=syntax, frames=[encode(values)], BitsStored=12))
+    assert_array_equal(rendered.pixels, render(dicom_bytes(values)).pixels)
+    assert ["more bits than BitsStored" in warning for warning in rendered.warnings] == [True]
+
+
+def test_dropping_bits_from_much_of_the_picture_is_warned_about():
+    assert "beyond BitsStored" in render(dicom_bytes(DEEP * 16, BitsStored=12)).warnings[0]
+
+
+ROWS, COLUMNS = np.mgrid[1:49, 1:65]
+RECTANGLE = {
+    "ShutterLeftVerticalEdge": 5,
+    "ShutterRightVerticalEdge": 50,
+    "ShutterUpperHorizontalEdge": 9,
+    "ShutterLowerHorizontalEdge": 40,
+}
+IN_RECTANGLE = (COLUMNS >= 5) & (COLUMNS <= 50) & (ROWS >= 9) & (ROWS <= 40)
+CIRCLE = {"CenterOfCircularShutter": [20, 35], "RadiusOfCircularShutter": 18}
+IN_CIRCLE = np.hypot(ROWS - 20, COLUMNS - 35) <= 18
+
+
+@pytest.mark.parametrize(
+    ("shape", "tags", "visible"),
+    [
+        ("RECTANGULAR", RECTANGLE, IN_RECTANGLE),
+        ("CIRCULAR", CIRCLE | {"ShutterPresentationValue": 65535}, IN_CIRCLE),
+        (["RECTANGULAR", "CIRCULAR"], RECTANGLE | CIRCLE, IN_RECTANGLE & IN_CIRCLE),
+        ("POLYGONAL", {"VerticesOfThePolygonalShutter": [9, 5, 9, 50, 40, 50, 40, 5]}, IN_RECTANGLE),
+    ],
+)
+def test_a_shutter_hides_what_is_outside_it_and_leaves_it_out_of_the_range(shape, tags, visible):
+    rendered = render(dicom_bytes(np.where(visible, DEEP, 60000).astype(np.uint16), ShutterShape=shape, **tags))
+    assert set(rendered.pixels[~visible]) == {tags.get("ShutterPresentationValue", 0) >> 8}
+    assert_array_equal(rendered.pixels[visible], shown(DEEP[visible][None]))
+    assert rendered.warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("tags", "warning"),
+    [
+        ({"ShutterShape": "BITMAP"}, "shutter"),
+        ({"ShutterShape": "CIRCULAR"}, "shutter"),
+        ({"ShutterShape": "RECTANGULAR", **dict.fromkeys(RECTANGLE, 0)}, "shutter"),
+        ({"PixelAspectRatio": [4, 3]}, "not square"),
+        ({"PixelSpacing": [0.1, 0.14]}, "not square"),
+        ({"PixelSpacing": [0, 0], "ImagerPixelSpacing": [0.3, 0.15]}, "not square"),
+        ({"PresentationIntentType": "FOR PROCESSING"}, "raw detector data"),
+        ({"SOPClassUID": uid.DigitalXRayImageStorageForProcessing}, "raw detector data"),
+    ],
+)
+def test_what_cannot_be_corrected_is_warned_about_and_leaves_the_grid_alone(tags, warning):
+    rendered = render(dicom_bytes(DEEP, **tags))
+    assert [warning in found for found in rendered.warnings] == [True]
+    assert_array_equal(rendered.pixels, render(dicom_bytes(DEEP)).pixels)

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging.flatness import is_nearly_flat
 from cxrgate_common.imaging.formats import damaged, truncated
 from cxrgate_common.imaging.limits import check_pixels
-from cxrgate_common.imaging.raster import Raster, Samples, exif_orientation
+from cxrgate_common.imaging.raster import Raster, Samples, aspect_of_densities, exif_orientation
 
 _START, _END = b"\xff\xd8", b"\xff\xd9"
 _SCAN, _JFIF, _EXIF, _ADOBE, _COMMENT, _JPEG_LS = 0xDA, 0xE0, 0xE1, 0xEE, 0xFE, 0xF7
@@ -34,6 +35,7 @@ class Jpeg:
     channels: int
     process: int
     orientation: int
+    pixel_aspect: float
 
     media_type = "image/jpeg"
 
@@ -43,11 +45,14 @@ class Jpeg:
         return self.bits == 8 and self.channels in (1, 3) and self.process in _WIDELY_READ and self.orientation == 1
 
     def without_metadata(self) -> bytes:
-        self.samples()  # JPEG has no checksum, so only decoding shows that it is whole
         return self.stream
 
+    def is_nearly_flat(self) -> bool:
+        """For a file that can pass through. JPEG has no checksum, so this decoding also shows that it is whole."""
+        return is_nearly_flat(self.samples())
+
     def decode(self) -> Raster:
-        return Raster(self.samples(), self.bits, orientation=self.orientation)
+        return Raster(self.samples(), self.bits, orientation=self.orientation, pixel_aspect=self.pixel_aspect)
 
     def samples(self, colour_space: str | None = None) -> Samples:
         """RGB or grey; or, with `colour_space`, the components as they are stored."""
@@ -76,7 +81,7 @@ def parse(data: bytes) -> Jpeg:
     view = memoryview(data)
     kept: list[bytes | memoryview] = [_START]
     frames: list[tuple[int, ...]] = []
-    position, orientation = len(_START), 1
+    position, orientation, aspect = len(_START), 1, 1.0
     while True:
         start = _next_marker(data, position)
         marker = data[start + 1]
@@ -90,6 +95,7 @@ def parse(data: bytes) -> Jpeg:
             frames.append((marker, *struct.unpack_from(">BHHB", body)))
         if marker == _JFIF and body.startswith(b"JFIF\0"):
             kept.append(_BARE_JFIF)
+            aspect = aspect_of_densities(int.from_bytes(body[8:10]), int.from_bytes(body[10:12]))
         elif marker == _ADOBE and body.startswith(b"Adobe") and len(body) >= 12:
             kept.append(_BARE_ADOBE + body[11:12])
         elif marker == _EXIF and body.startswith(b"Exif\0\0"):
@@ -102,7 +108,7 @@ def parse(data: bytes) -> Jpeg:
     check_pixels(height, width)
     if channels not in (1, 3, 4) or (channels == 4 and process not in _WIDELY_READ):
         raise ImageError("the JPEG file is neither grey, RGB nor CMYK; export it as grey.")
-    return Jpeg(b"".join((*kept, _END)), height, width, bits, channels, process, orientation)
+    return Jpeg(b"".join((*kept, _END)), height, width, bits, channels, process, orientation, aspect)
 
 
 def _next_marker(data: bytes, position: int) -> int:

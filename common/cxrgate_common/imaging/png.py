@@ -1,13 +1,23 @@
 """PNG (ISO/IEC 15948): checking its chunks, leaving out all but the pixels, decoding and encoding."""
 
 import struct
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
 
+from cxrgate_common.imaging.flatness import has_clear_contrast, is_nearly_flat
 from cxrgate_common.imaging.formats import PNG_SIGNATURE, damaged, truncated
 from cxrgate_common.imaging.limits import check_pixels
-from cxrgate_common.imaging.raster import Pixels, Raster, Samples, exif_orientation, look_up, split_alpha
+from cxrgate_common.imaging.raster import (
+    Pixels,
+    Raster,
+    Samples,
+    aspect_of_densities,
+    exif_orientation,
+    look_up,
+    split_alpha,
+)
 
 _GREY, _RGB, _PALETTE, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
 _DEPTHS = {_GREY: (1, 2, 4, 8, 16), _RGB: (8, 16), _PALETTE: (1, 2, 4, 8), _GREY_ALPHA: (8, 16), _RGBA: (8, 16)}
@@ -16,8 +26,9 @@ _CHUNK_START = struct.Struct(">I4s")
 _FIRST_CHUNK = len(PNG_SIGNATURE)
 _HEADER_END = _FIRST_CHUNK + 12 + _HEADER.size
 _END = b"\0\0\0\0IEND\xaeB`\x82"
-_CHUNKS_READ = (b"PLTE", b"tRNS", b"eXIf", b"acTL")
+_CHUNKS_READ = (b"PLTE", b"tRNS", b"eXIf", b"acTL", b"pHYs")
 _FILTER_UP = 2
+_TOP_PART = 32
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,32 @@ class Png:
         simple = self.bits == 8 and self.colour_type in (_GREY, _RGB) and self.orientation == 1
         return simple and not self.extras.keys() & {b"tRNS", b"acTL"}
 
+    @property
+    def pixel_aspect(self) -> float:
+        densities = self.extras.get(b"pHYs", b"")
+        return aspect_of_densities(int.from_bytes(densities[:4]), int.from_bytes(densities[4:8]))
+
+    def is_nearly_flat(self) -> bool:
+        """For a file that can pass through. Decoding all of it would cost more than the rest of the request."""
+        is_interlaced = self.data[_HEADER_END - 5]
+        if not is_interlaced and self.height >= _TOP_PART and has_clear_contrast(self._top(self.height // _TOP_PART)):
+            return False
+        return is_nearly_flat(self._samples())
+
+    def _top(self, rows: int) -> Samples:
+        import imagecodecs
+
+        size = rows * (1 + self.width * (3 if self.colour_type == _RGB else 1))
+        inflater, filtered, position = zlib.decompressobj(), bytearray(), self.pixel_chunks.start
+        while len(filtered) < size and position < self.pixel_chunks.stop:
+            length, _ = _CHUNK_START.unpack_from(self.data, position)
+            body = memoryview(self.data)[position + 8 : position + 8 + length]
+            filtered += inflater.decompress(body, size - len(filtered))
+            position += 12 + length
+        header = _HEADER.pack(self.width, rows, 8, self.colour_type, 0, 0, 0)
+        samples: Samples = imagecodecs.png_decode(_file(header, zlib.compress(filtered, 0)))
+        return samples
+
     def without_metadata(self) -> bytes:
         if self.pixel_chunks == slice(_HEADER_END, len(self.data) - len(_END)):
             return self.data
@@ -59,7 +96,13 @@ class Png:
             if b"tRNS" in self.extras:
                 alpha = look_up(np.frombuffer(self.extras[b"tRNS"].ljust(256, b"\xff"), np.uint8), samples)
         return Raster(
-            samples, self.bits, alpha, palette, orientation=self.orientation, more_frames=b"acTL" in self.extras
+            samples,
+            self.bits,
+            alpha,
+            palette,
+            orientation=self.orientation,
+            more_frames=b"acTL" in self.extras,
+            pixel_aspect=self.pixel_aspect,
         )
 
     def _samples(self) -> Samples:
@@ -122,7 +165,10 @@ def encode_png(pixels: Pixels) -> bytes:
     filtered[0, 1:] = rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
     header = _HEADER.pack(width, height, 8, _GREY if pixels.ndim == 2 else _RGB, 0, 0, 0)
-    compressed = deflate_encode(filtered.reshape(-1), level=1)
+    return _file(header, deflate_encode(filtered.reshape(-1), level=1))
+
+
+def _file(header: bytes, compressed: bytes) -> bytes:
     return b"".join((PNG_SIGNATURE, _chunk(b"IHDR", header), _chunk(b"IDAT", compressed), _END))
 
 

@@ -13,6 +13,7 @@ Samples = NDArray[Any]
 
 ORIENTATION_TAG = 0x0112
 _BLOCK_PIXELS = 2**16
+_SQUARE_WITHIN = 1.02
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Raster:
     white_is_zero: bool = False
     orientation: int = 1
     more_frames: bool = False
+    pixel_aspect: float = 1.0  # a pixel's height over its width
 
 
 def split_alpha(samples: Samples) -> tuple[Samples, Samples | None]:
@@ -92,7 +94,18 @@ def display(raster: Raster, notes: list[str]) -> Pixels:
         pixels = ((pixels * (opacity[..., None] if pixels.ndim == 3 else opacity) + 127) // 255).astype(np.uint8)
     if raster.more_frames:
         notes.append("the file holds several frames, and only the first is used.")
+    note_distortion(raster.pixel_aspect, notes)
     return upright(pixels, raster.orientation)
+
+
+def aspect_of_densities(across: float, down: float) -> float:
+    return across / down if across > 0 and down > 0 else 1.0
+
+
+def note_distortion(pixel_aspect: float, notes: list[str]) -> None:
+    """The picture is not resampled, because masks and marks are drawn on the stored grid."""
+    if not 1 / _SQUARE_WITHIN <= pixel_aspect <= _SQUARE_WITHIN:
+        notes.append("the pixels are not square, so the picture is distorted; resample the image and its masks.")
 
 
 def _scale(samples: Samples, bits: int, notes: list[str]) -> Pixels:

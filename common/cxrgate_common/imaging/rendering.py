@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from cxrgate_common.imaging import jpeg, png
+from cxrgate_common.imaging.flatness import NEARLY_FLAT, is_nearly_flat
 from cxrgate_common.imaging.formats import SNIFF_BYTES, Format, decoding, identify, sniff
-from cxrgate_common.imaging.raster import Pixels, Raster, display, grey_if_colourless
+from cxrgate_common.imaging.raster import Pixels, Raster, display, grey_if_colourless, note_distortion
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ def render(data: bytes) -> Rendered:
             pixels = dicom.render(data, notes)
         else:
             pixels = display(read_raster(data, name), notes)
+        if is_nearly_flat(pixels) and not any("blank" in note or "nearly black" in note for note in notes):
+            notes.append(NEARLY_FLAT)
         return Rendered(np.ascontiguousarray(grey_if_colourless(pixels)), tuple(notes))
 
 
@@ -54,7 +57,10 @@ def encode_for_chat(data: bytes, max_side: int | None = None) -> Encoded:
         with decoding(name):
             file = _parse(data, name)
             if file.can_pass_through and (max_side is None or max(file.height, file.width) <= max_side):
-                return Encoded(file.without_metadata(), file.media_type)
+                notes: list[str] = []
+                note_distortion(file.pixel_aspect, notes)
+                notes += [NEARLY_FLAT] if file.is_nearly_flat() else []
+                return Encoded(file.without_metadata(), file.media_type, tuple(notes))
     rendered = render(data)
     return Encoded(png.encode_png(shrink(rendered.pixels, max_side)), png.Png.media_type, rendered.warnings)
 

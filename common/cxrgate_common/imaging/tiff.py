@@ -10,13 +10,14 @@ from PIL.TiffImagePlugin import ImageFileDirectory_v2
 from cxrgate_common.errors import ImageError
 from cxrgate_common.imaging.formats import damaged, truncated
 from cxrgate_common.imaging.limits import check_pixels
-from cxrgate_common.imaging.raster import ORIENTATION_TAG, Raster, split_alpha, valid_orientation
+from cxrgate_common.imaging.raster import ORIENTATION_TAG, Raster, aspect_of_densities, split_alpha, valid_orientation
 
 _WIDTH, _HEIGHT, _BITS, _COMPRESSION, _PHOTOMETRIC, _SAMPLES, _PLANAR = 256, 257, 258, 259, 262, 277, 284
 _COLOUR_MAP, _TILE_WIDTH, _TILE_HEIGHT, _DEPTH = 320, 322, 323, 32997
 _OFFSETS_AND_LENGTHS = ((273, 279), (324, 325))  # of strips, and of tiles
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB, _PALETTE, _YCBCR = 0, 1, 2, 3, 6
 _CHANNELS = {_WHITE_IS_ZERO: (1, 2), _BLACK_IS_ZERO: (1, 2), _RGB: (3, 4), _PALETTE: (1, 2), _YCBCR: (3,)}
+_RESOLUTIONS = 282, 283
 _JPEG = 7
 
 
@@ -51,6 +52,7 @@ def decode(data: bytes) -> Raster:
         white_is_zero=photometric == _WHITE_IS_ZERO,
         orientation=valid_orientation(tags.get(ORIENTATION_TAG)),
         more_frames=bool(directory.next),
+        pixel_aspect=aspect_of_densities(*(float(tags.get(tag, 0)) for tag in _RESOLUTIONS)),
     )
 
 

@@ -15,6 +15,7 @@ from cxrgate.store import Journal, Row
 from cxrgate.task.benchmark import Case, CaseFailedError
 from cxrgate_common.errors import ImageError
 from cxrgate_common.imaging import off_loop, read_mask
+from cxrgate_common.imaging.flatness import NEARLY_FLAT
 from cxrgate_common.v1 import gateway_pb2 as pb
 
 ImageSwap = Callable[[Case, str, bytes], bytes]
@@ -166,7 +167,8 @@ class Session:
             self._fail(step, response.failure, response.call, images)
         self._context.see_version(response.call.model_version)
         for warning in response.call.warnings:
-            self.warn(warning)
+            if not (self._context.swap and warning == NEARLY_FLAT):  # an audit blanks pictures on purpose
+                self.warn(warning)
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:

@@ -9,6 +9,7 @@ from pydicom.pixels.processing import apply_color_lut, convert_color_space
 from cxrgate_common.errors import ImageError
 from cxrgate_common.imaging.dicom.frames import Frame
 from cxrgate_common.imaging.dicom.header import Header
+from cxrgate_common.imaging.dicom.regions import Region, padding
 from cxrgate_common.imaging.raster import Pixels, Samples, look_up, scale_to_8_bits
 
 Transform = Callable[[Samples], Samples]
@@ -18,16 +19,16 @@ Transform = Callable[[Samples], Samples]
 class _Lut:
     first: int
     entries: Samples
-    max_output: int
+    bits: int
 
     def __call__(self, values: Samples) -> Samples:
         outputs: Samples = self.entries.take(np.clip(values - self.first, 0, len(self.entries) - 1).astype(np.intp))
         return outputs
 
 
-def display(header: Header, frame: Frame, notes: list[str]) -> Pixels:
+def display(header: Header, frame: Frame, hidden: Region | None, notes: list[str]) -> Pixels:
     if frame.photometric.startswith("MONOCHROME"):
-        return _grey(header, frame, notes)
+        return _grey(header, frame, hidden, notes)
     if frame.bits > 16 or frame.values.dtype.kind != "u":
         raise ImageError("the DICOM file holds signed or very deep colour; export it as 8-bit.")
     if frame.photometric == "PALETTE COLOR":
@@ -37,7 +38,7 @@ def display(header: Header, frame: Frame, notes: list[str]) -> Pixels:
     return convert_color_space(pixels, "YBR_FULL", "RGB") if frame.photometric.startswith("YBR_FULL") else pixels
 
 
-def _grey(header: Header, frame: Frame, notes: list[str]) -> Pixels:
+def _grey(header: Header, frame: Frame, hidden: Region | None, notes: list[str]) -> Pixels:
     values = frame.values
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         raise ImageError("the DICOM pixels include values that are not numbers; export it as 16-bit.")
@@ -45,7 +46,7 @@ def _grey(header: Header, frame: Frame, notes: list[str]) -> Pixels:
     lowest = -(2.0 ** (frame.bits - 1)) if frame.signed else 0.0
     can_be_negative = modality(np.array([lowest, lowest + 2.0**frame.bits - 1])).min() < 0
     voi = _voi_transform(header.for_first_frame("FrameVOILUTSequence"), can_be_negative, notes) or _min_max_window(
-        values, modality
+        _values_outside(values, hidden, padding(header, frame)), modality
     )
     inverted = _inverted(header, frame, notes)
 
@@ -67,6 +68,13 @@ def _grey(header: Header, frame: Frame, notes: list[str]) -> Pixels:
     return pixels
 
 
+def _values_outside(values: Samples, *regions: Region | None) -> Samples:
+    """The values in none of the regions, or all of them if that leaves none."""
+    given = [region for region in regions if region is not None]
+    outside: Samples = values[~np.logical_or.reduce(given)] if given else values
+    return outside if outside.size else values
+
+
 def _modality_transform(header: Header, frame: Frame, notes: list[str]) -> Transform:
     if lut := _lut(header, "ModalityLUTSequence", frame.signed, notes):
         return lut
@@ -77,7 +85,11 @@ def _modality_transform(header: Header, frame: Frame, notes: list[str]) -> Trans
 def _voi_transform(header: Header, can_be_negative: bool, notes: list[str]) -> Transform | None:
     """The VOI LUT or window, as a function to brightness from 0 to 1 (PS3.3 C.11.2)."""
     if lut := _lut(header, "VOILUTSequence", can_be_negative, notes):
-        return lambda values: lut(values) / lut.max_output
+        # Scanners declare both fewer and more bits than their entries use.
+        bits = max(int(lut.entries.max()).bit_length(), min(lut.bits, 8))
+        if bits < lut.bits:
+            notes.append("the VOILUTSequence uses fewer bits than it declares, and was scaled from those that it uses.")
+        return lambda values: lut(values) / (2**bits - 1)
     centre, width = header.number("WindowCenter"), header.number("WindowWidth")
     function = header.text("VOILUTFunction").upper()
     if centre is None or width is None or width <= 0 or (width < 1 and function not in ("SIGMOID", "LINEAR_EXACT")):
@@ -124,9 +136,7 @@ def _lut(header: Header, keyword: str, signed_input: bool, notes: list[str]) -> 
     # The first input is signed if inputs can be, whatever VR it was written with (PS3.3 C.11.2.1.1).
     if first >= 2**15 and (signed_input or item.dataset["LUTDescriptor"].VR == "SS"):
         first -= 2**16
-    entries = data[:count].astype(np.float64)
-    # Some scanners declare fewer bits than their entries use.
-    return _Lut(first, entries, 2 ** max(bits, int(entries.max()).bit_length()) - 1)
+    return _Lut(first, data[:count].astype(np.float64), bits)
 
 
 def _uint16_values(item: Header, keyword: str) -> Samples:

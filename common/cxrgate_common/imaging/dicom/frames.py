@@ -21,6 +21,7 @@ _CHANNELS = {"MONOCHROME1": 1, "MONOCHROME2": 1, "PALETTE COLOR": 1} | dict.from
 )
 _JPEG_SYNTAXES = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes)
 _JPEG_2000_START, _JPEG_2000_END = b"\xff\x4f\xff\x51", b"\xff\xd9"
+_LARGEST_OVERLAY = 0.1  # as a share of the pixels
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _SEQUENCE_END = b"\xfe\xff\xdd\xe0"
 
@@ -51,11 +52,12 @@ class _ImagePixelModule:
             raise ImageError("the DICOM header and the compressed pixels disagree on the size; export it again.")
 
 
-def first_frame(header: Header, data: bytes) -> Frame:
+def first_frame(header: Header, data: bytes, notes: list[str]) -> Frame:
     if header.pixels is None or header.pixels.length == 0:
         raise ImageError("the DICOM file holds no pixel data: it is a report or other object, or is truncated.")
     layout = _image_pixel_module(header)
     bits, unused_low_bits = layout.bits_stored, 0
+    signed = layout.pixel_representation == 1
     if header.syntax in uid.UncompressedTransferSyntaxes:
         if header.pixels.length == _UNDEFINED_LENGTH:
             raise ImageError("the DICOM pixels are compressed, but the header says they are not; export it again.")
@@ -68,10 +70,14 @@ def first_frame(header: Header, data: bytes) -> Frame:
         if bits <= high_bit < layout.bits_allocated:
             unused_low_bits = high_bit + 1 - bits
     else:
-        values = _decompress(header, layout, data, header.pixels.offset)
+        values, precision = _decompress(header, layout, data, header.pixels.offset)
         bits = min(bits, values.itemsize * 8)
-    signed = layout.pixel_representation == 1
+        if precision > bits and _beyond(values, bits, signed).any():
+            notes.append("the compressed pixels have more bits than BitsStored says, and all of them were used.")
+            bits = precision
     if values.dtype.kind != "f":
+        if not unused_low_bits and _beyond(values[::8, ::8], bits, signed).mean() > _LARGEST_OVERLAY:
+            notes.append("many pixels have bits beyond BitsStored, which were dropped; check that BitsStored is right.")
         values = _stored_bits(values, bits, unused_low_bits, signed)
     return Frame(values, layout.photometric_interpretation, bits, signed)
 
@@ -114,7 +120,8 @@ def _decode_by_pydicom(header: Header, layout: _ImagePixelModule, stored: Any) -
     return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 
-def _decompress(header: Header, layout: _ImagePixelModule, data: bytes, offset: int) -> Samples:
+def _decompress(header: Header, layout: _ImagePixelModule, data: bytes, offset: int) -> tuple[Samples, int]:
+    """The values, and how many of their bits are picture. Only RLE and lossless JPEG may carry overlay bits."""
     if header.syntax not in (uid.RLELossless, *_JPEG_SYNTAXES, *uid.JPEG2000TransferSyntaxes):
         raise ImageError("the DICOM file uses an unsupported transfer syntax; export it uncompressed.")
     if data.rfind(_SEQUENCE_END, offset) < 0:
@@ -123,27 +130,35 @@ def _decompress(header: Header, layout: _ImagePixelModule, data: bytes, offset: 
     file.seek(offset)
     stream = next(generate_frames(file, number_of_frames=max(1, int(header.number("NumberOfFrames") or 1))))
     if header.syntax == uid.RLELossless:
-        return _decode_by_pydicom(header, layout, encapsulate([stream]))
+        return _decode_by_pydicom(header, layout, encapsulate([stream])), layout.bits_stored
     if header.syntax in _JPEG_SYNTAXES:
         parsed = jpeg.parse(stream)
         layout.check_matches(parsed.height, parsed.width, parsed.channels)
         # The header, not the stream, names the colour space (PS3.5 8.2.1), so the decoder converts nothing.
-        return parsed.samples("RGB" if parsed.channels == 3 else None)
+        values = parsed.samples("RGB" if parsed.channels == 3 else None)
+        return values, layout.bits_stored if header.syntax in (uid.JPEGLossless, uid.JPEGLosslessSV1) else parsed.bits
     return _decode_jpeg_2000(stream, layout)
 
 
-def _decode_jpeg_2000(stream: bytes, layout: _ImagePixelModule) -> Samples:
+def _decode_jpeg_2000(stream: bytes, layout: _ImagePixelModule) -> tuple[Samples, int]:
     import imagecodecs
 
     start = stream.find(_JPEG_2000_START)  # some writers wrap the codestream in a JP2 file
     if start < 0:
         raise damaged("DICOM")
-    right, bottom, left, top, channels = struct.unpack_from(">4I16xH", stream, start + 8)
+    right, bottom, left, top, channels, depth = struct.unpack_from(">4I16xHB", stream, start + 8)
     layout.check_matches(bottom - top, right - left, channels)
     if _JPEG_2000_END not in stream[-16:]:
         raise truncated("DICOM")
     values: Samples = imagecodecs.jpeg2k_decode(stream[start:], verbose=0)
-    return values
+    return values, min((depth & 0x7F) + 1, values.itemsize * 8)
+
+
+def _beyond(values: Samples, bits: int, signed: bool) -> Samples:
+    """Which values have bits above the stored ones that are no extension of the sign."""
+    high = values.view(f"{'i' if signed else 'u'}{values.itemsize}") >> (bits - 1) >> 1
+    beyond: Samples = (high != 0) & (high != -1) if signed else high != 0
+    return beyond
 
 
 def _stored_bits(values: Samples, bits: int, unused_low_bits: int, signed: bool) -> Samples:

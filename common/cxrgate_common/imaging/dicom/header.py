@@ -54,6 +54,14 @@ class Header:
             return None
         return number if math.isfinite(number) else None
 
+    def numbers(self, keyword: str) -> list[float]:
+        """The tag's values, if all are finite numbers."""
+        try:
+            numbers = [float(str(value).replace(",", ".")) for value in self.values(keyword)]
+        except ValueError:
+            return []
+        return numbers if all(map(math.isfinite, numbers)) else []
+
     def item(self, keyword: str) -> "Header | None":
         """The first item of a sequence."""
         items = self.dataset.get(keyword)

@@ -1,0 +1,45 @@
+"""A doubtful picture draws the same warning whether it is rendered or passed through to a chat model."""
+
+import numpy as np
+import pytest
+
+from cxrgate_common.imaging import encode_for_chat, render
+from support.pictures import dicom_bytes, image_bytes, picture, png_bytes, textured
+
+GREY = picture(height=200, width=160)
+LABELLED = GREY // 20
+LABELLED[:6, :40] = 255
+HOT = GREY.astype(np.uint16) * 4
+HOT[5, 5] = 65535
+
+FLAT = {
+    "dark": png_bytes(GREY // 16),
+    "pale": image_bytes(GREY // 16 + 230, "JPEG"),
+    "one grey": image_bytes(GREY * 0 + 90, "TIFF"),
+    "colour": png_bytes(np.dstack([GREY // 16, GREY // 20, GREY // 24])),
+    "under a white label": png_bytes(LABELLED),
+    "in a white border": png_bytes(np.pad(GREY // 16, 30, constant_values=255)),
+    "one hot pixel": dicom_bytes(HOT),
+    "wide window": dicom_bytes(GREY.astype(np.uint16), WindowCenter=2048, WindowWidth=4096),
+    "blank": dicom_bytes(HOT * 0),
+}
+
+
+def warnings_of(data):
+    assert encode_for_chat(data).warnings == render(data).warnings
+    return render(data).warnings
+
+
+@pytest.mark.parametrize("data", FLAT.values(), ids=FLAT)
+def test_a_nearly_flat_picture_draws_a_warning(data):
+    assert ["nearly flat" in warning for warning in warnings_of(data)] == [True]
+
+
+@pytest.mark.parametrize("pixels", [GREY, GREY // 3, np.pad(GREY, 60), textured(0, 600)], ids=range(4))
+def test_a_readable_picture_draws_none(pixels):
+    assert warnings_of(png_bytes(pixels, dpi=(300, 301))) == ()
+
+
+@pytest.mark.parametrize("format", ["PNG", "JPEG", "TIFF"])
+def test_pixels_that_are_not_square_draw_a_warning(format):
+    assert ["not square" in warning for warning in warnings_of(image_bytes(GREY, format, dpi=(200, 100)))] == [True]
