@@ -56,6 +56,12 @@ def test_unfinished_reasoning_has_no_answer(reasoning):
     assert read_careful("<think>" + reasoning.replace("</think>", "_"), POINTS, multiple=True) is None
 
 
+@pytest.mark.parametrize("unit", ["wait, no ", "it is ", "is (1) ", ". ", " ", "actually red point "])
+def test_a_megabyte_after_the_answer_is_read(unit):
+    reply = "Answer: 1\nx " + unit * (1_000_000 // len(unit)) + "\nI was wrong."
+    assert read_careful(reply, POINTS, multiple=True) is read_short_answer(reply) is None
+
+
 # Each would take hours if any step were quadratic.
 @pytest.mark.parametrize(
     "unit",

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from cxrgate.answers.cues import declarations
 from cxrgate.answers.markup import BOX_CLOSE, drop_reasoning, plain_text
 from cxrgate.answers.options import Options, options_of
 from cxrgate.answers.refusal import looks_like_refusal
+from cxrgate.answers.retraction import withdraws
 from cxrgate.answers.selection import UNUSABLE, Selection, read_selection
+from cxrgate.answers.sentences import stated_answers
 
 # A reply that says "answer" more often than this after its real answer is a model stuck in a loop.
 _MOST_CUES = 50
@@ -18,18 +20,6 @@ _COMMON_FORM = re.compile(r"(?:Answer: ?)?([1-9])\s*+")
 _LINE = re.compile(r"\S[^\n]*+")
 _NEGATION = re.compile(r"\s*+not\b", re.IGNORECASE)
 _ALTERNATIVE = re.compile(r"\W*+or\b(?: maybe| perhaps| possibly)?", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"(?<=[^\W\d]{2}[.!])\s++|\n")
-_CONCLUSION = re.compile(
-    r"""\W*+(?: (?:therefore|thus|hence|so)\b[,:]?(?:\ it\ is|\ it's)?
-              | (?:final\ )?(?:conclusion|verdict|decision|choice|option|selection|response|prediction|assistant)s?
-                ["']?\ ?: )""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_IS_CORRECT = re.compile(
-    r" (?:is|are) (?:the )?(?:correct|right|best|answer)(?: (?:answer|option|choice|one)s?)?"
-    r"(?:\W*+\Z|,? (?:because|since|as)\b)",
-    re.IGNORECASE,
-)
 
 
 def read_careful(
@@ -60,7 +50,8 @@ class _Reader:
         for declaration in islice(declarations(text), _MOST_CUES):
             selection = self.after_cue(declaration.text)
             if selection:
-                return UNUSABLE if declaration.doubted or selection.numbers & ruled_out else selection
+                doubted = declaration.doubted or selection.numbers & ruled_out
+                return UNUSABLE if doubted or self.is_withdrawn(selection, text[declaration.start :]) else selection
             if declaration.firm:
                 return UNUSABLE
             if (negation := _NEGATION.match(declaration.text)) and (
@@ -106,16 +97,21 @@ class _Reader:
         if any(item.explained or not item.numbers for item in items):
             return UNUSABLE
         numbers = frozenset().union(*(item.numbers for item in items))
-        return Selection(numbers, named=first.named) if self.multiple or len(numbers) == 1 else UNUSABLE
+        return replace(first, numbers=numbers) if self.multiple or len(numbers) == 1 else UNUSABLE
 
     def undeclared(self, text: str) -> Selection:
-        """With no cue, an answer must open the reply or close it, and the reply must not say two things."""
+        """With no cue, an answer opens the reply, closes it or is stated in a sentence, and these must agree."""
         lines = [line for line in text.split("\n") if _has_words(line)]
-        if not lines or looks_like_refusal(text):
+        if not lines:
             return UNUSABLE
-        found = [selection for selection in (self.opening(lines), self.closing(lines)) if selection]
-        found += self.conclusions(text)
-        return found[0] if len({selection.numbers for selection in found}) == 1 else UNUSABLE
+        places = [(self.opening(lines), text), *stated_answers(text, self.line), (self.closing(lines), "")]
+        found = [(selection, rest) for selection, rest in places if selection]
+        if len({selection.numbers for selection, _ in found}) != 1:
+            return UNUSABLE
+        selection, rest = found[-1]
+        # The "No" of "No, I cannot read images" is no option.
+        declines = not any(each.labelled for each, _ in found) and looks_like_refusal(text)
+        return UNUSABLE if declines or self.is_withdrawn(selection, rest) else selection
 
     def opening(self, lines: Sequence[str]) -> Selection | None:
         first = self.line(lines[0])
@@ -135,16 +131,12 @@ class _Reader:
             return None
         return last
 
-    def conclusions(self, text: str) -> list[Selection]:
-        """Sentences such as "Therefore, option 2." and "(2) is the correct answer."."""
-        found = []
-        for sentence in _SENTENCE_END.split(text[-4000:]):
-            lead, verdict = _CONCLUSION.match(sentence), _IS_CORRECT.search(sentence)
-            if lead or verdict:
-                selection = self.line(sentence[lead.end() if lead else 0 : verdict.start() if verdict else None])
-                if selection and not selection.explained:
-                    found.append(selection)
-        return found
+    def is_withdrawn(self, selection: Selection, rest: str) -> bool:
+        """`rest` is the reply from the answer on."""
+        later = stated_answers(rest, self.line, is_first_answer=False)
+        if any(other.numbers and other.numbers != selection.numbers for other, _ in later):
+            return True
+        return withdraws(rest, selection.numbers, self.line, multiple=self.multiple)
 
 
 def _has_words(line: str) -> bool:

@@ -50,6 +50,8 @@ _PLACEHOLDER = re.compile(
 class Declaration:
     text: str
     """From the cue to the next cue."""
+    start: int
+    """Where that text begins in the reply."""
     firm: bool
     """A box, a heading or a label that starts a sentence. Other cues may be prose: "This answer is based on…"."""
     doubted: bool
@@ -73,4 +75,5 @@ def declarations(text: str) -> Iterator[Declaration]:
         if is_placeholder(following) or _NOT_A_DECLARATION.search(before):
             continue
         firm = boxed or (cue["label"] is not None and _HEADING.fullmatch(before) is not None)
-        yield Declaration(following.replace(BOX_CLOSE, BOX_CLOSE + " "), firm, _IN_DOUBT.search(nearby) is not None)
+        doubted = _IN_DOUBT.search(nearby) is not None
+        yield Declaration(following.replace(BOX_CLOSE, BOX_CLOSE + " "), cue.end(), firm, doubted)

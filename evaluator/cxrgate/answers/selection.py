@@ -56,6 +56,8 @@ class Selection:
     """Other words follow the options."""
     named: bool = False
     """An option's own text was given, so a leading number is not just the numbering of a list."""
+    labelled: bool = False
+    """An option's number or letter was given."""
 
 
 UNUSABLE = Selection(frozenset())
@@ -127,7 +129,8 @@ class _Line:
         ):
             return UNUSABLE
         explained |= any(word[0].isalnum() and word != "only" for word in self.words[end:])
-        return Selection(numbers, explained, any(item.named for item in items))
+        labelled = any(item.enclosed or not item.named for item in items)
+        return Selection(numbers, explained, any(item.named for item in items), labelled)
 
     def item(self, index: int) -> _Item | None:
         """One option by its label, its text or both. Its number is 0 when the two disagree."""

@@ -7,6 +7,7 @@ from cxrgate.answers.cues import declarations, is_placeholder
 from cxrgate.answers.markup import BOX_CLOSE, drop_reasoning, plain_text
 from cxrgate.answers.options import NUMBER_WORDS
 from cxrgate.answers.refusal import looks_like_refusal
+from cxrgate.answers.retraction import withdraws_short_answer
 
 _LONGEST = 200
 _WORD = re.compile(r"(?:(?<![\w.])-)?(?:\d+(?:\.\d+)?|(?<!\w)\.\d+)|[^\W\d_]+|[<>≤≥%+/]")
@@ -19,6 +20,8 @@ def read_short_answer(reply: str) -> str | None:
     passing = None
     for declaration in declarations(text):
         answer = None if declaration.doubted else _first_line(declaration.text.partition(BOX_CLOSE)[0])
+        if answer and (declaration.firm or not passing) and _is_withdrawn(answer, text[declaration.start :]):
+            return None
         # With no options to tell an answer from prose, "this answer is based on…" must not outrank a label.
         if declaration.firm:
             return answer
@@ -26,6 +29,11 @@ def read_short_answer(reply: str) -> str | None:
     if passing or "\n" in text or is_placeholder(text.partition(":")[2]):
         return passing
     return _first_line(text)
+
+
+def _is_withdrawn(answer: str, rest: str) -> bool:
+    key = short_answer_key(answer)
+    return withdraws_short_answer(rest, lambda text: short_answer_key(text) == key)
 
 
 def _first_line(text: str) -> str | None:

@@ -7,6 +7,7 @@ from types import TracebackType
 from typing import Self
 
 from cxrgate.answers import looks_like_refusal, read_careful, read_published, read_short_answer, short_answer_key
+from cxrgate.answers.markup import drop_reasoning
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256, to_json
 from cxrgate.options import Generation
@@ -153,6 +154,8 @@ class Conversation:
         reply = response.text
         if finish == "truncated":
             self._session.warn("a reply was cut off at the token cap; raise --max-tokens, or use --no-thinking.")
+        if finish == "answered" and not drop_reasoning(reply).strip():
+            self._session.warn("a reply is all reasoning, in which the careful parser reads no answer.")
         if response.echoed_prompt:
             self._session.warn("the server repeats the prompt before its reply; only what follows it is read.")
         readings = read_reply(question, finish, reply)

@@ -169,6 +169,15 @@ class Session:
         for warning in response.call.warnings:
             if not (self._context.swap and warning == NEARLY_FLAT):  # an audit blanks pictures on purpose
                 self.warn(warning)
+        if (
+            isinstance(response, pb.ChatResponse)
+            and response.outcome == pb.OUTCOME_EMPTY
+            and response.reasoning.strip()
+        ):
+            self.warn(
+                "an empty reply came with text in the reasoning field, which is stored but never scored, so it counts "
+                "as no answer; check the server's reasoning parser, or run with --thinking."
+            )
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:

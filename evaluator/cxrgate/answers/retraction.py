@@ -1,0 +1,136 @@
+"""Whether a reply goes on to take back its answer. What it puts in its place is never guessed."""
+
+import re
+from collections.abc import Callable
+
+from cxrgate.answers.selection import Selection
+
+Reader = Callable[[str], Selection | None]
+
+_START = r"(?:^|(?<=[.!?;:,(\n—\x03-]))\s{0,3}+(?:(?:but|oh|ah|hmm+|well|so|and)\b\W{1,3}+){0,2}"
+_PAUSE = r"(?=\ ?(?:[.,;:!)\n—-]|\Z))"
+_WITHDRAWAL = rf"""
+      \bI(?:'d|'ll|\ (?:must|have\ to|need\ to|want\ to|would|will|now|hereby)){{0,2}}
+        (?:\ like\ to)?\ (?:withdraw|retract)\b
+    | \btake\ (?:that|it|this)\ back\b | \btake\ back\ (?:my|that|the\ answer)\b
+    | \bI(?:'ve|\ have)?\ (?:was\ (?:wrong|mistaken|incorrect)|made\ an?\ (?:mistake|error)|mis(?:spoke|read)
+                            |stand\ corrected|no\ longer\ (?:think|believe))\b
+    | (?<!n't\ )(?<!not\ )\b(?:chang|revis|correct|amend|updat|retract|withdraw)(?:e|ed|ing)?
+      \ (?:my\ (?:answer|mind|choice)|myself)\b
+    | \b(?:scratch|strike|disregard|ignore|forget|cancel)\ (?:that{_PAUSE}|(?:my|the)\ (?:\w++\ )?answer|the\ above)
+    | \b(?:that|this|my|the\ (?:above|previous))\ (?:\w++\ )?answer\ (?:is|was)
+      \ (?:wrong|incorrect|withdrawn|retracted|a\ mistake)
+    | \bthat\ was\ (?:wrong|incorrect|an?\ (?:mistake|error|typo)) | \bmy\ (?:mistake|bad|error)\b | \bnever\ ?mind\b
+    | \b(?:(?:wait|actually|sorry|oops|hmm+)\W{{1,4}}+no|no\W{{1,4}}+(?:wait|sorry|actually)){_PAUSE}
+    | {_START}(?:correction|erratum|retraction|retracted|withdrawn){_PAUSE}"""
+_SECOND_THOUGHT = rf"""{_START}(?: (?:wait|sorry|oops|apologies|edit|update|revised|corrected|rather|hmm+){_PAUSE}
+    | (?:actually|hold\ on|hang\ on|I\ meant?|make\ (?:that|it)|let\ me\ re(?:consider|think|vise|-?check|-?examine))\b
+    | (?:on|upon|after)\ (?:an?\ )?(?:reflection|reconsider\w++|re-?\ ?(?:view|examin|evaluat|read)\w*+
+      |(?:second|closer|further)\ \w++)
+    | (?:looking|thinking)\ (?:at\ it\ )?(?:again|closer|more\ \w++) )"""
+_FLAGS = re.IGNORECASE | re.VERBOSE
+_WITHDRAWS = re.compile(_WITHDRAWAL, _FLAGS)
+_RECONSIDERS = re.compile(f"{_WITHDRAWAL}|{_SECOND_THOUGHT}", _FLAGS)
+_OBJECTS = re.compile(rf"{_START}(?:(?:however|but|although|though|yet|in\ fact)\b|no{_PAUSE})", _FLAGS)
+_CALLED_WRONG = re.compile(
+    r"\b(?:that|this|it)(?:'s| is| was)(?: (?:wrong|incorrect|not (?:right|correct))|n't (?:right|correct))\W*+\Z", re.I
+)
+_CLAUSE_END = r"[.!?;:]++(?:\s|\Z)|\.\.++|[\n—]|\s-++\s|\b(?=(?:because|since|given|rather than|instead of)\b)"
+_CLAUSE_ENDS = {False: re.compile(rf"{_CLAUSE_END}|,", re.I), True: re.compile(rf"{_CLAUSE_END}|,(?= not\b)", re.I)}
+_VERDICT = re.compile(
+    r"""\ (?: (?P<against> (?:is|was|are)(?:\ (?:wrong|incorrect|a\ mistake|ruled\ out|excluded)
+      |(?:\ not|n't)\ (?:right|correct)) )
+            | (?:is|are|seems|fits|would\ be)\ (?:(?:the|a|more|most|much)\ ){0,2}
+              (?:correct|right|better|best|likely|appropriate|accurate|answer)(?:\ (?:answer|option|choice|fit|one))?
+            | instead | stands | after\ all | it\ is ) (?:\ here|\ now)? \W*+\Z""",
+    _FLAGS,
+)
+_ASSERTS = re.compile(
+    r"""(?: \b(?:it|that|this)(?:'s|\ is)(?:\ (?:actually|really|in\ fact|definitely|clearly|still))? | \bis\ actually
+          | \b(?:should|must|has\ to)\ (?:be|have\ been|have\ said) | \b(?:go|going|stay|stick)\ with
+            | \bmake\ (?:that|it)
+          | \b(?:change|changing|switch|switching)\ (?:it\ |that\ )?to | \bI\ (?:meant?|prefer|favou?r)
+            | \bI(?:'d|\ would)\ say
+          | \bstill ) \ \Z""",
+    _FLAGS,
+)
+_DENIES = re.compile(
+    r"(?:\A\W*+(?:so |and )?not|\b(?:it|that|this)(?:(?:'s| is) not| isn't| can(?:not|'t) be)) \Z", re.I
+)
+_NEGATED = re.compile(r"\b(?:not|no|nor|never|without|than|instead of|rules? out|excludes?)\b|n't\b", re.I)
+_LEADS_TO_LABEL = re.compile(
+    r"(?:\A|[^\w\s]|\b(?:is|be|to|with|say|not|also|actually|think|choose|towards?))\s*+\Z", re.I
+)
+_WORD_START = re.compile(r"(?<!\S)\S")
+_REACH = 1500  # characters read at each end of a long remainder
+_LONGEST_NAME = 12  # words
+
+
+def withdraws(rest: str, chosen: frozenset[int], read: Reader, *, multiple: bool) -> bool:
+    """Whether `rest`, which is the reply from its answer on, ends with that answer no longer standing."""
+    rest = _both_ends(rest)
+    reconsidered, objected = (
+        found.start() if (found := cue.search(rest)) else len(rest) for cue in (_RECONSIDERS, _OBJECTS)
+    )
+    withdrawals = [found.span() for found in _WITHDRAWS.finditer(rest)]
+    withdrawn, start = False, 0
+    for boundary in _CLAUSE_ENDS[multiple].finditer(rest + "\n"):
+        clause, end = rest[start : boundary.start()].rstrip(), boundary.start()
+        in_doubt, in_dispute = end > reconsidered, end > min(reconsidered, objected)
+        if any(first < end and last > start for first, last in withdrawals) or (
+            in_dispute and _CALLED_WRONG.search(clause)
+        ):
+            withdrawn = True
+        elif start and (stance := _stance(clause, chosen, read, in_doubt=in_doubt, in_dispute=in_dispute)) is not None:
+            withdrawn = not stance
+        start = boundary.end()
+    return withdrawn
+
+
+def _stance(clause: str, chosen: frozenset[int], read: Reader, *, in_doubt: bool, in_dispute: bool) -> bool | None:
+    """Whether a clause upholds the answer, or None if it takes no side.
+
+    Explanations name other options too, so the less a reply has reconsidered, the plainer a clause must be.
+    """
+    verdict = _VERDICT.search(clause) if in_dispute else None
+    clause = clause[: verdict.start()] if verdict else clause
+    for word in list(_WORD_START.finditer(clause))[-_LONGEST_NAME:]:
+        before = clause[max(0, word.start() - 80) : word.start()]
+        asserted, denied = _ASSERTS.search(before), _DENIES.search(before)
+        if not (in_doubt or verdict or asserted or denied):
+            continue
+        named = read(clause[word.start() :])
+        if not named or not named.numbers or named.explained:
+            continue
+        if not (named.named or asserted or denied or _LEADS_TO_LABEL.search(before)):
+            return None  # "in zone 2"
+        if denied or _NEGATED.search(before) or (verdict and verdict["against"]):
+            return False if named.numbers & chosen and (denied or in_dispute) else None
+        if named.numbers == chosen:
+            return True if asserted or verdict else None
+        return False if in_dispute or named.labelled else None
+    return None
+
+
+def withdraws_short_answer(rest: str, is_answer: Callable[[str], bool]) -> bool:
+    """With no options, any short clause that follows a second thought may be another answer."""
+    rest = _both_ends(rest)
+    second_thought = _RECONSIDERS.search(rest)
+    withdrawn = _WITHDRAWS.search(rest) is not None
+    if second_thought and not withdrawn:
+        following = _CLAUSE_ENDS[True].split(rest[second_thought.end() :].lstrip(" ,.:;!—-\n"))[0]
+        withdrawn = not is_answer(following) and (
+            len(following.split()) <= 3 or _CALLED_WRONG.search(following) is not None
+        )
+    for clause in _CLAUSE_ENDS[False].split(rest)[1:]:
+        for word in _WORD_START.finditer(clause):
+            before, after = clause[max(0, word.start() - 80) : word.start()], clause[word.start() :]
+            if _DENIES.search(before) and is_answer(after):
+                withdrawn = True
+            elif second_thought and _ASSERTS.search(before) and not _NEGATED.match(after):
+                withdrawn = not is_answer(after)
+    return withdrawn
+
+
+def _both_ends(text: str) -> str:
+    return text if len(text) <= 2 * _REACH else f"{text[:_REACH]}\n{text[-_REACH:]}"

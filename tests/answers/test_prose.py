@@ -1,0 +1,147 @@
+"""Answers that are stated in a sentence, and answers that are taken back."""
+
+import pytest
+
+from cxrgate.answers import read_careful, read_short_answer
+
+FINDINGS = ["Nodule", "Oedema", "Fracture", "Hernia"]
+
+
+def read(reply):
+    return read_careful(reply, FINDINGS, multiple=False, letters=True)
+
+
+ANSWERS = ["Answer: C", "The answer is (C) Fracture.", "C. Fracture", r"\boxed{C}", "The film shows (C) Fracture."]
+RETRACTIONS = [
+    "Actually no, it is A.",
+    "Wait, no. D",
+    "No, wait.",
+    "No, it's D.",
+    "Correction: A",
+    "Edit: (D) Hernia",
+    "Sorry, I meant D.",
+    "Oops, that should be B.",
+    "Scratch that.",
+    "I take that back.",
+    "I retract this answer.",
+    "Let me change my answer to D.",
+    "Hmm, that's wrong.",
+    "On second thought, D fits better.",
+    "On closer inspection there is no fracture.",
+    "Looking again, I see a hernia.",
+    "Actually, C is incorrect.",
+    "Actually it is D, because bowel gas lies above the diaphragm.",
+    "However, D is more likely.",
+    "But it cannot be C.",
+    "It is not C.",
+    "It is actually D.",
+    "Final: D",
+    "D is the correct answer.",
+    "The diagnosis is (D) Hernia.",
+    "The ribs are hard to see. " * 300 + "I was wrong.",
+]
+EXPLANATIONS = [
+    "It is not D.",
+    "There is no hernia, and no nodule.",
+    "However, a hernia can look similar.",
+    "However, (D) Hernia is less likely.",
+    "Why not the others:\nA is incorrect.\nB is wrong.",
+    "The line is actually a rib.",
+    "Actually, there is no hernia.",
+    "Actually, it may follow a lack of vitamin D.",
+    "Wait, let me check the ribs. Yes, C is correct.",
+    "Hmm, could it be D? No, it is C.",
+    "I would not change my answer.",
+    "Surgical correction is rarely needed, so wait and see.",
+    "Another possibility is (D) Hernia.",
+    "I cannot give medical advice.",
+]
+
+
+@pytest.mark.parametrize("retraction", RETRACTIONS, ids=lambda text: text[-40:])
+def test_a_retracted_answer_keeps_no_credit(retraction):
+    replies = [f"{answer}{gap}{retraction}" for answer in ANSWERS for gap in ("\n\n", "... ")]
+    assert [reply for reply in replies if read(reply) == (3,)] == []
+
+
+@pytest.mark.parametrize("explanation", EXPLANATIONS)
+def test_an_explanation_retracts_nothing(explanation):
+    assert [answer for answer in ANSWERS if read(f"{answer}\n\n{explanation}") != (3,)] == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "multiple", "expected"),
+    [
+        ("Answer: Yes\nWait, no.", False, None),
+        ("Answer: 1\nActually, 2.", False, None),
+        ("Yes.\nOn reflection, no.", False, None),
+        ("Answer: 1\nActually it lies in zone 2.", False, (1,)),
+        ("Answer: 1\nScratch that.\nAnswer: 2", False, (2,)),
+        ("Answer: 2\nStatement 2 is incorrect, and 1 is correct.", False, (2,)),
+        ("Answer: 1, 2\nActually, only 1.", True, None),
+        ("Answer: 1, 2\nWait, it is 1, 2.", True, (1, 2)),
+    ],
+)
+def test_numbered_options_are_retracted_alike(reply, multiple, expected):
+    assert read_careful(reply, ["Yes", "No"], multiple=multiple) == expected
+
+
+@pytest.mark.parametrize(
+    ("rest", "expected"),
+    [
+        ("Correction: right", None),
+        ("Actually, right.", None),
+        ("On a second look at the marker it is the right side.", None),
+        ("It is not left.", None),
+        ("I withdraw that.", None),
+        ("Wait, it is left.", "left"),
+        ("It is not right. It is a small one.", "left"),
+    ],
+)
+def test_a_short_answer_is_retracted_alike(rest, expected):
+    assert read_short_answer(f"Answer: left\n\n{rest}") == expected
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "The likeliest cause is (C) Fracture.",
+        "The abnormality here is **C. Fracture**, as the cortex is broken.",
+        "This radiograph shows C) Fracture of a rib.",
+        "The appearance is most consistent with option C: Fracture.",
+        "The main finding is fracture (C).",
+        "The finding is C (Fracture).",
+        "The true statement is (C).",
+        "Diagnosis: (C) Fracture",
+        "There is no mass, so the diagnosis is (C) Fracture.",
+        "Given the step in the cortex, (C) Fracture is the most likely diagnosis.",
+        "The diagnosis is (C) Fracture. (A) Nodule would be round. Less likely is (D) Hernia.",
+        "I can't give medical advice, but the film shows (C) Fracture.",
+    ],
+)
+def test_a_label_and_its_text_are_read_in_a_sentence(reply):
+    assert read(reply) == (3,)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "The diagnosis is not (C) Fracture.",
+        "I doubt that it is (C) Fracture.",
+        "I do not think that this is (C) Fracture.",
+        "Nothing suggests (C) Fracture.",
+        "The least likely diagnosis is (C) Fracture.",
+        "One possibility is (C) Fracture.",
+        "If the cortex is broken, the diagnosis is (C) Fracture.",
+        "I cannot tell whether it is (C) Fracture.",
+        "The diagnosis is (C) Fracture or (D) Hernia.",
+        "The diagnosis is (C) Hernia.",
+        "The film shows (C) Fracture. It also shows (D) Hernia.",
+        "The film shows (C) Fracture is absent.",
+        "The options are (A) Nodule, (B) Oedema, (C) Fracture and (D) Hernia.",
+        "It suggests (C) Fracture, but the diagnosis is (D) Hernia.",
+        "There is a nodule.",
+    ],
+)
+def test_a_sentence_that_does_not_commit_is_no_answer(reply):
+    assert read(reply) is None
