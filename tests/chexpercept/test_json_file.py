@@ -39,5 +39,5 @@ def test_every_small_edit_is_read_or_refused_as_by_the_json_module(tmp_path):
 
 def test_json_nested_too_deeply_is_refused(tmp_path):
     (tmp_path / "cases.json").write_text('{"a": ' + "[" * 200_000)
-    with pytest.raises(InputError, match="broken JSON"):
+    with pytest.raises(InputError, match="nested beyond the limit"):
         read_entries(tmp_path / "cases.json")

@@ -10,7 +10,8 @@ import pytest
 from PIL import Image
 
 from support import tasks
-from support.endpoint import ScriptedEndpoint, error, last_text
+from support.commands import cxrgate
+from support.endpoint import ScriptedEndpoint, completion, error, last_text
 
 SIDES = ["Left", "Right", "Both", "Neither"]
 LINES = [
@@ -110,3 +111,13 @@ def test_reordered_options_keep_their_truth(path):
     assert question.options != tuple(SIDES)
     assert f"({question.truth[0]}) Right" in question.text
     assert benchmark.reordered(benchmark.cases[2], random.Random(1)) is None
+
+
+def test_an_answer_in_the_reasoning_and_a_flat_picture_are_not_passed_over_in_silence(path):
+    path.write_text("\n".join(map(json.dumps, LINES[:2])))
+    replies = {"Q1": completion(None, reasoning="Answer: 2"), "Q2": "<think>Answer: A, C</think>"}
+    with ScriptedEndpoint(lambda body: replies[last_text(body)[:2]]) as endpoint:
+        model = "--endpoint", endpoint.url, "--model", "scripted"
+        done = cxrgate("run", "questions", path, *model, "--db", path.parent / "db.duckdb", status=0)
+    for warning in ("text in the reasoning field", "a reply is all reasoning", "nearly flat"):
+        assert warning in done.err

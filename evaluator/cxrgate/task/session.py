@@ -15,7 +15,6 @@ from cxrgate.store import Journal, Row
 from cxrgate.task.benchmark import Case, CaseFailedError
 from cxrgate_common.errors import ImageError
 from cxrgate_common.imaging import off_loop, read_mask
-from cxrgate_common.imaging.flatness import NEARLY_FLAT
 from cxrgate_common.v1 import gateway_pb2 as pb
 
 ImageSwap = Callable[[Case, str, bytes], bytes]
@@ -167,17 +166,7 @@ class Session:
             self._fail(step, response.failure, response.call, images)
         self._context.see_version(response.call.model_version)
         for warning in response.call.warnings:
-            if not (self._context.swap and warning == NEARLY_FLAT):  # an audit blanks pictures on purpose
-                self.warn(warning)
-        if (
-            isinstance(response, pb.ChatResponse)
-            and response.outcome == pb.OUTCOME_EMPTY
-            and response.reasoning.strip()
-        ):
-            self.warn(
-                "an empty reply came with text in the reasoning field, which is stored but never scored, so it counts "
-                "as no answer; check the server's reasoning parser, or run with --thinking."
-            )
+            self.warn(warning)
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:

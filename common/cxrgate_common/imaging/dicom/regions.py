@@ -38,7 +38,7 @@ def shuttered(header: Header, shape: tuple[int, ...], notes: list[str]) -> Regio
         return None
     visible = np.ones(shape[:2], bool)
     for name in names:
-        visible &= _opening(shutter, name, *shape[:2], pixel_aspect(header))
+        visible &= _opening(shutter, name, shape[0], shape[1], pixel_aspect(header))
     if visible.mean() < _SMALLEST_OPENING:
         notes.append("the DICOM shutter is a bitmap, incomplete or nearly shut, and was not applied.")
         return None

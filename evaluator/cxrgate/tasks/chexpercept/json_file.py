@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from cxrgate.errors import InputError
-from cxrgate.files import read_text
+from cxrgate.task.json_input import MAX_BYTES, TooDeepError, json_text, parse_json, read_limited
 
 
-def read_entries(path: Path) -> dict[str, Any]:
+def read_entries(path: Path, max_bytes: int = MAX_BYTES) -> dict[str, Any]:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found = dict(pairs)
         if len(found) < len(pairs):
@@ -18,14 +18,16 @@ def read_entries(path: Path) -> dict[str, Any]:
             raise InputError(f"{path} has the key {repeated} twice, and one would hide the other; remove one.")
         return found
 
-    text = read_text(path)
+    text = json_text(read_limited(path, max_bytes), path)
     try:
-        entries = json.loads(text, object_pairs_hook=without_repeats)
+        entries = parse_json(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         case = _key_before(text, error.pos)
         place = f"line {error.lineno}, column {error.colno}" + (f", in or just after case {case}" if case else "")
         raise InputError(f"{path} is broken JSON at {place}: {error.msg}.") from error
-    except (RecursionError, ValueError) as error:
+    except TooDeepError as error:
+        raise InputError(f"In {path}, {error}. Check that it is the right file.") from error
+    except ValueError as error:
         raise InputError(f"{path} is broken JSON: {error}.") from error
     if not isinstance(entries, dict) or not entries:
         raise InputError(f"{path} must be one JSON object with an entry for each case.")

@@ -14,12 +14,14 @@ from cxrgate.tasks.chexpercept.protocol import PerceptionCase, checkpoints
 from cxrgate.tasks.chexpercept.reader import read_cases, refuse_problems
 from cxrgate.tasks.chexpercept.task import PerceptionImportOptions
 
+_MAX_BYTES = 2**30  # a reasoning model's replies to the whole benchmark can fill hundreds of megabytes
+
 
 class ResultsFile(PerceptionCases, Import[PerceptionCase]):
     def __init__(self, options: PerceptionImportOptions) -> None:
         path, parser = options.results, options.parser
         self.cases = read_cases(options.folder, need_images=False, excluded=set(options.excluded))
-        entries = dict(read_entries(path))
+        entries = dict(read_entries(path, _MAX_BYTES))
         cases = {case.id: case for case in self.cases}
         problems = ((key, _problem(cases.get(key), entry)) for key, entry in entries.items())
         refuse_problems(path, [f"{key}: {problem}" for key, problem in problems if problem])

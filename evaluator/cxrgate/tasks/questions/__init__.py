@@ -1,1 +1,1 @@
-"""Any questions about images, from a JSONL file."""
+"""Any questions about images, from JSON lines or a table."""

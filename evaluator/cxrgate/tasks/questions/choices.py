@@ -3,43 +3,55 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from string import ascii_uppercase
-from typing import Any
 
 from cxrgate.answers import short_answer_key
 from cxrgate.tables.table import quoted
 from cxrgate.task.questioning import Question
-from cxrgate.tasks.questions.fields import Fields, LineError, scalar_text
+from cxrgate.tasks.questions.fields import Fields, LineError, spellings
+from cxrgate.tasks.questions.layouts import (
+    LABELLED_TEXT,
+    as_texts,
+    label_number,
+    may_be_a_choice,
+    refuse_hidden_options,
+    take_options,
+)
 from cxrgate.tasks.questions.prompts import label, with_instruction
 from cxrgate_common.labels import label_key
 
 _YES_NO = {"yes": "yes", "y": "yes", "true": "yes", "no": "no", "n": "no", "false": "no"}
 _KIND_KEYS = ("type", "kind", "questiontype", "answertype")
-_LABEL = re.compile(r"\(?([0-9]{1,3}|[A-Za-z])[.)]?")
-_LABELLED_TEXT = re.compile(r"(?:\(([0-9]{1,3}|[A-Za-z])\)|([0-9]{1,3}|[A-Za-z])[.):](?=\s))\s*(.+)", re.DOTALL)
+_FREE_TEXT_KINDS = {"exact", "freetext"}
 _JOINER = re.compile(r"\s*(?:[,;&]\s*(?:and\s)?|\sand\s)\s*")
-_OPTIONS_IN_PROSE = re.compile(r"(?<!\w)(?:A[.):]\s.*\WB|a\)\s.*\Wb|1[.)]\s.*\W2)[.):]\s", re.DOTALL)
 
 
 def with_answer(question: Question, fields: Fields) -> Question:
     """The question with its truth, and with its options and the form of the reply added to its text."""
-    options, letters = _options(fields)
+    options, letters = take_options(fields)
     multiple, wants_letters = fields.flag("multiple"), fields.flag("letters")
     # The line's own word for its kind stays an attribute, and settles what the answer alone leaves open.
     kinds = {label_key(str(value)) for key, value in fields.unread.items() if label_key(key) in _KIND_KEYS}
     if multiple is None and kinds & {"multiple", "multi", "multiselect"}:
         multiple = True
     given = fields.take_all("answer")
-    answers = [_texts(value, key) for key, value in given.items()]
+    given |= _answer_letters(fields)
+    answers = [as_texts(value, key) for key, value in given.items()]
+    if not answers and any(label_key(key) == "cop" for key in fields.unread):
+        raise LineError("'cop' counts from 0 in some files and from 1 in others. Give the letter or text as 'answer'")
     if not answers:
         raise LineError("there is no 'answer'. Give the right option, yes or no, or the exact text")
     if not options:
-        points_at_option = any(key.casefold().endswith(("index", "idx", "letter")) for key in given)
+        points_at_option = any(key.casefold().endswith(("index", "idx", "letter", "option", "choice")) for key in given)
         if multiple or points_at_option or any(other != answers[0] for other in answers):
             raise LineError("the answer is a choice among options, but there are no 'options'. List them")
         if kinds & {"yesno", "yes/no", "binary", "boolean"}:
             answers[0] = [{"1": "yes", "0": "no"}.get(text, text) for text in answers[0]]
-        return with_instruction(_without_options(question, answers[0]), list_options=True)
+        if not kinds & _FREE_TEXT_KINDS:
+            refuse_hidden_options(question.text, answers[0], kinds, fields.unread)
+        question = _without_options(question, answers[0])
+        if question.accepted and not kinds & _FREE_TEXT_KINDS and (doubt := may_be_a_choice(answers[0], fields.unread)):
+            fields.doubts.append(doubt)
+        return with_instruction(question, list_options=True)
     if multiple is None:
         multiple = any(isinstance(value, list) for value in given.values())
     truths = {tuple(sorted({n for text in texts for n in _numbers(text, options)})) for texts in answers}
@@ -57,16 +69,14 @@ def with_answer(question: Question, fields: Fields) -> Question:
     return with_instruction(question, list_options=shown is None)
 
 
-def _texts(value: Any, key: str) -> list[str]:
-    texts = [" ".join(scalar_text(item, key).split()) for item in (value if isinstance(value, list) else [value])]
-    if not texts or not all(texts):
-        raise LineError(f"{key!r} is empty or holds a blank. Fill it in")
-    return texts
+def _answer_letters(fields: Fields) -> dict[str, str]:
+    """A letter that is given beside the answer's text, and must agree with it."""
+    keys = {label_key(key) for key in spellings("answer")}
+    beside = {key: str(value).strip() for key, value in fields.unread.items() if label_key(key) in keys}
+    return {key: text for key, text in beside.items() if re.fullmatch(r"[A-H]", text)}
 
 
 def _without_options(question: Question, accepted: list[str]) -> Question:
-    if _LABEL.fullmatch(accepted[0]) and _OPTIONS_IN_PROSE.search(question.text):
-        raise LineError("the options seem to be in the question's text only. List them under 'options' too")
     verdicts = {_YES_NO.get(text.casefold().rstrip(".")) for text in accepted}
     if verdicts in ({"yes"}, {"no"}):
         options = ("True", "False") if re.search(r"true or false", question.text, re.IGNORECASE) else ("Yes", "No")
@@ -74,54 +84,6 @@ def _without_options(question: Question, accepted: list[str]) -> Question:
     if not all(map(short_answer_key, accepted)):
         raise LineError("the answer has no word or number in it. Write it out")
     return replace(question, accepted=tuple(accepted))
-
-
-def _options(fields: Fields) -> tuple[tuple[str, ...], bool | None]:
-    """The texts, and whether the file labels them with letters, if it labels them at all."""
-    given = fields.take("options") or _lettered_keys(fields)
-    if not given:
-        return (), None
-    if not isinstance(given, list | dict):
-        raise LineError('\'options\' must be a list, such as ["Left", "Right"]')
-    if isinstance(given, dict):
-        by_number = {_label_number(key.strip()): text for key, text in given.items()}
-        if set(by_number) != set(range(1, len(given) + 1)):
-            raise LineError("the keys of 'options' must run A, B, C… or 1, 2, 3… with no gap. Or give a list")
-        texts = _texts([by_number[number] for number in range(1, len(given) + 1)], "options")
-        letters: bool | None = not any(character.isdigit() for key in given for character in key)
-    else:
-        texts, letters = _without_labels(_texts(given, "options"))
-    if not 2 <= len(texts) <= len(ascii_uppercase):
-        raise LineError(f"a question needs 2 to {len(ascii_uppercase)} options, and this has {len(texts)}")
-    if len({text.casefold() for text in texts}) < len(texts):
-        raise LineError("two options have the same text. Remove or reword one")
-    return tuple(texts), letters
-
-
-def _lettered_keys(fields: Fields) -> dict[str, Any]:
-    """Options under keys of their own: "A", "B" or "option_A", "option_B"."""
-    found = {}
-    for letter in ascii_uppercase:
-        spellings = fields.take_all(letter) or fields.take_all(f"option {letter}")
-        if not spellings:
-            break
-        found[letter] = next(iter(spellings.values()))
-    return {letter: text for letter, text in found.items() if text != ""}
-
-
-def _without_labels(texts: list[str]) -> tuple[list[str], bool | None]:
-    parts = [found for text in texts if (found := _LABELLED_TEXT.fullmatch(text))]
-    labels = [part[1] or part[2] for part in parts]
-    if [_label_number(name) for name in labels] != list(range(1, len(texts) + 1)):
-        return texts, None
-    return [part[3] for part in parts], labels[0].isalpha()
-
-
-def _label_number(text: str) -> int | None:
-    found = _LABEL.fullmatch(text)
-    if found is None:
-        return None
-    return int(found[1]) if found[1].isdigit() else ascii_uppercase.index(found[1].upper()) + 1
 
 
 def _lists_options(text: str, options: Sequence[str], letters: bool) -> bool:
@@ -144,7 +106,7 @@ def _numbers(answer: str, options: Sequence[str]) -> list[int]:
 
 
 def _number(answer: str, options: Sequence[str]) -> int | None:
-    by_text, by_label = _by_text(answer, options), _label_number(answer)
+    by_text, by_label = _by_text(answer, options), label_number(answer)
     if by_label is not None and not 1 <= by_label <= len(options):
         by_label = None
     if by_text and by_label and by_text != by_label:
@@ -152,8 +114,8 @@ def _number(answer: str, options: Sequence[str]) -> int | None:
             f"the answer {quoted(answer)} is the text of option {by_text} and the label of option {by_label}. "
             f"Write {label(by_text, answer[0].isdigit())!r} or {label(by_label, answer[0].isdigit())!r}"
         )
-    if not by_text and (both := _LABELLED_TEXT.fullmatch(answer)):
-        number = _label_number(both[1] or both[2])
+    if not by_text and (both := LABELLED_TEXT.fullmatch(answer)):
+        number = label_number(both[1] or both[2])
         return number if number == _by_text(both[3], options) else None
     return by_text or by_label
 

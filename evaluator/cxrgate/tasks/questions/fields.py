@@ -16,6 +16,15 @@ _SPELLINGS = {
     "turns": ("turns", "questions"),
     "patient": USUAL_NAMES,
 }
+# Beside one of the spellings above, these are attributes: "image_id" is often given with "image".
+_LESSER_SPELLINGS = {
+    "image": ("figure_path", "img_path", "file_name", "image_id", "img_id"),
+    "answer": ("answer_label", "answer_key", "correct_option", "correct_choice", "correct_letter", "ground_truth"),
+}
+
+
+def spellings(name: str) -> tuple[str, ...]:
+    return (*_SPELLINGS[name], *_LESSER_SPELLINGS.get(name, ()))
 
 
 class LineError(Exception):
@@ -29,14 +38,20 @@ class Fields:
         if not isinstance(value, dict):
             raise LineError('this is not a JSON object. Write {"image": …, "question": …, "answer": …}')
         self.unread: dict[str, Any] = {key: item for key, item in value.items() if item is not None}
+        self.doubts: list[str] = []
+        """Why a question that is asked as free text may be a choice among options."""
 
-    def take_all(self, name: str) -> dict[str, Any]:
+    def take_all(self, name: str, *, lesser: bool = True) -> dict[str, Any]:
         """Removes and returns every spelling of a key."""
-        keys = {label_key(spelling) for spelling in _SPELLINGS.get(name, (name,))}
-        return {key: self.unread.pop(key) for key in list(self.unread) if label_key(key) in keys}
+        others = _LESSER_SPELLINGS.get(name, ()) if lesser else ()
+        for names in (_SPELLINGS.get(name, (name,)), *((other,) for other in others)):
+            keys = set(map(label_key, names))
+            if found := {key: self.unread.pop(key) for key in list(self.unread) if label_key(key) in keys}:
+                return found
+        return {}
 
-    def take(self, name: str) -> Any:
-        found = self.take_all(name)
+    def take(self, name: str, *, lesser: bool = True) -> Any:
+        found = self.take_all(name, lesser=lesser)
         values = list(found.values())
         if any(value != values[0] for value in values):
             raise LineError(f"{' and '.join(map(quoted, found))} mean the same but differ. Keep one")

@@ -1,8 +1,9 @@
 """Reading a file of questions. The whole file is checked, and every bad line is reported together."""
 
 import json
+import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,13 @@ from cxrgate.tables.table import quoted, some
 from cxrgate.task.questioning import Question
 from cxrgate.tasks.questions.choices import with_answer
 from cxrgate.tasks.questions.fields import Fields, LineError, scalar_text
+from cxrgate.tasks.questions.records import records
 from cxrgate_common.labels import label_key
-from cxrgate_common.text import decode_text
+
+log = logging.getLogger(__name__)
 
 _PROBLEMS_SHOWN = 30
+_MOST_PROBLEMS = 10_000
 
 
 @dataclass(frozen=True)
@@ -38,20 +42,33 @@ def read_questions(path: Path, patient_column: str | None = None, *, legacy: boo
     entries: list[Entry] = []
     problems: list[str] = []
     places: dict[tuple[str, str], str] = {}
-    for count, (place, entry_text) in enumerate(_entry_texts(path), 1):
+    doubts: list[str] = []
+    for count, (place, value) in enumerate(records(path), 1):
+        if len(problems) == _MOST_PROBLEMS:
+            break
         try:
-            entry = _entry(Fields(_decoded(entry_text)), str(count), path.absolute().parent)
+            fields = Fields(value())
+            entry = _entry(fields, str(count), path.absolute().parent)
+            doubts += [f"{place}, {doubt}" for doubt in fields.doubts]
             if (first := places.setdefault((entry.site, entry.id), place)) != place:
                 raise LineError(f"the id {quoted(entry.id)} is also that of {first}. Give each its own")
             entries.append(entry)
         except LineError as error:
             problems.append(f"  {place}: {error}.")
     if problems:
-        hidden = len(problems) - _PROBLEMS_SHOWN
-        listed = problems[:_PROBLEMS_SHOWN] + ([f"  and {hidden:,} more."] if hidden > 0 else [])
+        hidden, at_least = len(problems) - _PROBLEMS_SHOWN, "at least " if len(problems) == _MOST_PROBLEMS else ""
+        listed = problems[:_PROBLEMS_SHOWN] + ([f"  and {at_least}{hidden:,} more."] if hidden > 0 else [])
         raise InputError("\n".join([f"{path} cannot be used, and no question was asked:", *listed]))
     if not entries:
         raise InputError(f"{path} holds no question. Write one JSON object a line.")
+    if doubts:
+        log.warning(
+            "%s: %d of the questions that are asked as free text may be multiple choice. On %s. "
+            'List the options under \'options\', or add "type": "exact".',
+            path,
+            len(doubts),
+            doubts[0],
+        )
     key = _patient_key(path, entries, patient_column, legacy=legacy)
     return [_with_patient(entry, key) for entry in entries] if key else entries
 
@@ -81,49 +98,6 @@ def _with_patient(entry: Entry, key: str) -> Entry:
     return replace(entry, patient="" if is_no_id(patient) else patient, attributes=attributes)
 
 
-def _entry_texts(path: Path) -> Iterator[tuple[str, str]]:
-    """Each entry's place in the file, and its JSON. A file may also be one JSON list."""
-    try:
-        text = decode_text(path.read_bytes(), path)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    except UnicodeError as error:
-        raise InputError(f"{path} is not Unicode text. Save it as UTF-8, with one JSON object a line.") from error
-    if text.lstrip().startswith("["):
-        try:
-            items = _decoded(text)
-        except LineError as error:
-            raise InputError(f"{path}: {error}.") from error
-        yield from ((f"item {number}", json.dumps(item)) for number, item in enumerate(items, 1))
-        return
-    # Not splitlines(), which would also split at the U+2028 that JSON allows inside a string.
-    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
-        if line := line.lstrip("\ufeff").strip():
-            yield f"line {number}", line
-
-
-def _decoded(entry_text: str) -> Any:
-    try:
-        # pandas writes NaN for a missing value.
-        value = json.loads(entry_text, object_pairs_hook=_without_repeats, parse_constant=lambda _: None)
-        if "\\u" in entry_text:
-            json.dumps(value, ensure_ascii=False).encode()
-    except json.JSONDecodeError as error:
-        where = f"line {error.lineno}, column {error.colno}" if "\n" in entry_text else f"column {error.colno}"
-        raise LineError(f"this is not JSON ({error.msg}: {where}). Write one whole object a line") from error
-    except (ValueError, RecursionError) as error:
-        raise LineError("this holds half a Unicode character, or a value too large to read. Correct it") from error
-    return value
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    value = dict(pairs)
-    if len(value) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise LineError(f"the key {quoted(max(value, key=keys.count))} is given twice. Keep one")
-    return value
-
-
 def _entry(fields: Fields, default_id: str, folder: Path) -> Entry:
     name, patient, site = fields.text("id") or default_id, fields.text("patient"), fields.text("site")
     turns = fields.take("turns")
@@ -137,9 +111,9 @@ def _entry(fields: Fields, default_id: str, folder: Path) -> Entry:
 def _turns(turns: Any, fields: Fields, folder: Path) -> list[Question]:
     if not isinstance(turns, list) or not turns:
         raise LineError("'turns' must be a list of one or more questions")
-    if beside := [key for name in ("question", "options", "answer") for key in fields.take_all(name)]:
+    if beside := [key for name in ("question", "options", "answer") for key in fields.take_all(name, lesser=False)]:
         raise LineError(f"{some(beside)} cannot stand beside 'turns'. Put each question inside its turn")
-    shared_images = _images(fields, folder)
+    shared_images = _images(fields, folder, lesser=False)
     questions: list[Question] = []
     for number, turn in enumerate(turns, 1):
         try:
@@ -153,6 +127,7 @@ def _turns(turns: Any, fields: Fields, folder: Path) -> list[Question]:
         except LineError as error:
             raise LineError(f"in turn {number}, {error}") from error
         questions.append(question)
+        fields.doubts += own.doubts
     return questions
 
 
@@ -160,12 +135,12 @@ def _question(fields: Fields, default_step: str, shared_images: tuple[str, ...],
     text = fields.text("question")
     if not text:
         raise LineError("there is no 'question'. Give its text")
-    step, images = fields.text("step") or default_step, shared_images + _images(fields, folder)
+    step, images = fields.text("step") or default_step, shared_images + _images(fields, folder, lesser=True)
     return with_answer(Question(step=step, text=text, images=images), fields)
 
 
-def _images(fields: Fields, folder: Path) -> tuple[str, ...]:
-    given = fields.take("image") or []
+def _images(fields: Fields, folder: Path, *, lesser: bool) -> tuple[str, ...]:
+    given = fields.take("image", lesser=lesser) or []
     return tuple(_image(scalar_text(name, "image"), folder) for name in (given if isinstance(given, list) else [given]))
 
 

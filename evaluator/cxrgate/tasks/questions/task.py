@@ -17,7 +17,7 @@ def _system_message(given: Path | str) -> str:
 
 @dataclass(frozen=True)
 class QuestionsOptions(TaskOptions):
-    questions: Annotated[Path, Option("One JSON object a line: image, question, options, answer.", "QUESTIONS.jsonl")]
+    questions: Annotated[Path, Option("JSON lines or a table: image, question, options, answer.", "QUESTIONS.jsonl")]
     _: KW_ONLY
     system: Annotated[
         str, Option("A text file with a system message.", "FILE", convert=_system_message, typed_as=Path)
