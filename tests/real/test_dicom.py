@@ -7,6 +7,7 @@ from PIL import Image
 
 from cxrgate_common.errors import ImageError
 from cxrgate_common.imaging import encode_for_chat, render
+from cxrgate_common.imaging.dicom.copying import StudyCopier
 from support.pictures import decoded
 
 
@@ -15,6 +16,15 @@ def manifest(shared):
     folder = shared / "data/dicom"
     rows = csv.DictReader((folder / "manifest.csv").read_text().splitlines())
     return {folder / row["file"]: row["reference"] and folder / row["reference"] for row in rows}
+
+
+def test_the_copy_for_a_model_shows_the_same_picture(manifest):
+    files = {file.name: file.read_bytes() for file, reference in manifest.items() if reference}
+    same = {
+        name: (render(StudyCopier().copy(data).data).pixels == render(data).pixels).all()
+        for name, data in files.items()
+    }
+    assert (len(same), [name for name in same if not same[name]]) == (47, [])
 
 
 def test_every_image_is_within_one_grey_level_of_dcmtk(manifest, capfd):

@@ -125,7 +125,7 @@ def _lut(header: Header, keyword: str, signed_input: bool, notes: list[str]) -> 
     item = header.item(keyword)
     if item is None:
         return None
-    descriptor, data = _uint16_values(item, "LUTDescriptor"), _uint16_values(item, "LUTData")
+    descriptor, data = uint16_values(item, "LUTDescriptor"), uint16_values(item, "LUTData")
     count, first, bits = descriptor.tolist() if len(descriptor) == 3 else (0, 0, 0)
     count = count or 2**16
     if bits == 8 and len(data) == (count + 1) // 2:
@@ -139,7 +139,7 @@ def _lut(header: Header, keyword: str, signed_input: bool, notes: list[str]) -> 
     return _Lut(first, data[:count].astype(np.float64), bits)
 
 
-def _uint16_values(item: Header, keyword: str) -> Samples:
+def uint16_values(item: Header, keyword: str) -> Samples:
     values = item.values(keyword)
     if values and isinstance(values[0], bytes):
         return np.frombuffer(values[0], f"{item.byte_order}u2", len(values[0]) // 2)
