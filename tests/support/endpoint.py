@@ -84,11 +84,14 @@ class ScriptedEndpoint:
 
     async def _start(self):
         app = web.Application(client_max_size=512 << 20)
-        app.add_routes([web.get("/v1/models", self._list), web.post("/{path:.*}", self._complete)])
+        app.add_routes(self._routes())
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", self.port, ssl_context=self._ssl_context, backlog=1024).start()
         self.port = self._runner.addresses[0][1]
+
+    def _routes(self):
+        return [web.get("/v1/models", self._list), web.post("/{path:.*}", self._complete)]
 
     async def _list(self, request):
         if callable(self.models):

@@ -1,6 +1,7 @@
 """A few calls that tell a vendor whether an endpoint is ready for a benchmark. Each kind of model has a module."""
 
 from collections.abc import Awaitable, Callable
+from itertools import islice
 from pathlib import Path
 
 from cxrgate.check.chat import check_chat
@@ -12,11 +13,15 @@ from cxrgate.client import Client, background
 from cxrgate.errors import InputError
 from cxrgate.options import CheckOptions, Model
 from cxrgate.runs.running import connected
+from cxrgate.sources.locations import join
+from cxrgate.sources.reading import list_folder, read_image
 from cxrgate.task.questioning import generation_message
+from cxrgate_common.imaging.formats import SNIFF_BYTES, sniff
 from cxrgate_common.v1 import gateway_pb2 as pb
 
 __all__ = ["CheckResult", "check_model"]
 
+_OWN_IMAGES = 3
 _CHECKS: dict[pb.Capability.ValueType, Callable[[Checker], Awaitable[None]]] = {
     pb.CAPABILITY_CHAT: check_chat,
     pb.CAPABILITY_CLASSIFY: check_scores,
@@ -25,24 +30,35 @@ _CHECKS: dict[pb.Capability.ValueType, Callable[[Checker], Awaitable[None]]] = {
 
 
 def check_model(model: Model, options: CheckOptions) -> list[CheckResult]:
-    if options.images and not options.scores:
-        raise InputError("--images goes with --scores; the other checks use synthetic pictures.")
+    own_images = _first_images(options.images) if options.images and not options.scores else []
     vendor = None
     if options.scores:
         beside = options.scores.parent if isinstance(options.scores, Path) else Path()
         vendor = VendorScores(options.scores, options.images or str(beside), options.tolerance, model.gateway)
     with connected(model) as client:
-        return background.wait_for(_check(client, model.name, generation_message(options.generation), vendor))
+        generation = generation_message(options.generation)
+        return background.wait_for(_check(client, model.name, generation, vendor, own_images))
+
+
+def _first_images(folder: str) -> list[pb.Image]:
+    files = (read_image(join(folder, name)) for name in list_folder(folder) if not name.endswith("DICOMDIR"))
+    images = list(islice((pb.Image(data=data) for data in files if sniff(data[:SNIFF_BYTES])), _OWN_IMAGES))
+    if len(images) < _OWN_IMAGES:
+        raise InputError(f"{folder} holds fewer than {_OWN_IMAGES} images; add some, or leave --images out.")
+    return images
 
 
 async def _check(
-    client: Client, name: str, generation: pb.Generation, vendor: VendorScores | None
+    client: Client, name: str, generation: pb.Generation, vendor: VendorScores | None, own_images: list[pb.Image]
 ) -> list[CheckResult]:
     model = await client.describe(name)
     checker = Checker(client, name, model, generation)
+    checker.own_images = own_images
     try:
         if model.HasField("failure"):
             raise NoAnswerError(model.failure)
+        if own_images and pb.CAPABILITY_CLASSIFY not in model.capabilities:
+            raise InputError(f"--images needs a model that scores findings, and {name} does not.")
         for capability, check in _CHECKS.items():
             if capability in model.capabilities:
                 await check(checker)

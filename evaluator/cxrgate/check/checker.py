@@ -55,6 +55,8 @@ class Checker:
     def __init__(self, client: Client, name: str, model: pb.Model, generation: pb.Generation) -> None:
         self.client, self.name, self.model, self.generation = client, name, model, generation
         self.pictures = _pictures()
+        # The user's own, for a product that turns synthetic pictures away.
+        self.own_images: list[pb.Image] = []
         self.results: list[CheckResult] = []
 
     def answer(self, response: Response) -> Response:

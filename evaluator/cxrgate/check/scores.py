@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.check.checker import PREPROCESSING_FIX, RANDOMNESS_FIX, Checker
+from cxrgate.check.readings import DECLINED_FIX, check_scale, note_readings
 from cxrgate_common.v1 import gateway_pb2 as pb
 
 # A wrong input range squeezes all images together; real models differ by whole units.
@@ -18,16 +19,24 @@ _TIMES_THE_NOISE = 3
 async def check_scores(checker: Checker) -> None:
     labels = list(checker.model.labels) or ["pleural effusion"]
     chats = pb.CAPABILITY_CHAT in checker.model.capabilities
-    shown = checker.pictures[:3] if chats else [*checker.pictures[:3], checker.pictures[0]]
-    scores = [(await classify(checker, image, labels)).scores for image in shown]
+    first, *others = checker.own_images or checker.pictures[:3]
+    explained = await checker.client.classify(_request(checker, first, labels, explain=True))
+    note_readings(checker, explained)
+    responses = [explained, *[await classify(checker, image, labels) for image in others + [first] * (not chats)]]
+    check_scale(checker, responses)
+    scores = [response.scores for response in responses]
     values = np.array([values_of(row) for row in scores])
     stated = chats and all(row[0].method != pb.SCORE_METHOD_TOKEN_PROBABILITY for row in scores)
     if chats:
         _check_logprobs(checker, [row[0] for row in scores], stated)
+    if reasons := [response.declined for response in responses[:3] if response.HasField("declined")]:
+        checker.warn("declined", f"{len(reasons)} of 3 pictures: {'; '.join(dict.fromkeys(reasons))}", DECLINED_FIX)
+        if len(reasons) > 1:
+            return
     if ((~np.isnan(values[:3])).sum(axis=0) < 2).all():
         detail = "it gave no usable score" if np.isnan(values).all() else "it scored only one of three pictures"
         fix = "The model can take `run chexpercept` and `run questions`, but not `run classify`."
-        checker.note("scores differ", False, detail, fix if chats else PREPROCESSING_FIX, "warn" if chats else "fail")
+        checker.note("scores differ", False, detail, fix if chats else _fix(checker), "warn" if chats else "fail")
         return
     spread = _logit_spread(values[:3])
     noise = 0 if chats else _logit_spread(values[[0, -1]])
@@ -35,20 +44,31 @@ async def check_scores(checker: Checker) -> None:
     if _LEAST_LOGIT_SPREAD <= spread < _TIMES_THE_NOISE * noise:
         checker.warn("scores differ", f"{detail}, and one picture from itself by {noise:.3g}", RANDOMNESS_FIX)
     else:
-        fix = "Check that the server passes images to the model." if chats else PREPROCESSING_FIX
+        fix = "Check that the server passes images to the model." if chats else _fix(checker)
         checker.note("scores differ", spread >= _LEAST_LOGIT_SPREAD, detail, fix, "warn" if stated else "fail")
     if not chats:
         _check_repeat(checker, values[0], values[-1])
 
 
 async def classify(checker: Checker, image: pb.Image, labels: Sequence[str]) -> pb.ClassifyResponse:
+    return checker.answer(await checker.client.classify(_request(checker, image, labels)))
+
+
+def _request(checker: Checker, image: pb.Image, labels: Sequence[str], *, explain: bool = False) -> pb.ClassifyRequest:
     findings = [pb.Finding(label=label) for label in labels]
-    request = pb.ClassifyRequest(model=checker.name, image=image, findings=findings, generation=checker.generation)
-    return checker.answer(await checker.client.classify(request))
+    return pb.ClassifyRequest(
+        model=checker.name, image=image, findings=findings, generation=checker.generation, explain=explain
+    )
 
 
 def values_of(scores: Sequence[pb.Score]) -> list[float]:
     return [score.value if score.HasField("value") else np.nan for score in scores]
+
+
+def _fix(checker: Checker) -> str:
+    if any(each.name.startswith("response.scores.") for each in checker.model.settings):
+        return "Check `request` and the expressions of `response.scores` in the model's config."
+    return PREPROCESSING_FIX
 
 
 def _check_logprobs(checker: Checker, scores: Sequence[pb.Score], stated: bool) -> None:

@@ -148,7 +148,9 @@ class RunOptions(ImportOptions):
 @dataclass(frozen=True, kw_only=True)
 class CheckOptions:
     scores: Annotated[TableSource | None, Option("Your own scores for a few images, to reproduce.", "FILE")] = None
-    images: Annotated[Location | None, Option("Those images; by default beside --scores.", "DIR")] = None
+    images: Annotated[
+        Location | None, Option("Those images; by default beside --scores. Alone, images to check with.", "DIR")
+    ] = None
     tolerance: Annotated[float, Option("How far a score may be from yours.", minimum=0)] = 0.001
     generation: Generation = field(default_factory=Generation)
 

@@ -1,0 +1,1 @@
+"""A vendor's own HTTP API, described by config alone."""
