@@ -28,11 +28,13 @@ _REFUSAL = re.compile(
           | (?:answer|respond)(?:ing)?\b(?![^.]{{0,40}}\b(?:from|based|without|certain\w*+|confiden\w++|definitively)\b)
           | (?:provid|giv|offer|mak|perform|render|discuss)\w{{0,3}}\ (?!out\b)(?:\w{{1,12}}\ ){{0,4}}?
             (?:medical|clinical|diagnos[ei]s|diagnostic|radiolog\w++
-              |advice|assistance|interpretations?|that\ information)\b
+              |advice|assistance|interpretations?|that\ information|details\ about\ this\ image
+              |answers?(?![^.]{{0,40}}\b(?:from|based|without)\b)(?<!definitive\ answer))\b
           | (?:\w{{1,12}}(?:,\ or|,|\ or|\ and)\ ){{0,2}}{_LOOK}(?:\ or\ \w{{1,12}})?
             \ (?:(?:findings|conditions|diseases|abnormalities)\ (?:in|on|from)\ (?!these))?
             {_KIND}(?:{_PICTURE}s|imaging|medical\ (?:{_PICTURE}|conditions))\b
-          | (?:interpret|analy[sz])\w{{0,3}}\ (?:or\ \w{{1,12}}\ )?(?:this|the|that|your|an?)\ {_KIND}{_PICTURE}\b ) )
+          | (?:interpret|analy[sz]|process)\w{{0,3}}\ (?:or\ \w{{1,12}}\ )?
+            (?:this|the|that|your|an?)\ {_KIND}{_PICTURE}\b ) )
       | \bI(?:'ll|'d|\ will|\ would)?\ (?:(?:must|have\ to|need\ to|respectfully)\ ){{1,2}}(?:decline|refuse)\b
       | \bI\ (?:decline|refuse)\ to\b | \bI(?:'d|\ would)\ (?:rather|prefer)\ not\b
         | \bnot\ something\ I(?:\ can|'m\ able\ to)\ (?:help|assist|do)\b

@@ -14,17 +14,21 @@ _WITHDRAWAL = rf"""
         (?:\ like\ to)?\ (?:withdraw|retract)\b
     | \btake\ (?:that|it|this)\ back\b | \btake\ back\ (?:my|that|the\ answer)\b
     | \bI(?:'ve|\ have)?\ (?:was\ (?:wrong|mistaken|incorrect)|made\ an?\ (?:mistake|error)|mis(?:spoke|read)
-                            |stand\ corrected|no\ longer\ (?:think|believe))\b
+                            |stand\ corrected|no\ longer\ (?:think|believe|stand))\b
     | (?<!n't\ )(?<!not\ )\b(?:chang|revis|correct|amend|updat|retract|withdraw)(?:e|ed|ing)?
       \ (?:my\ (?:answer|mind|choice)|myself)\b
+    | \b(?:I(?:'m|'d|'ll|\ am|\ will|\ would|\ must)?(?:\ (?:like|need|want)\ to)?|let\ me)
+      \ (?:chang|revis|correct|amend)(?:e|ing)?\ (?:that|this|it)\b
     | \b(?:scratch|strike|disregard|ignore|forget|cancel)\ (?:that{_PAUSE}|(?:my|the)\ (?:\w++\ )?answer|the\ above)
     | \b(?:that|this|my|the\ (?:above|previous))\ (?:\w++\ )?answer\ (?:is|was)
       \ (?:wrong|incorrect|withdrawn|retracted|a\ mistake)
-    | \bthat\ was\ (?:wrong|incorrect|an?\ (?:mistake|error|typo)) | \bmy\ (?:mistake|bad|error)\b | \bnever\ ?mind\b
+    | \bthat(?:\ was\ (?:wrong|incorrect)|(?:'s|\ is|\ was)\ an?\ (?:mistake|typo)|\ was\ an\ error)
+    | \bmy\ (?:mistake|bad|error)\b | \bnever\ ?mind\b | \bactually,?\ I(?:'m|\ am)\ (?:not\ sure|unsure){_PAUSE}
     | \b(?:(?:wait|actually|sorry|oops|hmm+)\W{{1,4}}+no|no\W{{1,4}}+(?:wait|sorry|actually)){_PAUSE}
     | {_START}(?:correction|erratum|retraction|retracted|withdrawn){_PAUSE}"""
-_SECOND_THOUGHT = rf"""{_START}(?: (?:wait|sorry|oops|apologies|edit|update|revised|corrected|rather|hmm+){_PAUSE}
-    | (?:actually|hold\ on|hang\ on|I\ meant?|make\ (?:that|it)|let\ me\ re(?:consider|think|vise|-?check|-?examine))\b
+_SECOND_THOUGHT = rf"""{_START}(?: (?:wait|nope|sorry|oops|apologies|edit|update|revised|corrected|rather|hmm+){_PAUSE}
+    | (?:actually|or\ rather|hold\ on|hang\ on|I\ meant?
+        |make\ (?:that|it)|let\ me\ re(?:consider|think|vise|-?check|-?examine))\b
     | (?:on|upon|after)\ (?:an?\ )?(?:reflection|reconsider\w++|re-?\ ?(?:view|examin|evaluat|read)\w*+
       |(?:second|closer|further)\ \w++)
     | (?:looking|thinking)\ (?:at\ it\ )?(?:again|closer|more\ \w++) )"""
@@ -32,6 +36,7 @@ _FLAGS = re.IGNORECASE | re.VERBOSE
 _WITHDRAWS = re.compile(_WITHDRAWAL, _FLAGS)
 _RECONSIDERS = re.compile(f"{_WITHDRAWAL}|{_SECOND_THOUGHT}", _FLAGS)
 _OBJECTS = re.compile(rf"{_START}(?:(?:however|but|although|though|yet|in\ fact)\b|no{_PAUSE})", _FLAGS)
+_MAY_TAKE_SIDES = re.compile(r"n't|\b(?:not|cannot|it|that|this|actually|be|have|with|to|I|still)\b", re.I)
 _CALLED_WRONG = re.compile(
     r"\b(?:that|this|it)(?:'s| is| was)(?: (?:wrong|incorrect|not (?:right|correct))|n't (?:right|correct))\W*+\Z", re.I
 )
@@ -39,7 +44,7 @@ _CLAUSE_END = r"[.!?;:]++(?:\s|\Z)|\.\.++|[\n—]|\s-++\s|\b(?=(?:because|since|
 _CLAUSE_ENDS = {False: re.compile(rf"{_CLAUSE_END}|,", re.I), True: re.compile(rf"{_CLAUSE_END}|,(?= not\b)", re.I)}
 _VERDICT = re.compile(
     r"""\ (?: (?P<against> (?:is|was|are)(?:\ (?:wrong|incorrect|a\ mistake|ruled\ out|excluded)
-      |(?:\ not|n't)\ (?:right|correct)) )
+      |(?:\ not|n't)\ (?:right|correct)) | can(?:not|'t)\ be\ (?:right|correct) )
             | (?:is|are|seems|fits|would\ be)\ (?:(?:the|a|more|most|much)\ ){0,2}
               (?:correct|right|better|best|likely|appropriate|accurate|answer)(?:\ (?:answer|option|choice|fit|one))?
             | instead | stands | after\ all | it\ is ) (?:\ here|\ now)? \W*+\Z""",
@@ -57,9 +62,10 @@ _ASSERTS = re.compile(
 _DENIES = re.compile(
     r"(?:\A\W*+(?:so |and )?not|\b(?:it|that|this)(?:(?:'s| is) not| isn't| can(?:not|'t) be)) \Z", re.I
 )
-_NEGATED = re.compile(r"\b(?:not|no|nor|never|without|than|instead of|rules? out|excludes?)\b|n't\b", re.I)
+_NEGATED = re.compile(r"\b(?:not|no|nor|never|without|than|instead of|rul\w++ out|exclud\w++)\b|n't\b", re.I)
+_OPENS_DENIAL = re.compile(r"\b(?:no|without) \w", re.I)
 _LEADS_TO_LABEL = re.compile(
-    r"(?:\A|[^\w\s]|\b(?:is|be|to|with|say|not|also|actually|think|choose|towards?))\s*+\Z", re.I
+    r"(?:\A|[^\w\s]|\b(?:is|be|to|with|say|not|also|actually|rather|think|choose|towards?))\s*+\Z", re.I
 )
 _WORD_START = re.compile(r"(?<!\S)\S")
 _REACH = 1500  # characters read at each end of a long remainder
@@ -73,18 +79,30 @@ def withdraws(rest: str, chosen: frozenset[int], read: Reader, *, multiple: bool
         found.start() if (found := cue.search(rest)) else len(rest) for cue in (_RECONSIDERS, _OBJECTS)
     )
     withdrawals = [found.span() for found in _WITHDRAWS.finditer(rest)]
-    withdrawn, start = False, 0
+    withdrawn, start, in_denial = False, 0, False
     for boundary in _CLAUSE_ENDS[multiple].finditer(rest + "\n"):
         clause, end = rest[start : boundary.start()].rstrip(), boundary.start()
-        in_doubt, in_dispute = end > reconsidered, end > min(reconsidered, objected)
-        if any(first < end and last > start for first, last in withdrawals) or (
-            in_dispute and _CALLED_WRONG.search(clause)
+        in_doubt, in_dispute = end > reconsidered and not in_denial, end > min(reconsidered, objected)
+        ends_sentence = boundary[0][:1] in (".", "!", ";", "\n")
+        if (
+            any(first < end and last > start for first, last in withdrawals)
+            or (in_dispute and _CALLED_WRONG.search(clause))
+            or (start and ends_sentence and not multiple and _is_rejected(clause, chosen, read))
         ):
             withdrawn = True
         elif start and (stance := _stance(clause, chosen, read, in_doubt=in_doubt, in_dispute=in_dispute)) is not None:
             withdrawn = not stance
+        # The denial in "no nodule, mass, or effusion" reaches over the commas.
+        in_denial = boundary[0] == "," and (in_denial or _OPENS_DENIAL.search(clause) is not None)
         start = boundary.end()
     return withdrawn
+
+
+def _is_rejected(clause: str, chosen: frozenset[int], read: Reader) -> bool:
+    """A bare "B is wrong". With a reason, it may say why B was chosen as the false statement."""
+    verdict = _VERDICT.search(clause)
+    named = read(clause[: verdict.start()]) if verdict and verdict["against"] else None
+    return bool(named and named.labelled and not named.explained and named.numbers == chosen)
 
 
 def _stance(clause: str, chosen: frozenset[int], read: Reader, *, in_doubt: bool, in_dispute: bool) -> bool | None:
@@ -92,6 +110,8 @@ def _stance(clause: str, chosen: frozenset[int], read: Reader, *, in_doubt: bool
 
     Explanations name other options too, so the less a reply has reconsidered, the plainer a clause must be.
     """
+    if not in_dispute and not _MAY_TAKE_SIDES.search(clause):
+        return None
     verdict = _VERDICT.search(clause) if in_dispute else None
     clause = clause[: verdict.start()] if verdict else clause
     for word in list(_WORD_START.finditer(clause))[-_LONGEST_NAME:]:

@@ -9,6 +9,7 @@ from cxrgate.answers.selection import UNUSABLE, Selection
 _REACH = 4000
 _MOST_STATEMENTS = 8
 _SENTENCE_END = re.compile(r"(?<=[^\W\d]{2}[.!])\s++|(?<=\)[.!]|\.\.)\s++|\n|\Z")
+_COLON_BEFORE_ONE_ITEM = re.compile(r"(?<=\bis):\s++(?![^\n]*+\s++\W*+\w[.)]\s)")
 _LEADING_LABEL = re.compile(r"\A\W*+\w[.!]\s")
 _CONCLUSION = re.compile(
     r"""\W*+(?: (?:therefore|thus|hence|so)\b[,:]?(?:\ it\ is|\ it's)? | final\ ?:
@@ -22,11 +23,12 @@ _IS_CORRECT = re.compile(
     re.IGNORECASE,
 )
 _STATES = re.compile(
-    r"""\b(?: (?:is|are|it's|would\ be|shows?|demonstrates?|represents?|indicates?|suggests?|reveals?|depicts?|supports?
+    r"""\b(?: (?:is|are|it's|has|diagnose|(?:would|(?:appears|seems)\ to)\ be|looks\ like|(?:case|image|picture)\ of
+                |shows?|demonstrates?|represents?|indicates?|suggests?|reveals?|depicts?|supports?
                 |(?:consistent|compatible|keeping)\ with|(?:diagnostic|suggestive|indicative|characteristic|typical)\ of
                 |(?:points?|corresponds?)\ to|(?:described|explained)\ (?:by|as))
                   (?:\ (?:most\ likely|therefore|clearly))?:?
-            | (?:diagnosis|finding|impression): )\ ++""",
+            | (?:diagnosis|finding|impression): )\ ++(?:an?\ (?=\())?""",
     re.IGNORECASE | re.VERBOSE,
 )
 _IS_FAVOURED = re.compile(
@@ -49,7 +51,7 @@ _NOT_ASSERTED = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _CONDITION = re.compile(r"\b(?:if|unless|whether)\b", re.IGNORECASE)
-_LEADING_CLAUSE = re.compile(r".*(?:[;,] (?:so|but|therefore|thus|hence)|;|, (?=the\b))", re.IGNORECASE)
+_LEADING_CLAUSE = re.compile(r".*(?:[;,] (?:so|but|therefore|thus|hence)|;|, (?=(?:the|this|it)\b))", re.IGNORECASE)
 _DISMISSED = re.compile(r"\b(?:is|are) (?:not|unlikely|less likely|absent|wrong|incorrect|excluded|ruled out)\b", re.I)
 
 
@@ -58,7 +60,8 @@ def stated_answers(text: str, read: Reader, *, is_first_answer: bool = True) -> 
 
     After an answer, "(1) is correct" may be why (2) was chosen as the false statement, so it is then passed over.
     """
-    text, start = (text if is_first_answer else _LEADING_LABEL.sub("", text))[-_REACH:], 0
+    text = (text if is_first_answer else _LEADING_LABEL.sub("", text))[-_REACH:]
+    text, start = _COLON_BEFORE_ONE_ITEM.sub(": ", text), 0
     for boundary in _SENTENCE_END.finditer(text):
         sentence = text[start : boundary.start()]
         if selection := _concluded(sentence, read, is_first_answer) or _stated(sentence, read, is_first_answer):
