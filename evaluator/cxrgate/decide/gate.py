@@ -92,7 +92,7 @@ def decide(connection: DuckDBPyConnection, policy: Policy, run: str, baseline: s
         coverage=coverage["value"],
         excluded=row["excluded"],
         outside_predictions=row["unpredicted"],
-        notes=tuple(dict.fromkeys([*notes, *assessment.notes, *_earlier_verdicts(connection, run)])),
+        notes=(*dict.fromkeys([*notes, *assessment.notes]), *_earlier_verdicts(connection, run)),
         rules=tuple(results),
     )
 
