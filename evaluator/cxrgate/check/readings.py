@@ -17,8 +17,9 @@ def note_readings(checker: Checker, response: pb.ClassifyResponse) -> None:
         detail = f"{reading.key}: {reading.expression} found {reading.found or 'nothing'}"
         if reading in lacking:
             checker.note("expression", False, detail, "Correct it from the reply, which is shown below.")
-        elif not (failed and reading.key in response.failure.message):
-            checker.note("expression", True, detail, "")
+        else:
+            # After a failure, what was found has not been judged.
+            checker.results.append(CheckResult("expression", "warn" if failed else "pass", detail))
     shape = response.explanation.reply_shape
     if shape and (lacking or failed or response.HasField("declined")):
         fix = "Take one item of a list with a filter, as in findings[?name=='ptx'].score | [0]."

@@ -224,6 +224,10 @@ class Transport:
                 f"{self._server} rejected the request ({error}); check `request` in the model's config, "
                 "or set response.declined if this is how it turns an image away.",
             )
+        if reply.status == 500:
+            # Serving frameworks answer so to a field that is missing or misnamed.
+            message = f"{self._server} answered {error}; if it always does, check `request` in the model's config."
+            return BackendError(pb.FAILURE_KIND_RETRIES_EXHAUSTED, message, retry=True, wait_seconds=error.wait_seconds)
         return error.as_backend_error(self._server)
 
 
