@@ -9,7 +9,7 @@ import pytest
 
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway import flow
-from cxrgate_gateway.completions.faults import HttpError
+from cxrgate_gateway.http_client.faults import HttpError
 from cxrgate_gateway.limits import AdaptiveConcurrency
 from support.endpoint import CutConnection, ScriptedEndpoint, error, last_text
 from support.gateway import ask, gateway_for

@@ -10,11 +10,11 @@ import orjson
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Backend, Turn
 from cxrgate_gateway.completions.config import CompletionsConfig
-from cxrgate_gateway.completions.connection import Connection
-from cxrgate_gateway.completions.faults import HttpError
 from cxrgate_gateway.completions.reply import NotACompletionError, read_completion, reasoning_tokens
 from cxrgate_gateway.errors import BackendError
 from cxrgate_gateway.generation import MAX_TOP_LOGPROBS
+from cxrgate_gateway.http_client.connection import Connection
+from cxrgate_gateway.http_client.faults import HttpError
 from cxrgate_gateway.thinking import has_thought, warn_if_disobeyed
 
 # Several hosted APIs stop here.

@@ -15,10 +15,10 @@ from cxrgate_gateway.backends.litellm.config import LiteLlmConfig
 from cxrgate_gateway.backends.litellm.offline import AsyncHTTPHandler, litellm, openai
 from cxrgate_gateway.completions.backend import CompletionsBackend, effort_fields
 from cxrgate_gateway.completions.body import messages_of
-from cxrgate_gateway.completions.connection import Connection
-from cxrgate_gateway.completions.faults import HttpError
 from cxrgate_gateway.completions.reply import NotACompletionError
 from cxrgate_gateway.errors import BackendError, misconfigured
+from cxrgate_gateway.http_client.connection import Connection
+from cxrgate_gateway.http_client.faults import HttpError
 from cxrgate_gateway.reply_limits import reply_limit
 from cxrgate_gateway.scrub import scrub
 

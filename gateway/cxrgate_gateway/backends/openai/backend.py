@@ -11,8 +11,8 @@ from cxrgate_gateway.backends.base import Turn
 from cxrgate_gateway.backends.openai.config import OpenAiConfig
 from cxrgate_gateway.completions.backend import CompletionsBackend
 from cxrgate_gateway.completions.body import RequestBody
-from cxrgate_gateway.completions.faults import HttpError
 from cxrgate_gateway.errors import BackendError, ConfigError
+from cxrgate_gateway.http_client.faults import HttpError
 from cxrgate_gateway.reply_limits import reply_limit
 from cxrgate_gateway.scrub import scrub
 

@@ -17,9 +17,9 @@ from cxrgate_gateway.backends.base import kept_for_retries
 from cxrgate_gateway.backends.rest.config import PLACEHOLDER, PollOptions, RestConfig
 from cxrgate_gateway.backends.rest.expressions import Reader
 from cxrgate_gateway.backends.rest.upload import Upload, make_upload
-from cxrgate_gateway.completions.connection import Connection, HttpReply
-from cxrgate_gateway.completions.faults import HttpError
 from cxrgate_gateway.errors import BackendError, ConfigError, misconfigured
+from cxrgate_gateway.http_client.connection import Connection, HttpReply
+from cxrgate_gateway.http_client.faults import HttpError
 from cxrgate_gateway.scrub import scrub
 
 _CONNECT_SECONDS = 10

@@ -14,9 +14,9 @@ from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.triton.config import TritonConfig
 from cxrgate_gateway.backends.triton.connection import METADATA_SECONDS
 from cxrgate_gateway.backends.triton.http_tensors import read_response, write_request
-from cxrgate_gateway.completions.connection import Connection, HttpReply
-from cxrgate_gateway.completions.faults import HttpError
 from cxrgate_gateway.errors import BackendError, ConfigError, misconfigured
+from cxrgate_gateway.http_client.connection import Connection, HttpReply
+from cxrgate_gateway.http_client.faults import HttpError
 from cxrgate_gateway.reply_limits import MAX_REPLY_BYTES, MAX_TENSOR_BYTES
 from cxrgate_gateway.tensors.server import Inputs, Result
 

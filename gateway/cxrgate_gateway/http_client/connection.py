@@ -19,8 +19,8 @@ from httpx_aiohttp import AiohttpTransport
 
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.addresses import is_loopback
-from cxrgate_gateway.completions.faults import HttpError
 from cxrgate_gateway.errors import BackendError, ConfigError
+from cxrgate_gateway.http_client.faults import HttpError
 from cxrgate_gateway.reply_limits import MAX_REPLY_BYTES, MAX_REPLY_BYTES_WITH_LOGPROBS, parse_reply, too_large
 from cxrgate_gateway.scrub import scrub
 
