@@ -66,7 +66,7 @@ def test_the_least_config_listens_on_loopback_and_serves_the_entrys_name(tmp_pat
             "models:\n  m: {endpoint: 'triton://h:1', provider: azure}\n",
             "provider, which is only for an HTTP endpoint.",
         ),
-        (model("backend: rest"), "models.m.backend names no usable backend; the installed backends are litellm ("),
+        (model("backend: soap"), "models.m.backend names no usable backend; the installed backends are litellm ("),
         (model("backend: triton"), "models.m.endpoint must start with triton:// or tritons:// or"),
         (model("backend: litellm"), "models.m.provider is missing"),
         (model("backend: openai, provider: azure"), "provider is not for backend: openai"),
