@@ -168,7 +168,9 @@ def test_every_figure_offers_sql_that_runs_as_shown(db, page):
         rows = {sql: fetch(connection, sql) for sql in offered}
     assert all(rows.values())
     # All four tasks have a section of their own, so none shows the default one's metrics.sql.
-    for path in {*REPORT.glob("sql/*.sql"), *REPORT.parent.glob("tasks/*/report/*.sql")} - {REPORT / "sql/metrics.sql"}:
+    # No model here declines: classify/test_declines.py runs those queries.
+    unused = {REPORT / "sql/metrics.sql", *REPORT.glob("sql/decline_*.sql")}
+    for path in {*REPORT.glob("sql/*.sql"), *REPORT.parent.glob("tasks/*/report/*.sql")} - unused:
         declared, text = split_declarations(path.read_text())
         columns = [set(rows[sql][0]) for sql in offered if sql.startswith(text.split("$")[0])]
         assert columns, path.name
