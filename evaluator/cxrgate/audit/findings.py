@@ -11,6 +11,7 @@ FindingOutcome = Literal["clear", "flagged", "inconclusive"]
 
 MATERIAL_FALL = 0.02
 LEAST_AGREEMENT = 0.95
+LEAST_FOLLOWING = 0.8
 # A finding is clear only when its interval rules out a loss of this size. The view audit_checks has it too.
 RULED_OUT = 0.05
 
@@ -54,6 +55,9 @@ class Observation:
     """Cases that lost a score which the run had given them."""
     missing_classes: int = 0
     """Classes that have a metric in the run, and none in the sample."""
+    moves_anatomy: bool = False
+    followed: Interval | None = None
+    """The share of results that moved with the anatomy; None where none could show it."""
 
     @property
     def more_cases_can_help(self) -> bool:
@@ -76,6 +80,8 @@ def judge(seen: Observation, limit: str = "", condition: str | None = None) -> F
         result, sentence = _position(seen, seen.agreement, seen.beyond_repeat)
     elif seen.probe in _IMAGE_USE:
         result, sentence = _image_use(seen, seen.agreement, seen.beyond_repeat)
+    elif seen.moves_anatomy:
+        result, sentence = _following(seen, condition)
     else:
         result, sentence = _robustness(seen, condition)
     if seen.failed:
@@ -148,6 +154,21 @@ def _image_use(seen: Observation, agreement: Interval, beyond_repeat: Interval) 
             f"{condition}, the results change but {_moves(seen)}, so the score owes nothing to the picture",
         )
     return "inconclusive", f"{condition}, {_moves(seen)}, which does not show that the picture helps"
+
+
+def _following(seen: Observation, condition: str | None) -> tuple[FindingOutcome, str]:
+    """A mark that stays put can still hit a large lesion, so the score alone would not show it."""
+    if seen.followed is None:
+        return "inconclusive", f"{condition}, {_moves(seen)}, and no mark could show whether it moves with the anatomy"
+    fact = f"{condition}, {_share(seen.followed.value)} of the marks move with the anatomy and {_moves(seen)}"
+    score = _robustness(seen, condition)[0]
+    if seen.followed.high < LEAST_FOLLOWING:
+        return "flagged", f"{fact}, so the marks depend on their place in the picture"
+    if score == "flagged":
+        return "flagged", f"{fact}, so the model's result depends on where the anatomy lies"
+    if seen.followed.low < LEAST_FOLLOWING:
+        return "inconclusive", f"{fact}, which does not rule out less than {LEAST_FOLLOWING:.0%}"
+    return score, f"{fact}, {'which is no fall of note' if score == 'clear' else 'which may be a fall of note'}"
 
 
 def _robustness(seen: Observation, condition: str | None) -> tuple[FindingOutcome, str]:

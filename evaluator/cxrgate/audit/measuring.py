@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -30,11 +31,11 @@ _SAME_VALUE = """
     WHERE first.value IS NOT NULL AND again.value IS NOT NULL"""
 _UNSCORED = """
     SELECT count(DISTINCT case_id) AS cases
-    FROM (FROM scores WHERE run = $run) AS first
-    JOIN (FROM scores WHERE run = $rerun) AS again USING (case_id, class)
-    WHERE first.score IS NOT NULL AND again.score IS NULL"""
+    FROM (FROM case_labels WHERE run = $run) AS first
+    JOIN (FROM case_labels WHERE run = $rerun) AS again USING (case_id, class)
+    WHERE first.scored AND NOT again.scored"""
 _RANKED_CLASSES = """
-    SELECT class FROM scores WHERE run = $run AND score IS NOT NULL GROUP BY class HAVING count(DISTINCT label) = 2"""
+    SELECT class FROM case_labels WHERE run = $run AND scored GROUP BY class HAVING count(DISTINCT label) = 2"""
 
 
 def measure(
@@ -46,6 +47,7 @@ def measure(
     task = find_task(run["task"])
     agreed = _agreement(connection, task, runs, shuffled=probe == "reordered")
     compared = [case_id for case_id in patient_of if case_id in agreed]
+    follows = next((own.follows for own in task.auditing.probes if own.name == probe), None)
     count = len({patient_of[case_id] for case_id in compared})
 
     rows: list[Row] = []
@@ -88,6 +90,14 @@ def measure(
         unscored,
         len(lacking),
     )
+    if follows:
+        moved = resolved(follows)(connection, run["run"], rerun.name)
+        seen = replace(seen, moves_anatomy=True)
+        if ids := [case_id for case_id in compared if case_id in moved]:
+            value, low, high = followed = mean_interval(Sample(_column(moved, ids), _column(patient_of, ids)))
+            seen = replace(seen, followed=followed)
+            figures = {"original": 1.0, "probed": value, "change": value - 1}
+            rows.append({"metric": "followed", "n": len(ids), "low": low - 1, "high": high - 1, **figures})
     return [{"probe": probe, "probe_run": rerun.name, "patients": count} | row for row in rows], seen, agreed
 
 

@@ -117,6 +117,7 @@ class Reruns:
         if earlier and earlier[0]["data_sha256"] != data_sha256(self._benchmark.cases):
             self._enlarge(name, self._benchmark.cases)
         options = dataclasses.replace(self._options, name=name)
+        self._benchmark.probe = probe
         return run_benchmark(
             self._benchmark, self._model, options, AuditRerun(probe, self._run, self._swap(probe, seed))
         )

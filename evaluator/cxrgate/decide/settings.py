@@ -27,6 +27,12 @@ class RunSettings:
             **{name: str(value) if isinstance(value, str | int | float) else None for name, value in options.items()},
             **run["settings"],
         }
+        # A task's view may know what a default came to, which a setting that is stored before the first call cannot.
+        for each in fetch(
+            connection, "SELECT name, value FROM run_conditions WHERE run = ? AND required", [run["run"]]
+        ):
+            if each["name"] in run["settings"]:
+                self.values[each["name"]] = each["value"]
         self.changed_after_registering = bool(run["policy_sha256"] and recipe.get("reporting_changed_at"))
         """Whether an option such as the home site got a new value when the run was repeated."""
 

@@ -19,6 +19,7 @@ from cxrgate.runs.ledger import Ledger, new_run_row, now, of_case, open_ledger, 
 from cxrgate.runs.legacy import stored_reading
 from cxrgate.runs.planning import Plan, make_plan
 from cxrgate.runs.progress import showing_progress
+from cxrgate.runs.reusing import reuse_results
 from cxrgate.runs.runner import Runner
 from cxrgate.sources.changes import stamp
 from cxrgate.store import Row, Rows, fetch
@@ -102,9 +103,11 @@ def run_benchmark(
         with open_ledger(benchmark, plan, options, row) as ledger:
             runner = Runner(benchmark, ledger, connection, probe.swap if probe else None)
             _update_patients(ledger)
+            # A policy is registered before the first call, so its run must make its own.
+            reused = not (probe or options.fresh or options.policy_sha256) and reuse_results(benchmark, ledger)
             if ledger.remaining:
                 _play(runner, ledger, options.concurrency)
-            elif not probe:
+            elif not (probe or reused):
                 log.info("Run %s was already finished, so it made no calls; --fresh starts another.", ledger.name)
             ledger.store_intervals()
     if not probe:

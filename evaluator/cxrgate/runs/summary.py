@@ -11,6 +11,7 @@ from cxrgate.plurals import counted
 from cxrgate.runs.flags import flag_notes
 from cxrgate.runs.patients import patient_findings
 from cxrgate.store import Row, fetch, find_run
+from cxrgate.task.definition import resolved
 from cxrgate.task.registry import find_task
 
 _PLAIN_SUMMARY = """-- Metrics
@@ -72,4 +73,6 @@ def caveats(connection: DuckDBPyConnection, run: Row) -> list[str]:
     if run["assumed"]:
         assumed = ", ".join(f"{name} = {run['model_settings'][name]}" for name in run["assumed"])
         sentences.append(f"Assumed about the model: {assumed}.")
+    if own := find_task(run["task"]).caveats:
+        sentences += resolved(own)(connection, run)
     return [*sentences, *patient_findings(connection, run["run"]).notes, *flag_notes(connection, run["run"])]

@@ -240,6 +240,15 @@ class Cases:
             columns[name][rows[rows >= 0]] = np.ma.filled(values.astype(np.float64), np.nan)[rows >= 0]
         return columns
 
+    def columns(self, query: str, run: str) -> dict[str, Any]:
+        """For a query on the run $of with any number of rows a case. Its `case_id` becomes `row`, among these cases."""
+        numbered = f"SELECT case_id, row FROM ({self._numbered})"
+        return self._columns(f"SELECT * EXCLUDE (case_id) FROM ({query}) JOIN ({numbered}) USING (case_id)", of=run)
+
+    def facts(self, query: str, run: str) -> list[Row]:
+        """The rows of a query on $run as a whole."""
+        return fetch(self._connection, query, {"run": run})
+
     def _columns(self, query: str, **more: str) -> dict[str, Any]:
         return fetch_columns(self._connection, query, self._runs | more)
 

@@ -91,12 +91,21 @@ class Benchmark(CaseSet[CaseT]):
 
     needs: ClassVar[Literal["chat", "classify", "segment", "detect"]]
 
+    scoring_settings: ClassVar[tuple[str, ...]] = ()
+    """Those of `settings` that change no call. A new run that differs from a stored one only in them makes none."""
+    probe: str | None = None
+    """Set by an audit, while it reruns the cases under that probe."""
+
     def adapt_to(self, model: pb.Model) -> None:
         """Adapts to what the model offers, before `cases`, `settings` and `notes` are read."""
 
     @abstractmethod
     async def play(self, case: CaseT, session: Session) -> Rows:
         """Asks the model, and returns rows by table, with no `run` or `case_id`; or raises CaseFailedError."""
+
+    def scored_again(self, case: CaseT, stored: Rows) -> Rows:
+        """The rows that differ under today's `scoring_settings`, from all that another run stored for the case."""
+        return {}
 
     def reordered(self, case: CaseT, generator: random.Random) -> CaseT | None:
         """The case with its options shuffled, their images and the truth with them; None when it has no options."""

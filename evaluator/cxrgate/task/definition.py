@@ -75,6 +75,10 @@ class Probe:
     """How a finding begins, such as "With the image mirrored"."""
     perturb: Reference
     """Takes 8-bit pixels and a seed, and gives new pixels."""
+    _: KW_ONLY
+    follows: Reference | None = None
+    """For a probe that moves the anatomy, which the benchmark undoes in its results (see `Benchmark.probe`).
+    Takes a connection, a run and its rerun; gives each case's share of results that moved with the anatomy."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +117,8 @@ class Task:
     """Takes a conversation's steps, and gives for a step those that an oracle checks before it."""
     review: Reference | None = None
     """Takes a connection and a run that has just ended, and logs what looks wrong with its results."""
+    caveats: Reference | None = None
+    """Takes a connection and a row of `runs`, and gives sentences to show wherever the run's metrics are."""
     comparison_notes: Reference | None = None
     """Takes the differences between two runs, and gives sentences to print beside them."""
     summary_reuses: Mapping[str, str] = field(default_factory=dict)

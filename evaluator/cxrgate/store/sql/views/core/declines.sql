@@ -7,7 +7,7 @@ FROM (
     UNION ALL
     SELECT run, case_id, NULL, finish
     FROM stored_responses
-    JOIN (SELECT DISTINCT run FROM stored_classes) AS with_classes USING (run)
+    JOIN (SELECT run FROM stored_classes UNION SELECT run FROM stored_predictions) AS with_classes USING (run)
     WHERE finish IN ('refused', 'filtered')
 ) AS stated
 JOIN stored_results USING (run, case_id)
