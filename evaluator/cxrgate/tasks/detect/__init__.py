@@ -1,0 +1,1 @@
+"""Lesion localisation: a model's boxes or points against the true lesions."""

@@ -1,0 +1,1 @@
+"""Files of lesions or marks, in every layout, as columns."""

@@ -1,0 +1,1 @@
+"""Detection's section of the report."""
