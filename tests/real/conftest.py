@@ -3,6 +3,7 @@
 import pytest
 
 from support.servers import ROOT, require, serve_triton, serve_vlm
+from support.stores import orthanc, seaweedfs  # noqa: F401 (fixtures)
 
 
 @pytest.hookimpl(tryfirst=True)
