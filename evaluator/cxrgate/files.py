@@ -2,8 +2,7 @@
 
 import hashlib
 import re
-from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import orjson
 
@@ -26,7 +25,11 @@ def json_sha256(value: Any) -> str:
     return hashlib.sha256(to_json(value)).hexdigest()
 
 
-def read_text(path: Path) -> str:
+class Readable(Protocol):
+    def read_bytes(self) -> bytes: ...
+
+
+def read_text(path: Readable) -> str:
     try:
         return decode_text(path.read_bytes(), path)
     except OSError as error:

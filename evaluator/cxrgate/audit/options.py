@@ -11,6 +11,7 @@ from cxrgate.sources.locations import is_url
 
 _PROBES = "Any of repeat, blank, other_patient, reordered, noise, jpeg, resolution, gamma; or none. By default all."
 _SAMPLE = "How many cases each probe asks again. By default 100, and up to 1,600 while a probe is unsettled."
+_LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".lst", ".gz", ".parquet", ".xlsx")
 _TRAIN = "A folder or URL of training images, or a list of them or their patients."
 
 
@@ -21,9 +22,11 @@ def _probes(given: str | Sequence[str]) -> list[str]:
 
 def _train(given: Any) -> tuple[TableSource | str, ...]:
     items = given if isinstance(given, list | tuple) else [given]
-    return tuple(
-        as_location(item) if isinstance(item, str) and is_url(item) else as_table(item, "train") for item in items
-    )
+    return tuple(as_location(item) if _is_folder_url(item) else as_table(item, "train") for item in items)
+
+
+def _is_folder_url(item: Any) -> bool:
+    return isinstance(item, str) and is_url(item) and not item.lower().endswith(_LIST_SUFFIXES)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ from cxrgate.errors import InputError
 from cxrgate.files import read_text
 from cxrgate.options import TableSource
 from cxrgate.sources.locations import locate, scheme_of
+from cxrgate.sources.paths import InputPath
 from cxrgate.sources.reading import image_exists, list_folder
 from cxrgate.sources.registry import installed_sources
 from cxrgate.sources.spelling import as_on_disk
@@ -56,7 +57,7 @@ def read_training(given: Sequence[TableSource | str]) -> Training:
 
 
 def _read_list(path: TableSource, training: Training) -> None:
-    names, patients, sites = _bare_list(path) if isinstance(path, Path) else None, [], []
+    names, patients, sites = _bare_list(path) if isinstance(path, InputPath) else None, [], []
     if names and not any(re.search(r"[/\\.]", name) for name in names):
         patients = names  # with no header and no extension, they may be either
     elif names is None:
@@ -74,13 +75,13 @@ def _read_list(path: TableSource, training: Training) -> None:
     training.patients |= {(label_key(site), patient_key(patient)) for site, patient in scoped if patient}
     training.anonymous += patients.count("") if any(patients) else 0
     training.names += filter(None, names)
-    folder = path.parent if isinstance(path, Path) else Path()
+    folder = str(path.parent) if isinstance(path, InputPath) else ""
     # A URL that no source reads is still a name to look for.
     readable = (name for name in names if name and scheme_of(name) in installed_sources().usable)
     training.files += filter(image_exists, (as_on_disk(locate(name, folder)) for name in readable))
 
 
-def _bare_list(path: Path) -> list[str] | None:
+def _bare_list(path: InputPath) -> list[str] | None:
     """One name a line with no header, as NIH's train_val_list.txt. A table reader would take the first for a header."""
     if path.suffix.lower() not in (".txt", ".lst", ".csv"):
         return None

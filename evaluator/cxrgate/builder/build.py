@@ -19,6 +19,7 @@ from cxrgate.builder.plan import plan_cases, study
 from cxrgate.builder.questions import Case, Entry, path_of, questions_of
 from cxrgate.builder.review import Review, earlier_decisions, publish
 from cxrgate.builder.sources import Source, load_radiograph, read_sources
+from cxrgate.sources.paths import InputPath
 from cxrgate_common import imaging
 
 log = logging.getLogger(__name__)
@@ -40,11 +41,11 @@ class Built:
     review: Review
 
 
-def build_benchmark(table: Path, folder: Path, *, seed: int = 0, size: int = 1024) -> Built:
+def build_benchmark(table: InputPath, folder: Path, *, seed: int = 0, size: int = 1024) -> Built:
     """`size` is the pictures' longer side. Decisions on an earlier build in `folder` hold for unchanged cases."""
     sources = read_sources(table)
     named = (file.path for each in sources for file in (each.image, each.lungs, each.heart, *each.masks) if file)
-    with files.replacing(folder, [table, *named]) as staging:
+    with files.replacing(folder, [path for path in (table, *named) if isinstance(path, Path)]) as staging:
         history = earlier_decisions(folder)
         log.info("Measuring %d lesions.", sum(bool(source.lesion) for source in sources))
         lesions = _each(lambda source: study(source, seed, size), [source for source in sources if source.lesion])

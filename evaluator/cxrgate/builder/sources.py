@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -12,6 +11,9 @@ from PIL import Image
 from cxrgate.builder.outline import Mask
 from cxrgate.builder.pictures import Pixels
 from cxrgate.errors import InputError
+from cxrgate.sources.locations import locate
+from cxrgate.sources.paths import InputPath, as_path
+from cxrgate.sources.reading import read_file
 from cxrgate.sources.spelling import as_on_disk
 from cxrgate.tables.attributes import read_group_ids
 from cxrgate.tables.read import Table, read_table
@@ -29,7 +31,7 @@ _OPTIONAL = ("heart", "patient", "site")
 class File:
     """A file that a cell names. Its errors point at that cell."""
 
-    path: Path
+    path: InputPath
     table: Table
     index: int
     column: str
@@ -39,7 +41,7 @@ class File:
 
     def read(self, decode: Callable[[bytes], T]) -> T:
         try:
-            return decode(self.path.read_bytes())
+            return decode(read_file(str(self.path)))
         except ImageError as error:
             raise self.error(f"cannot be read: {error}") from error
 
@@ -66,7 +68,7 @@ class Masks:
     heart: Mask | None
 
 
-def read_sources(path: Path) -> list[Source]:
+def read_sources(path: InputPath) -> list[Source]:
     """Rows with the same image and lesion are one source, and their masks are joined."""
     table = read_table(path, expect=_REQUIRED + _OPTIONAL)
     columns = {name: table.require(name) for name in _REQUIRED}
@@ -84,12 +86,12 @@ def read_sources(path: Path) -> list[Source]:
         if not (text := cell(index, name)):
             return None
         for spelling in (text, text.replace("\\", "/")):
-            if (found := Path(as_on_disk(str(path.parent / spelling)))).is_file():
+            if (found := as_path(as_on_disk(locate(spelling, str(path.parent))))).is_file():
                 return File(found.resolve(), table, index, columns[name])
         raise table.error(index, columns[name], f"is not a file. Paths count from the folder of {path.name}")
 
     spellings: dict[str, str] = {}
-    by_image: dict[Path, dict[str, Source]] = {}
+    by_image: dict[InputPath, dict[str, Source]] = {}
     for index in range(len(table)):
         image, mask, lesion = file(index, "image"), file(index, "mask"), " ".join(cell(index, "lesion").split())
         if image is None:

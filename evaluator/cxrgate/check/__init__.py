@@ -14,6 +14,7 @@ from cxrgate.errors import InputError
 from cxrgate.options import CheckOptions, Model
 from cxrgate.runs.running import connected
 from cxrgate.sources.locations import join
+from cxrgate.sources.paths import InputPath
 from cxrgate.sources.reading import list_folder, read_image
 from cxrgate.task.questioning import generation_message
 from cxrgate_common.imaging.formats import SNIFF_BYTES, sniff
@@ -33,7 +34,7 @@ def check_model(model: Model, options: CheckOptions) -> list[CheckResult]:
     own_images = _first_images(options.images) if options.images and not options.scores else []
     vendor = None
     if options.scores:
-        beside = options.scores.parent if isinstance(options.scores, Path) else Path()
+        beside = options.scores.parent if isinstance(options.scores, InputPath) else Path()
         vendor = VendorScores(options.scores, options.images or str(beside), options.tolerance, model.gateway)
     with connected(model) as client:
         generation = generation_message(options.generation)

@@ -12,6 +12,7 @@ import typer
 
 from cxrgate.options import Location, TableSource, build, declared
 from cxrgate.options.declaration import Declared
+from cxrgate.sources.paths import InputPath
 
 
 class Format(StrEnum):
@@ -64,7 +65,7 @@ def _parameter(name: str, each: Declared) -> inspect.Parameter:
     option = each.option
     assert option is not None
     kind = each.item_kind or each.kind
-    kind, default = {TableSource: Path, Location: str}.get(kind, kind), each.default
+    kind, default = {TableSource: str, InputPath: str, Location: str}.get(kind, kind), each.default
     if option.typed_as:
         kind, default = option.typed_as, default if each.is_argument else option.typed_default
     elif each.item_kind:

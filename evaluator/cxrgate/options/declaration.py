@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NewType, TypeVar, Uni
 
 from cxrgate.errors import InputError
 from cxrgate.sources.locations import is_url, locate
+from cxrgate.sources.paths import InputPath, RemotePath, as_path
 
 if TYPE_CHECKING:
     from cxrgate.tables.memory import TableSource as TableSource
 else:
 
     class TableSource:
-        """The type of an option that is a table: a path or, in Python, a data frame. Arrow is slow to import."""
+        """The type of an option that is a table: a path, a URL or, in Python, a data frame. Arrow is slow to import."""
 
 
 Location = NewType("Location", str)
@@ -74,7 +75,7 @@ def declared(options: type) -> tuple[Declared, ...]:
     hints, found = typing.get_type_hints(options, include_extras=True), []
     for field in dataclasses.fields(options):
         kind, *extras = typing.get_args(hint) if typing.get_origin(hint := hints[field.name]) is Annotated else (hint,)
-        if typing.get_origin(kind) in (Union, types.UnionType):
+        if typing.get_origin(kind) in (Union, types.UnionType) and kind != InputPath:
             kind = typing.get_args(kind)[0]
         option = next((extra for extra in extras if isinstance(extra, Option)), None)
         if option or dataclasses.is_dataclass(kind):
@@ -96,6 +97,8 @@ def build(options: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:
 
 def to_recipe(value: Any) -> Any:
     """As JSON, with absolute paths."""
+    if isinstance(value, RemotePath):
+        return value.url
     if dataclasses.is_dataclass(value):
         return {field.name: to_recipe(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):
@@ -108,12 +111,12 @@ def to_recipe(value: Any) -> Any:
 
 
 def as_table(value: Any, name: str) -> TableSource:
-    if isinstance(value, str | os.PathLike):
+    if isinstance(value, str | os.PathLike | RemotePath):
         if value == IN_MEMORY:
             raise InputError(
                 f"The run's {name} were a table in memory, which cannot be read again; run it from a file."
             )
-        return Path(value)
+        return as_path(value)
     from cxrgate.tables.memory import MemoryTable
 
     return value if isinstance(value, MemoryTable) else MemoryTable(value, name)
@@ -143,6 +146,8 @@ def _converted(each: Declared, value: Any) -> Any:
 def _of_kind(each: Declared, kind: Any, value: Any) -> Any:
     if kind is TableSource:
         return as_table(value, each.name)
+    if kind == InputPath:
+        return as_path(value)
     if kind is Location:
         return as_location(value)
     if typing.get_origin(kind) is Literal and value not in typing.get_args(kind):

@@ -27,7 +27,8 @@ _EXTENSION = re.compile(
     r"\.(?:png|jpe?g|jp2|tiff?|bmp|dcm|dicom|ima|nii|npy|[ct]sv|jsonl?|xlsx?|parquet|txt|ya?ml|gz|zip|duckdb)\b",
     re.IGNORECASE,
 )
-_ROOT = r"(?<![\w/:<.)\]])(?:(?:file://|~|\.\.?)?/|[a-z]:[\\/]|\\\\(?=[\w.-]+\\))(?=[\w.~])"
+_STORE = r"s3://|dicomweb\+https?://[^\s/]+/"
+_ROOT = rf"(?<![\w/:<.)\]])(?:{_STORE}|(?:file://|~|\.\.?)?/|[a-z]:[\\/]|\\\\(?=[\w.-]+\\))(?=[\w.~])"
 _NAME = r"""[^\s:"'<>\\/]+"""
 _FILE = re.compile(
     rf"""{_ROOT}[^\n:"'<>]{{0,300}}?(?:{_EXTENSION.pattern})+"""  # from a root to an extension, spaces and all

@@ -9,13 +9,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic
 
-from cxrgate.sources.reading import may_be_dicom, readable_tags
-from cxrgate.tables.patients import is_no_id
+from cxrgate.sources.reading import are_local, for_each, may_be_dicom, readable_tags
+from cxrgate.tables.patients import header_patient
 from cxrgate.task.benchmark import Case, CaseT
 from cxrgate.task.case_columns import field, replacing
 from cxrgate.task.site_ids import at_site
-
-_PLACEHOLDERS = ("anon", "anonymous", "anonymized", "anonymised", "removed")
 
 
 @dataclass(frozen=True)
@@ -27,10 +25,9 @@ class HeaderPatients(Generic[CaseT]):
 
 
 def patient_id(images: Iterable[str]) -> str:
-    """The PatientID of the first image that has one. A word that an anonymiser left in its place does not count."""
+    """The PatientID of the first image that has one."""
     for path in filter(may_be_dicom, images):
-        found = readable_tags(path, ["PatientID"]).get("PatientID", "")
-        if not is_no_id(found) and found.casefold() not in _PLACEHOLDERS:
+        if found := header_patient(readable_tags(path, ["PatientID"]).get("PatientID", "")):
             return found
     return ""
 
@@ -47,7 +44,9 @@ def with_header_patients(cases: Sequence[CaseT], *, fill: bool) -> HeaderPatient
         own = [cases[place] for place in places]
         if _groups_visits(own):
             continue
-        ids = {place: name for place, case in zip(places, own, strict=True) if (name := patient_id(case.images))}
+        images = [case.images for case in own]
+        names = for_each(patient_id, images, local=all(map(are_local, images)))
+        ids = {place: name for place, name in zip(places, names, strict=True) if name}
         unnamed = not any(map(_listed_patient, own))
         if len(set(ids.values())) == 1 < len(ids):
             if unnamed:

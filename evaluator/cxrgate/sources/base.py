@@ -45,3 +45,19 @@ class ImageSource(ABC):
         from cxrgate_common.imaging import dicom_tags
 
         return dicom_tags(self.read(location), keywords) or {}
+
+
+class RemoteSource(ImageSource):
+    """A source that keeps its settings and what it has listed, and so is started afresh for each run."""
+
+
+class Archive(RemoteSource):
+    """A source that is too large to list, and is searched by DICOM tag instead."""
+
+    @abstractmethod
+    def search(self, folder: str, keyword: str, value: str, keywords: Sequence[str]) -> dict[str, dict[str, str]]:
+        """The DICOM instances whose tag has exactly this value: by location, those of `keywords` that they have."""
+
+
+class UnsearchableError(Exception):
+    """An archive cannot be asked for this one value. The message says why."""

@@ -31,7 +31,11 @@ def locate(text: str, folder: Path | str) -> str:
     if is_url(text):
         return _checked_url(text)
     if is_url(str(folder)) and not Path(text).is_absolute():
-        return join(str(folder), posixpath.normpath(text)).removesuffix("/.")
+        # A store takes `..` for a name like any other.
+        base, name = str(folder), posixpath.normpath(text)
+        while name.partition("/")[0] == ".." and "/" in base.partition("://")[2]:
+            base, name = base.rpartition("/")[0], name.partition("/")[2] or "."
+        return join(base, name).removesuffix("/.")
     return str(Path(folder, text))
 
 

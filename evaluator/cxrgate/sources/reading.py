@@ -2,20 +2,22 @@
 
 import asyncio
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, TypeVarTuple
+from typing import TypeVar, TypeVarTuple, cast
 
 from cxrgate.errors import InputError
-from cxrgate.sources.base import ImageSource, ImageVersion
+from cxrgate.sources.base import Archive, ImageSource, ImageVersion
 from cxrgate.sources.locations import is_hidden, without_secrets
 from cxrgate.sources.registry import source_of
 from cxrgate_common.imaging import MAX_IMAGE_BYTES
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 
 _WAITING_THREADS = 32
+_QUEUED_AT_ONCE = 1024
 _NOT_DICOM = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".csv", ".json", ".txt", ".xml")
 
 
@@ -50,11 +52,16 @@ def is_folder(location: str) -> bool:
 
 
 def image_exists(location: str) -> bool:
-    """False only if the source says so. An image that it merely cannot read fails its own case later."""
+    """False only if the source says so. An image that it merely cannot read fails its own case later.
+
+    A store that is down raises, since each of a table's images would otherwise wait for it in turn.
+    """
     source_of(location)  # An unknown scheme is the user's to correct.
     try:
         image_version(location)
     except UnreadableError as error:
+        if error.store_is_down:
+            raise
         return not error.missing
     return True
 
@@ -80,10 +87,18 @@ def may_be_dicom(name: str) -> bool:
     return not name.lower().endswith(_NOT_DICOM)
 
 
+def read_tags(location: str, keywords: Sequence[str]) -> dict[str, str]:
+    return _ask(location, lambda source: source.dicom_tags(location, keywords))
+
+
+def search_archive(folder: str, keyword: str, value: str, keywords: Sequence[str]) -> dict[str, dict[str, str]]:
+    return _ask(folder, lambda source: cast(Archive, source).search(folder, keyword, value, keywords))
+
+
 def readable_tags(location: str, keywords: Sequence[str]) -> dict[str, str]:
     """An image's DICOM tags. A file that is not DICOM has none, nor has a damaged one, which fails its case later."""
     try:
-        return _ask(location, lambda source: source.dicom_tags(location, keywords))
+        return read_tags(location, keywords)
     except UnreadableError as error:
         # The image may well be read later, and would then be scored without its patient or view.
         if error.store_is_down:
@@ -93,6 +108,12 @@ def readable_tags(location: str, keywords: Sequence[str]) -> dict[str, str]:
 
 def are_local(locations: Iterable[str]) -> bool:
     return all(source_of(location).local for location in locations)
+
+
+def for_each(function: Callable[[Item], Result], items: Sequence[Item], *, local: bool = False) -> Iterator[Result]:
+    """As `map`, but calls to a remote source wait side by side. The first error cancels those not yet begun."""
+    for start in range(0, len(items), _QUEUED_AT_ONCE):
+        yield from (map if local else _waiting_threads().map)(function, items[start : start + _QUEUED_AT_ONCE])
 
 
 async def in_waiting_thread(function: Callable[[*Arguments], Result], *args: *Arguments) -> Result:

@@ -1,4 +1,4 @@
-"""The installed image sources, found by entry point. Ours is registered in pyproject.toml as any other would be."""
+"""The installed image sources, found by entry point. Ours are registered in pyproject.toml as any other would be."""
 
 import re
 import threading
@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from cxrgate.errors import InputError
-from cxrgate.sources.base import ImageSource
+from cxrgate.sources.base import ImageSource, RemoteSource
 from cxrgate.sources.locations import scheme_of, without_secrets
 from cxrgate_common.plugins import Installed, load_group
 
@@ -24,11 +24,19 @@ def installed_sources() -> Installed[type[ImageSource]]:
 def source_of(location: str) -> ImageSource:
     """The one instance of the source that serves a location's scheme."""
     scheme = scheme_of(location)
-    if scheme not in _started:
-        with _starting:
-            if scheme not in _started:
-                _started[scheme] = _start(scheme)
-    return _started[scheme]
+    if source := _started.get(scheme):
+        return source
+    with _starting:
+        if scheme not in _started:
+            _started[scheme] = _start(scheme)
+        return _started[scheme]
+
+
+def restart_remote_sources() -> None:
+    """So that a notebook's next run sees the store, and its settings, as they are now."""
+    with _starting:
+        for scheme in [scheme for scheme, source in _started.items() if isinstance(source, RemoteSource)]:
+            del _started[scheme]
 
 
 def _start(scheme: str) -> ImageSource:

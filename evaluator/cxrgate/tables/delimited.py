@@ -4,7 +4,6 @@ import csv
 import itertools
 import re
 from collections.abc import Collection
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
+from cxrgate.sources.paths import InputPath
 from cxrgate.tables import limits
 from cxrgate.tables.header import ROWS_SEARCHED, Header, find_header
 from cxrgate.tables.table import Grid, quoted
@@ -23,7 +23,7 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _OPEN_QUOTED_CELL = rb'"(?:[^"]++|"")*+'
 
 
-def read_delimited(path: Path, data: bytes, expect: Collection[str]) -> Grid | None:
+def read_delimited(path: InputPath, data: bytes, expect: Collection[str]) -> Grid | None:
     """The cells of a CSV or TSV file, or None if it is blank."""
     text = decode_text(data, path)
     del data  # each copy of a large file is dropped as soon as the next is made
@@ -55,7 +55,7 @@ def read_delimited(path: Path, data: bytes, expect: Collection[str]) -> Grid | N
     return Grid(cells[1:].columns, row_numbers[1:], has_title=any(cell.strip() for row in title for cell in row))
 
 
-def _dialect(path: Path, lines: list[str], expect: Collection[str]) -> tuple[str, Header | None]:
+def _dialect(path: InputPath, lines: list[str], expect: Collection[str]) -> tuple[str, Header | None]:
     headers, widest = {}, 0
     for mark in limits.DELIMITERS:
         rows: list[list[str]] = []
@@ -78,7 +78,7 @@ def _dialect(path: Path, lines: list[str], expect: Collection[str]) -> tuple[str
     return delimiter, headers[delimiter]
 
 
-def _with_sound_quotes(path: Path, body: bytes, delimiter: str, first_line: int) -> bytes:
+def _with_sound_quotes(path: InputPath, body: bytes, delimiter: str, first_line: int) -> bytes:
     """Arrow misses a quote that follows a space, and lets one that is never closed swallow the rows after it."""
     in_cell = rb"[^%b\r\n]" % delimiter.encode()
     if re.search(rb" [\"'=]", body):
@@ -92,14 +92,14 @@ def _with_sound_quotes(path: Path, body: bytes, delimiter: str, first_line: int)
     return body
 
 
-def _check_shape(path: Path, body: bytes, delimiter: str, lines: int, width: int) -> None:
+def _check_shape(path: InputPath, body: bytes, delimiter: str, lines: int, width: int) -> None:
     """A blank line becomes a whole row of cells. The first two lines stand for the title and the header."""
     if lines > limits.MOST_ROWS or lines * width > limits.MOST_CELLS:
         quoted_cells = re.finditer(rb'(?<![^%b\r\n])%b"' % (delimiter.encode(), _OPEN_QUOTED_CELL), body)
         limits.check_shape(path, lines - 2 - sum(_line_breaks(cell[0]) for cell in quoted_cells), width)
 
 
-def _parse(path: Path, body: bytes, delimiter: str, width: int) -> tuple[pa.Table, dict[int, str]]:
+def _parse(path: InputPath, body: bytes, delimiter: str, width: int) -> tuple[pa.Table, dict[int, str]]:
     """The rows that have `width` cells, and the text of each other row by its place among them all."""
     uneven: dict[int, str] = {}
 
@@ -140,7 +140,7 @@ def _first_lines(
     return np.cumsum(heights) - heights
 
 
-def _fitted(path: Path, number: int, row: str, delimiter: str, header: list[str]) -> str:
+def _fitted(path: InputPath, number: int, row: str, delimiter: str, header: list[str]) -> str:
     """A line as wide as the header. A short row may be a file cut off, and a long one has its values shifted."""
     csv.field_size_limit(max(csv.field_size_limit(), len(row)))
     cells = next(csv.reader([row], delimiter=delimiter, skipinitialspace=True))

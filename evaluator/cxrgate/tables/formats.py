@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cxrgate.errors import InputError
+from cxrgate.sources.paths import InputPath
 from cxrgate.tables import limits
 from cxrgate.tables.header import ROWS_SEARCHED, find_header
 from cxrgate.tables.table import Grid, some
@@ -21,13 +22,14 @@ from cxrgate.tables.workbook_limits import check_sheet, check_workbook
 _LARGEST_EXACT_INTEGER = 2**53
 
 
-def open_bytes(path: Path) -> IO[bytes]:
+def open_bytes(path: InputPath) -> IO[bytes]:
     with path.open("rb") as file:
         compressed = file.read(2) == b"\x1f\x8b"
-    return cast(IO[bytes], gzip.open(path)) if compressed else path.open("rb")
+    source = path if isinstance(path, Path) else path.open("rb")
+    return cast(IO[bytes], gzip.open(source)) if compressed else path.open("rb")
 
 
-def _whole_file(path: Path) -> bytes:
+def _whole_file(path: InputPath) -> bytes:
     with open_bytes(path) as file:
         for _ in limits.pieces(path, file):
             pass
@@ -35,7 +37,7 @@ def _whole_file(path: Path) -> bytes:
         return file.read()
 
 
-def read_workbook(path: Path, expect: Collection[str]) -> Grid | None:
+def read_workbook(path: InputPath, expect: Collection[str]) -> Grid | None:
     """The one visible sheet that holds the table. None if all are blank."""
     sheets = {name: rows for name, rows in _visible_sheets(path).items() if any(map(any, rows))}
     headers = {name: find_header(rows[:ROWS_SEARCHED], expect) for name, rows in sheets.items()}
@@ -52,7 +54,7 @@ def read_workbook(path: Path, expect: Collection[str]) -> Grid | None:
     )
 
 
-def _visible_sheets(path: Path) -> dict[str, list[list[str]]]:
+def _visible_sheets(path: InputPath) -> dict[str, list[list[str]]]:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -85,7 +87,7 @@ def value_as_text(value: object) -> str:
     return str(value)
 
 
-def parquet_columns(path: Path) -> list[tuple[str, pa.ChunkedArray]]:
+def parquet_columns(path: InputPath) -> list[tuple[str, pa.ChunkedArray]]:
     try:
         table = _parquet_table(path)
         return [(name, column_as_text(column)) for name, column in zip(table.column_names, table.columns, strict=True)]
@@ -95,7 +97,7 @@ def parquet_columns(path: Path) -> list[tuple[str, pa.ChunkedArray]]:
         raise InputError(f"{path} is a damaged Parquet file. Copy or export it again.") from error
 
 
-def _parquet_table(path: Path) -> pa.Table:
+def _parquet_table(path: InputPath) -> pa.Table:
     import pyarrow.parquet as pq
 
     data = pa.BufferReader(_whole_file(path))
@@ -126,7 +128,7 @@ def _leaves(cells: pa.Array) -> list[pa.Array]:
     return _leaves(cells.values) if pa.types.is_nested(cells.type) else [cells]
 
 
-def _text_bytes(path: Path, cells: pa.Array) -> int:
+def _text_bytes(path: InputPath, cells: pa.Array) -> int:
     if not pa.types.is_dictionary(cells.type):
         return 0
     lengths = pc.binary_length(cells.dictionary.cast(pa.large_binary()))

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from cxrgate.errors import InputError
+from cxrgate.tables.options import KEY_COLUMNS
 from cxrgate.tables.read import UNNAMED_FIRST_COLUMN
 from cxrgate.tables.table import Table, some
 from cxrgate_common.labels import form_key
@@ -34,9 +35,11 @@ def require_id_column(table: Table) -> str:
 
 
 def no_id_column(table: Table) -> InputError:
+    by_accession = table.find(*KEY_COLUMNS["AccessionNumber"])
     return InputError(
         f"{table.path} has no column of image ids. Call it 'image' or 'path', or name it with --id-column; "
         f"it has {some(table.columns)}."
+        + (" If its rows are studies, give --key AccessionNumber." if by_accession else "")
     )
 
 

@@ -12,9 +12,10 @@ from cxrgate.errors import InputError
 from cxrgate.tables import layouts
 from cxrgate.tables.attributes import Attributes, read_attributes, read_group_ids
 from cxrgate.tables.ids import PATH_COLUMNS, check_ids, find_id_column, no_id_column, require_id_column
+from cxrgate.tables.keyed_studies import key_column, read_keys
 from cxrgate.tables.layouts import Layout
 from cxrgate.tables.memory import TableSource
-from cxrgate.tables.options import LabelOptions, LabelSource
+from cxrgate.tables.options import KEY_COLUMNS, LabelOptions, LabelSource
 from cxrgate.tables.patients import USUAL_NAMES
 from cxrgate.tables.read import read_table
 from cxrgate.tables.table import Table, some
@@ -23,6 +24,7 @@ from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
 
+_KEY_NAMES = [name for names in KEY_COLUMNS.values() for name in names]
 _CHEXPERT_PATH = re.compile(r"(patient[0-9]+)[/\\_](study[0-9]+)", re.IGNORECASE)
 
 
@@ -66,7 +68,7 @@ class Labels:
 
 
 def read_label_table(path: TableSource, id_column: str | None = None) -> Table:
-    table = read_table(path, expect=(*layouts.HEADER_NAMES, *filter(None, [id_column])))
+    table = read_table(path, expect=(*layouts.HEADER_NAMES, *_KEY_NAMES, *filter(None, [id_column])))
     if not len(table):
         raise InputError(f"{path} has no rows below its header. Add a row for each image.")
     return table
@@ -75,16 +77,24 @@ def read_label_table(path: TableSource, id_column: str | None = None) -> Table:
 def labels_from(table: Table, options: LabelOptions) -> Labels:
     table = table if options.legacy else table.in_one_form()
     named_id = table.find(options.id_column) if options.id_column else None
+    if options.key:
+        named_id = key_column(table, options.key)
+        table = table.with_column(named_id, read_keys(table, named_id))
     layout = layouts.recognise(table, named_id, legacy=options.legacy)
     id_column = named_id or _id_column(table, layout)
-    path_column = table.find(*PATH_COLUMNS) or id_column
+    path_column = id_column if options.key else table.find(*PATH_COLUMNS) or id_column
     site, study = table.find("site"), table.find(*layouts.STUDY_COLUMNS)
     by_study = label_key(id_column) in map(label_key, layouts.STUDY_COLUMNS) and path_column == id_column
+    by_study |= options.key is not None
     study = id_column if by_study else study
     # RSNA's `patientId` names an image. Its patients have several, under different ids.
     about = table.select([name for name in table.columns if name != id_column]) if layout is layouts.RSNA else table
     patient = layouts.find_patient_column(about, options.patient_column, legacy=options.legacy)
     others = [column for column in table.columns if column not in (id_column, path_column, site, patient, study)]
+    if options.key:
+        # These name the study in other ways, and may well be small numbers.
+        named = [column for column in others if label_key(column) in map(label_key, layouts.STUDY_COLUMNS)]
+        options = replace(options, attributes=[*options.attributes, *named])
     truth = read_truth(table, layout, id_column, _sites(table, site), others, options)
     table, found = truth.table, truth.findings
 

@@ -1,12 +1,12 @@
 """How large a table may be. A small file can unpack to any size, so it is measured in pieces before it is read."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from cxrgate.errors import InputError
+from cxrgate.sources.paths import InputPath
 
 MOST_BYTES = 2**30
 MOST_CELLS = 50_000_000
@@ -20,23 +20,23 @@ DELIMITERS = "\t;,|"
 _PIECE = 2**20
 
 
-def too_large(path: Path, what: str) -> InputError:
+def too_large(path: InputPath, what: str) -> InputError:
     return InputError(f"{path} has {what}, which is the limit. Keep only the rows and columns that you need.")
 
 
-def too_long(path: Path, what: str) -> InputError:
+def too_long(path: InputPath, what: str) -> InputError:
     return InputError(
         f"{path} has a {what} of more than {LONGEST_LINE // 2**20} MiB, which is the limit. "
         "Check that it is a table, with a line for each row."
     )
 
 
-def check_bytes(path: Path, size: int) -> None:
+def check_bytes(path: InputPath, size: int) -> None:
     if size > MOST_BYTES:
         raise too_large(path, f"more than {MOST_BYTES // 2**30} GiB of uncompressed data")
 
 
-def check_shape(path: Path, rows: int, columns: int, cells: int = 0) -> None:
+def check_shape(path: InputPath, rows: int, columns: int, cells: int = 0) -> None:
     for count, most, unit in (
         (rows, MOST_ROWS, "rows"),
         (columns, MOST_COLUMNS, "columns"),
@@ -46,7 +46,7 @@ def check_shape(path: Path, rows: int, columns: int, cells: int = 0) -> None:
             raise too_large(path, f"more than {most:,} {unit}")
 
 
-def pieces(path: Path, file: IO[bytes], *, ends: bytes = b"", unit: str = "line") -> Iterator[bytes]:
+def pieces(path: InputPath, file: IO[bytes], *, ends: bytes = b"", unit: str = "line") -> Iterator[bytes]:
     """The file's bytes. It is refused once it is too large, or has gone too far without one of the bytes in `ends`."""
     size = unended = 0
     while piece := file.read(_PIECE):
@@ -60,7 +60,7 @@ def pieces(path: Path, file: IO[bytes], *, ends: bytes = b"", unit: str = "line"
         yield piece
 
 
-def check_text(path: Path, file: IO[bytes]) -> None:
+def check_text(path: InputPath, file: IO[bytes]) -> None:
     """The delimiter is not known yet, so the commonest stands for it. Nothing within quotes counts."""
     counts = dict.fromkeys((DELIMITERS + "\r\n").encode(), 0)
     in_quotes = False

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cxrgate.errors import InputError
+from cxrgate.sources.paths import InputPath
 from cxrgate.tables.formats import column_as_text, value_as_text
 
 
@@ -38,7 +39,7 @@ class MemoryTable:
         return str(self.path)
 
 
-TableSource = Path | MemoryTable
+TableSource = InputPath | MemoryTable
 
 
 def _pandas_columns(frame: Any) -> list[tuple[str, pa.ChunkedArray]]:

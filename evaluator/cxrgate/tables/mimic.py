@@ -2,9 +2,9 @@
 
 import logging
 from dataclasses import replace
-from pathlib import Path
 
 from cxrgate.errors import InputError
+from cxrgate.sources.paths import InputPath
 from cxrgate.tables.attributes import read_attributes, read_group_ids
 from cxrgate.tables.ids import check_ids
 from cxrgate.tables.labels import Labels
@@ -14,13 +14,13 @@ from cxrgate.tables.read import read_table
 log = logging.getLogger(__name__)
 
 
-def metadata_beside(labels: Path) -> Path | None:
+def metadata_beside(labels: InputPath) -> InputPath | None:
     """The download keeps the two files side by side."""
     found = [path for path in labels.parent.glob("*metadata*") if path.is_file() and path != labels]
     return found[0] if len(found) == 1 and labels.is_file() else None
 
 
-def find_metadata(labels: Path) -> Path:
+def find_metadata(labels: InputPath) -> InputPath:
     if (found := metadata_beside(labels)) is None:
         raise InputError(
             f"{labels} labels studies, as MIMIC-CXR-JPG does. "

@@ -7,6 +7,19 @@ from typing import Literal
 Uncertain = Literal["ignore", "negative", "positive"]
 Readers = Literal["majority", "any", "all"]
 LabelSource = Literal["list", "columns"]
+StudyKey = Literal["AccessionNumber", "StudyInstanceUID"]
+
+KEY_COLUMNS: dict[StudyKey, tuple[str, ...]] = {
+    "AccessionNumber": (
+        "AccessionNumber",
+        "accession",
+        "accession no",
+        "accession no.",
+        "accession #",
+        "accession num",
+    ),
+    "StudyInstanceUID": ("StudyInstanceUID", "study uid"),
+}
 
 
 @dataclass(frozen=True)
@@ -24,3 +37,5 @@ class LabelOptions:
     id_column: str | None = None
     # Which to believe, where a file has both a list of findings and columns for single classes.
     labels_from: LabelSource | None = None
+    # The DICOM tag by which each row names a study.
+    key: StudyKey | None = None

@@ -25,6 +25,7 @@ _LIKE_AN_ID = re.compile(
     rf"|\bmrn(?!a)|mrn\b|\b(empi|pid)\b|\b(nhs|hospital|chart|record) ?(no|num|number)\b|medical ?record"
 )
 _NO_ID = ("", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-")
+_PLACEHOLDERS = ("anon", "anonymous", "anonymized", "anonymised", "removed")
 _MOST_CATEGORIES = 20
 
 
@@ -57,6 +58,11 @@ def holds_patient_ids(column: str, distinct: Collection[str]) -> bool:
 
 def is_no_id(text: str) -> bool:
     return text.casefold() in _NO_ID
+
+
+def header_patient(patient_id: str) -> str:
+    """A DICOM PatientID, or a blank for a word that an anonymiser left in its place."""
+    return "" if is_no_id(patient_id) or patient_id.casefold() in _PLACEHOLDERS else patient_id
 
 
 def patient_key(patient: str) -> str:

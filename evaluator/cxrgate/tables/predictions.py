@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from cxrgate.errors import InputError
 from cxrgate.tables.ids import ID_COLUMNS, check_ids, find_id_column, require_id_column
 from cxrgate.tables.label_columns import is_usual_attribute
-from cxrgate.tables.layouts import PATIENT_COLUMNS, STUDY_COLUMNS
+from cxrgate.tables.layouts import PATIENT_COLUMNS, STUDY_COLUMNS, repeats
 from cxrgate.tables.memory import TableSource
+from cxrgate.tables.options import KEY_COLUMNS, StudyKey
 from cxrgate.tables.read import read_table
 from cxrgate.tables.score_scales import PROBABILITIES, ScoreRange, SeenScores
 from cxrgate.tables.table import some
@@ -38,14 +39,19 @@ class Predictions:
         logits: bool = False,
         score_range: tuple[float, float] | None = None,
         id_column: str | None = None,
+        key: StudyKey | None = None,
     ) -> None:
         if logits and score_range is not None:
             raise InputError("--logits and --score-range both say what the scores are. Keep one.")
         self._range = PROBABILITIES if score_range is None else ScoreRange(*score_range)
         named = [id_column] if id_column else []
-        self.table = table = read_table(path, expect=(*ID_COLUMNS, *STUDY_COLUMNS, _RSNA_ID, *named))
+        keys = KEY_COLUMNS[key] if key else ()
+        self.table = table = read_table(path, expect=(*ID_COLUMNS, *STUDY_COLUMNS, _RSNA_ID, *named, *keys))
         column = table.find(*named) or find_id_column(table) or table.find(*STUDY_COLUMNS)
-        self.by_study = column is not None and label_key(column) in map(label_key, STUDY_COLUMNS)
+        # Where a study has several rows, they are its images'.
+        if (by_key := table.find(*keys)) and not named and not (column and repeats(table, by_key)):
+            column = by_key
+        self.by_study = column is not None and label_key(column) in map(label_key, (*STUDY_COLUMNS, *keys))
         self.has_only_patient_ids = column is None
         """They name images only if the label file uses them so, as RSNA's does."""
         self.id_column = column or table.find(_RSNA_ID) or require_id_column(table)

@@ -5,7 +5,6 @@ import logging
 import re
 import zlib
 from collections.abc import Collection
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
+from cxrgate.sources.paths import InputPath
 from cxrgate.tables import formats, limits
 from cxrgate.tables.delimited import read_delimited
 from cxrgate.tables.memory import MemoryTable, TableSource
@@ -50,7 +50,7 @@ def read_table(source: TableSource, *, expect: Collection[str] = ()) -> Table:
     return _tidy(path, columns, row_numbers)
 
 
-def _read_columns(path: Path, expect: Collection[str]) -> tuple[_Columns, NDArray[np.int64]]:
+def _read_columns(path: InputPath, expect: Collection[str]) -> tuple[_Columns, NDArray[np.int64]]:
     if path.is_fifo():
         raise InputError(f"{path} is a pipe, which can be read only once. Save the table to a file.")
     with formats.open_bytes(path) as file:
@@ -74,7 +74,7 @@ def _from_named_columns(columns: _Columns) -> tuple[_Columns, NDArray[np.int64]]
     return columns, np.arange(1, len(columns[0][1]) + 1 if columns else 1)
 
 
-def _from_grid(path: Path, grid: Grid) -> tuple[_Columns, NDArray[np.int64]]:
+def _from_grid(path: InputPath, grid: Grid) -> tuple[_Columns, NDArray[np.int64]]:
     columns, row_numbers, has_title = grid
     if has_title:
         log.info("%s: row %d is the header, and the text above it is taken as a title.", path, row_numbers[0])
@@ -100,7 +100,7 @@ def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.utf8_trim_whitespace(cells)
 
 
-def _tidy(path: Path, columns: _Columns, row_numbers: NDArray[np.int64]) -> Table:
+def _tidy(path: InputPath, columns: _Columns, row_numbers: NDArray[np.int64]) -> Table:
     kept: dict[str, pa.ChunkedArray] = {}
     filled = np.zeros(len(row_numbers), bool)
     for place, (name, cells) in enumerate(columns):

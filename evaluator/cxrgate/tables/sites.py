@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from cxrgate.errors import InputError
+from cxrgate.sources.paths import InputPath, as_path
 from cxrgate.sources.reading import list_folder
-from cxrgate.sources.spelling import as_on_disk
 from cxrgate.tables import layouts, mimic, study_images
 from cxrgate.tables.ids import find_id_column
 from cxrgate.tables.images import locate_cell
 from cxrgate.tables.labels import Labels, check_site, labels_from, read_label_table
 from cxrgate.tables.memory import TableSource
-from cxrgate.tables.options import LabelOptions
+from cxrgate.tables.options import KEY_COLUMNS, LabelOptions
 from cxrgate.tables.table import Table, some
 
 
@@ -43,7 +42,7 @@ def read_sites(
     folder to name those, they are the `predicted` ones.
     """
     table = read_label_table(path, options.id_column)
-    if not _is_manifest(table, options.id_column):
+    if not _is_manifest(table, options):
         labels, imageless = _image_labels(table, options, metadata, images, predicted, keep_studies)
         return [SiteLabels(labels, images, imageless=imageless)]
     if metadata:
@@ -68,14 +67,15 @@ def read_sites(
     return listed
 
 
-def _is_manifest(table: Table, named_id: str | None) -> bool:
-    has_ids = find_id_column(table) or (named_id and table.find(named_id))
+def _is_manifest(table: Table, options: LabelOptions) -> bool:
+    named = KEY_COLUMNS[options.key] if options.key else filter(None, [options.id_column])
+    has_ids = find_id_column(table) or table.find(*named)
     return bool(table.find("site") and table.find("labels") and not has_ids)
 
 
-def _file(table: Table, index: int, name: str) -> Path | None:
+def _file(table: Table, index: int, name: str) -> InputPath | None:
     text = _path_text(table, index, name)
-    return Path(as_on_disk(str(table.path.parent / text.replace("\\", "/")))) if text else None
+    return as_path(locate_cell(table, index, name, text, table.path.parent)) if text else None
 
 
 def _image_folder(table: Table, index: int, images: str | None) -> str | None:
@@ -100,7 +100,7 @@ def _image_labels(
     keep_studies: bool,
 ) -> tuple[Labels, Labels | None]:
     labels = labels_from(table, options)
-    if not labels.by_study:
+    if options.key or not labels.by_study:
         if metadata:
             raise InputError(f"{table.path} already names its images, so it needs no metadata file. Leave that out.")
         return labels, None

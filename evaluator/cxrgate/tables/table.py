@@ -1,7 +1,6 @@
 """A table of text that remembers where in its file each row was."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
+from cxrgate.sources.paths import InputPath
 from cxrgate_common.labels import composed, label_key, one_spelling
 
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
@@ -43,7 +43,7 @@ class Grid(NamedTuple):
 class Table:
     """Every cell is text without surrounding spaces, and a blank is "". An index counts data rows from 0."""
 
-    def __init__(self, path: Path, cells: Mapping[str, pa.ChunkedArray], row_numbers: NDArray[np.int64]) -> None:
+    def __init__(self, path: InputPath, cells: Mapping[str, pa.ChunkedArray], row_numbers: NDArray[np.int64]) -> None:
         self.path = path
         self.columns = list(cells)
         self._cells = cells

@@ -3,11 +3,11 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO
 from xml.etree import ElementTree
 
 from cxrgate.errors import InputError
+from cxrgate.sources.paths import InputPath
 from cxrgate.tables import limits
 from cxrgate.tables.table import quoted
 
@@ -22,7 +22,7 @@ _ROW = re.compile(rb"""<(?:\w+:)?row(?:\s[^<>]*?)?\sr=["']([0-9]+)""")
 _SHARED_TEXT = re.compile(rb"""\st=["']s["'][^<>]*+>\s*+<(?:\w+:)?v>([0-9]{1,9})<""")
 
 
-def check_workbook(path: Path, file: IO[bytes]) -> None:
+def check_workbook(path: InputPath, file: IO[bytes]) -> None:
     with zipfile.ZipFile(file) as archive:
         limits.check_bytes(path, sum(member.file_size for member in archive.infolist()))
         size = 0
@@ -43,12 +43,12 @@ def check_workbook(path: Path, file: IO[bytes]) -> None:
                     limits.check_bytes(path, size)
 
 
-def check_sheet(path: Path, sheet: str, rows: int, columns: int) -> None:
+def check_sheet(path: InputPath, sheet: str, rows: int, columns: int) -> None:
     if rows * columns > MOST_SHEET_CELLS:
         raise limits.too_large(path, f"more than {MOST_SHEET_CELLS:,} cells in the sheet {quoted(sheet)}")
 
 
-def _pieces(path: Path, archive: zipfile.ZipFile, part: str) -> Iterator[bytes]:
+def _pieces(path: InputPath, archive: zipfile.ZipFile, part: str) -> Iterator[bytes]:
     with archive.open(part) as file:
         yield from limits.pieces(path, file, ends=b"" if part.endswith(".bin") else b"<", unit="cell")
 
@@ -85,7 +85,7 @@ def _visible_sheets(archive: zipfile.ZipFile) -> Iterator[tuple[str, str]]:
             yield sheet.get("name", ""), part
 
 
-def _check_extent(path: Path, sheet: str, pieces: Iterator[bytes]) -> int:
+def _check_extent(path: InputPath, sheet: str, pieces: Iterator[bytes]) -> int:
     """Gives the number of filled cells."""
     filled = rows = columns = 0
     lowest = rightmost = b""

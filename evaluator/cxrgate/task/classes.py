@@ -10,6 +10,8 @@ from typing import Any, Protocol
 from cxrgate.errors import InputError
 from cxrgate.options import EVERY_CLASS, PerClass, TableSource
 from cxrgate.options.per_class import out_of_range
+from cxrgate.sources.locations import is_url
+from cxrgate.sources.paths import as_path
 from cxrgate.tables import vocabulary
 from cxrgate.tables.read import read_table
 from cxrgate.tables.table import Table, some
@@ -77,7 +79,7 @@ def parse_classes(text: str) -> list[ClassSpec]:
         if item.casefold() in PRESETS:
             chosen |= {label_key(spec.name): spec for spec in PRESETS[item.casefold()]}
         elif _is_file(item) or item.casefold().endswith(_TABLE_SUFFIXES):
-            chosen |= read_classes_table(Path(item), chosen)
+            chosen |= read_classes_table(as_path(item), chosen)
         elif label_key(item).startswith("cxrlt"):
             raise InputError(f"There is no preset called {item!r}. Choose from {some(list(PRESETS))}.")
         else:
@@ -89,7 +91,7 @@ def parse_classes(text: str) -> list[ClassSpec]:
 
 def _is_file(text: str) -> bool:
     try:
-        return Path(text).is_file()
+        return (is_url(text) and "," not in text) or Path(text).is_file()
     except OSError:  # a list of classes can be longer than any file name
         return False
 

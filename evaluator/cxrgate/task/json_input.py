@@ -3,10 +3,10 @@
 import io
 import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from cxrgate.errors import InputError
+from cxrgate.sources.paths import InputPath
 from cxrgate_common.text import decode_text
 
 MAX_BYTES = 256 * 2**20
@@ -18,7 +18,7 @@ class TooDeepError(ValueError):
         super().__init__(f"lists and objects are nested beyond the limit of {MAX_DEPTH} levels")
 
 
-def read_limited(path: Path, max_bytes: int = MAX_BYTES) -> bytes:
+def read_limited(path: InputPath, max_bytes: int = MAX_BYTES) -> bytes:
     data = bytearray()
     try:
         with path.open("rb") as file:
@@ -37,7 +37,7 @@ def read_limited(path: Path, max_bytes: int = MAX_BYTES) -> bytes:
     return bytes(data)
 
 
-def json_text(data: bytes, path: Path) -> str:
+def json_text(data: bytes, path: InputPath) -> str:
     try:
         return decode_text(data, path)
     except UnicodeError as error:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from cxrgate.errors import InputError
 from cxrgate.options import TaskOptions, build, to_recipe
+from cxrgate.sources.registry import restart_remote_sources
 from cxrgate.task.benchmark import Benchmark, CaseSet
 from cxrgate.task.case_columns import field
 from cxrgate.task.definition import Command, Task, resolved
@@ -17,6 +18,7 @@ CaseSetT = TypeVar("CaseSetT", bound=CaseSet[Any])
 
 
 def open_cases(task: Task, command: Command, options: TaskOptions) -> Any:
+    restart_remote_sources()
     cases: CaseSet[Any] = resolved(command.reader)(options)
     cases.task, cases.options = task, options
     ids = field(cases.cases, "id")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cxrgate.cli.app import PREPARE, app
+from cxrgate.sources.paths import as_path
 from cxrgate.terminal import printable
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 @app.command(rich_help_panel=PREPARE)
 def build(
     cases: Annotated[
-        Path,
+        str,
         typer.Argument(metavar="CASES.csv", help="Columns: image, lesion, mask, lungs; optionally heart, patient."),
     ],
     folder: Annotated[Path, typer.Argument(metavar="OUT_DIR", help="A new or empty folder, or an earlier build.")],
@@ -24,7 +25,7 @@ def build(
     """Build a perception benchmark, in the CheXpercept layout, from your own images and masks."""
     from cxrgate.builder.build import build_benchmark
 
-    built = build_benchmark(cases, folder, seed=seed)
+    built = build_benchmark(as_path(cases), folder, seed=seed)
     print(printable(f"Built {sum(built.paths.values()):,} cases with {built.questions:,} questions in {folder}.\n"))
     print(f"{'path':<18} {'cases':>6} {'with every question':>20}")
     for path, count in built.paths.items():

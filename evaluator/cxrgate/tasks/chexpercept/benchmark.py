@@ -2,10 +2,10 @@
 
 import dataclasses
 import random
-from pathlib import Path
 
 from cxrgate.builder.paths import REVISION_REQUIRED
 from cxrgate.files import json_sha256
+from cxrgate.sources.paths import InputPath
 from cxrgate.store import Rows
 from cxrgate.task.benchmark import Benchmark, CaseSet
 from cxrgate.task.questioning import Conversation, generation_message, generation_settings, question_rows
@@ -83,7 +83,7 @@ class CheXpercept(PerceptionCases, Benchmark[PerceptionCase]):
         return dataclasses.replace(case, questions=questions, images=images)
 
 
-def benchmark_notes(folder: Path, oracle: str) -> list[str]:
+def benchmark_notes(folder: InputPath, oracle: str) -> list[str]:
     notes = []
     built = folder / "build.json"
     if built.exists() and dict(read_entries(built)).get("reviewed") is not True:

@@ -3,14 +3,14 @@
 import json
 import re
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 from cxrgate.errors import InputError
+from cxrgate.sources.paths import InputPath
 from cxrgate.task.json_input import MAX_BYTES, TooDeepError, json_text, parse_json, read_limited
 
 
-def read_entries(path: Path, max_bytes: int = MAX_BYTES) -> dict[str, Any]:
+def read_entries(path: InputPath, max_bytes: int = MAX_BYTES) -> dict[str, Any]:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found = dict(pairs)
         if len(found) < len(pairs):

@@ -4,13 +4,14 @@ import json
 import os
 import sys
 from collections.abc import Collection, Iterator
-from pathlib import Path
 from typing import Any
 
 from cxrgate.builder.paths import LESION_FREE, REVISION_FREE, REVISION_REQUIRED
 from cxrgate.errors import InputError
 from cxrgate.plurals import counted
-from cxrgate.sources.reading import image_exists
+from cxrgate.sources.locations import is_url, join
+from cxrgate.sources.paths import InputPath
+from cxrgate.sources.reading import image_exists, is_folder, list_folder
 from cxrgate.task.questioning import Question, questions_sha256
 from cxrgate.tasks.chexpercept.json_file import read_entries
 from cxrgate.tasks.chexpercept.protocol import (
@@ -24,20 +25,22 @@ _REVISION_IMAGES = "contour_qa/contour_revision_qa"
 _ORDINALS = {1: "1st", 2: "2nd", 3: "3rd"}
 
 
-def refuse_problems(source: Path, problems: list[str]) -> None:
+def refuse_problems(source: InputPath, problems: list[str]) -> None:
     if problems:
         more = [f"and {len(problems) - _PROBLEMS_SHOWN:,} more"] if len(problems) > _PROBLEMS_SHOWN else []
         heading = f"{source} has {counted(len(problems), 'problem')} to fix first:"
         raise InputError("\n  ".join([heading, *problems[:_PROBLEMS_SHOWN], *more]))
 
 
-def read_cases(folder: Path, *, need_images: bool = True, excluded: Collection[str] = ()) -> list[PerceptionCase]:
+def read_cases(folder: InputPath, *, need_images: bool = True, excluded: Collection[str] = ()) -> list[PerceptionCase]:
     """The folder's cases. A broken one is refused unless it is excluded."""
     index = folder / "chexpercept.json"
     if not index.is_file():
         missing = f"{folder} has no chexpercept.json" if folder.is_dir() else f"There is no folder {folder}"
         raise InputError(f"{missing}; give the folder that holds chexpercept.json and chexpercept/.")
     images = str(folder.resolve() / "chexpercept")
+    if need_images and is_url(images) and is_folder(images):
+        list_folder(images)  # which spares a request for each image
     cases, problems = [], []
     for key, entry in read_entries(index).items():
         reader = _CaseReader(images, key, entry if isinstance(entry, dict) else {}, need_images)
@@ -151,8 +154,9 @@ class _CaseReader:
         if relative is None:
             self.problems.append(f"{step} lacks the relative_path of an image")
             return ""
-        path = os.path.normpath(f"{self._root}/{self._key}/{relative}")
-        if not path.startswith(self._root + os.sep):
+        name = os.path.normpath(f"./{self._key}/{relative}")
+        path = join(self._root, name)
+        if name.partition("/")[0] in (".", ".."):
             self.problems.append(f"{step} names an image outside the benchmark's folder: {relative}")
         elif self._need_images and not image_exists(path):
             self.problems.append(f"{step} needs the missing image {path}")

@@ -1,10 +1,10 @@
 """Imports the authors' all_results.json. The replies are read again; the file's own marks are not used."""
 
-from pathlib import Path
 from typing import Any
 
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
+from cxrgate.sources.paths import InputPath
 from cxrgate.store import Row, Rows
 from cxrgate.task.benchmark import CaseFailedError, Import
 from cxrgate.task.questioning import is_correct, read_reply
@@ -100,7 +100,7 @@ def _usage(call: Any) -> Row:
     return counts | ({"cost_usd": cost} if isinstance(cost, float) and cost > 0 else {})
 
 
-def _oracle(path: Path, entries: dict[str, Row], responses: dict[str, list[Row]], stated: str | None) -> str:
+def _oracle(path: InputPath, entries: dict[str, Row], responses: dict[str, list[Row]], stated: str | None) -> str:
     """The file does not name its oracle, but each mode leaves its mark wherever the model was wrong."""
     whole = [rows for rows in responses.values() if rows]
     seen = None

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cxrgate.options import Generation, Option, TaskOptions
+from cxrgate.sources.paths import InputPath
 from cxrgate.task.definition import Auditing, Command, Condition, Metric, Task
 
 Oracle = Literal["implicit", "explicit", "none"]
@@ -20,7 +21,7 @@ def _wording(given: Any) -> Any:
 
 @dataclass(frozen=True)
 class PerceptionOptions(TaskOptions):
-    folder: Annotated[Path, Option("The folder that holds chexpercept.json.", "DIR")]
+    folder: Annotated[InputPath, Option("The folder that holds chexpercept.json.", "DIR")]
     _: KW_ONLY
     parser: Annotated[Parser, Option("careful never guesses; published reads as the authors do.")] = "careful"
 
@@ -36,7 +37,7 @@ class PerceptionRunOptions(PerceptionOptions):
 
 @dataclass(frozen=True)
 class PerceptionImportOptions(PerceptionOptions):
-    results: Annotated[Path, Option("The authors' results file.", "ALL_RESULTS.json")]
+    results: Annotated[InputPath, Option("The authors' results file.", "ALL_RESULTS.json")]
     _: KW_ONLY
     oracle: Annotated[Oracle | None, Option("By default, what the conversations show.")] = None
     model: Annotated[str | None, Option("By default, the name in the file.", "NAME")] = None

@@ -5,9 +5,9 @@ import os
 import random
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
-from cxrgate.sources.locations import is_url
+from cxrgate.sources.locations import scheme_of
+from cxrgate.sources.paths import InputPath
 from cxrgate.store import Rows
 from cxrgate.task.benchmark import Benchmark, Case
 from cxrgate.task.questioning import (
@@ -54,10 +54,17 @@ class Questions(Benchmark[QuestionsCase]):
         return dataclasses.replace(case, questions=questions) if any(each.options for each in questions) else None
 
 
-def _cases(entries: Sequence[Entry], folder: Path) -> list[QuestionsCase]:
+def _name_within(folder: InputPath, location: str) -> str:
+    """The same wherever the folder is kept."""
+    if scheme_of(location) != scheme_of(str(folder)):
+        return location
+    return os.path.relpath(location, str(folder))
+
+
+def _cases(entries: Sequence[Entry], folder: InputPath) -> list[QuestionsCase]:
     ids = case_ids([entry.site for entry in entries], [entry.id for entry in entries])
     locations = (entry.questions[0].images[0] for entry in entries)
-    first_images = [location if is_url(location) else os.path.relpath(location, folder) for location in locations]
+    first_images = [_name_within(folder, location) for location in locations]
     uses = Counter(first_images)
     cases = []
     for case_id, entry, image in zip(ids, entries, first_images, strict=True):

@@ -5,12 +5,12 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from cxrgate.errors import InputError
 from cxrgate.sources.locations import locate
-from cxrgate.sources.reading import image_exists
+from cxrgate.sources.paths import InputPath
+from cxrgate.sources.reading import UnreadableError, image_exists
 from cxrgate.sources.spelling import as_on_disk
 from cxrgate.tables.layouts import no_patient_column
 from cxrgate.tables.patients import HOSPITAL_NAMES, USUAL_NAMES, holds_patient_ids, is_no_id
@@ -38,7 +38,7 @@ class Entry:
     questions: tuple[Question, ...]
 
 
-def read_questions(path: Path, patient_column: str | None = None, *, legacy: bool = False) -> list[Entry]:
+def read_questions(path: InputPath, patient_column: str | None = None, *, legacy: bool = False) -> list[Entry]:
     entries: list[Entry] = []
     problems: list[str] = []
     places: dict[tuple[str, str], str] = {}
@@ -73,7 +73,7 @@ def read_questions(path: Path, patient_column: str | None = None, *, legacy: boo
     return [_with_patient(entry, key) for entry in entries] if key else entries
 
 
-def _patient_key(path: Path, entries: Sequence[Entry], named: str | None, *, legacy: bool) -> str | None:
+def _patient_key(path: InputPath, entries: Sequence[Entry], named: str | None, *, legacy: bool) -> str | None:
     """Which attribute holds the patients, if they are not under a usual name. One key serves the whole file."""
     values: dict[str, set[str]] = defaultdict(set)
     for entry in entries:
@@ -98,7 +98,7 @@ def _with_patient(entry: Entry, key: str) -> Entry:
     return replace(entry, patient="" if is_no_id(patient) else patient, attributes=attributes)
 
 
-def _entry(fields: Fields, default_id: str, folder: Path) -> Entry:
+def _entry(fields: Fields, default_id: str, folder: InputPath) -> Entry:
     name, patient, site = fields.text("id") or default_id, fields.text("patient"), fields.text("site")
     turns = fields.take("turns")
     questions = [_question(fields, "turn_1", (), folder)] if turns is None else _turns(turns, fields, folder)
@@ -108,7 +108,7 @@ def _entry(fields: Fields, default_id: str, folder: Path) -> Entry:
     return Entry(name, patient, site, attributes, tuple(questions))
 
 
-def _turns(turns: Any, fields: Fields, folder: Path) -> list[Question]:
+def _turns(turns: Any, fields: Fields, folder: InputPath) -> list[Question]:
     if not isinstance(turns, list) or not turns:
         raise LineError("'turns' must be a list of one or more questions")
     if beside := [key for name in ("question", "options", "answer") for key in fields.take_all(name, lesser=False)]:
@@ -131,7 +131,7 @@ def _turns(turns: Any, fields: Fields, folder: Path) -> list[Question]:
     return questions
 
 
-def _question(fields: Fields, default_step: str, shared_images: tuple[str, ...], folder: Path) -> Question:
+def _question(fields: Fields, default_step: str, shared_images: tuple[str, ...], folder: InputPath) -> Question:
     text = fields.text("question")
     if not text:
         raise LineError("there is no 'question'. Give its text")
@@ -139,16 +139,18 @@ def _question(fields: Fields, default_step: str, shared_images: tuple[str, ...],
     return with_answer(Question(step=step, text=text, images=images), fields)
 
 
-def _images(fields: Fields, folder: Path, *, lesser: bool) -> tuple[str, ...]:
+def _images(fields: Fields, folder: InputPath, *, lesser: bool) -> tuple[str, ...]:
     given = fields.take("image", lesser=lesser) or []
     return tuple(_image(scalar_text(name, "image"), folder) for name in (given if isinstance(given, list) else [given]))
 
 
-def _image(name: str, folder: Path) -> str:
+def _image(name: str, folder: InputPath) -> str:
     for spelling in (name, name.replace("\\", "/")):
         try:
-            if image_exists(location := as_on_disk(locate(spelling, folder))):
+            if image_exists(location := as_on_disk(locate(spelling, str(folder)))):
                 return location
+        except UnreadableError:
+            raise
         except InputError as error:
             raise LineError(str(error).removesuffix(".")) from error
     raise LineError(f"the image {quoted(name)} is not a file. Paths count from the folder of the questions file")

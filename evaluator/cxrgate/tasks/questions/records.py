@@ -8,10 +8,10 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from cxrgate.errors import InputError
+from cxrgate.sources.paths import InputPath
 from cxrgate.tables.read import read_table
 from cxrgate.tables.table import quoted, some
 from cxrgate.task.json_input import TooDeepError, json_text, parse_json, read_limited
@@ -27,14 +27,14 @@ _MAY_BE_LISTS = {label_key(key) for name in ("image", "options", "answer", "turn
 _LONGEST_LITERAL = 100_000
 
 
-def records(path: Path) -> Iterator[Record]:
+def records(path: InputPath) -> Iterator[Record]:
     data = read_limited(path)
     if path.suffix.lower() in _JSON_SUFFIXES or data.lstrip(_BEFORE_TEXT)[:1] in (b"{", b"[", b""):
         return _json_records(json_text(data, path), path)
     return _table_records(path)
 
 
-def _json_records(text: str, path: Path) -> Iterator[Record]:
+def _json_records(text: str, path: InputPath) -> Iterator[Record]:
     if text.lstrip().startswith("["):
         try:
             items = _decoded(text)
@@ -73,7 +73,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return value
 
 
-def _table_records(path: Path) -> Iterator[Record]:
+def _table_records(path: InputPath) -> Iterator[Record]:
     table = read_table(path, expect=[key for name in ("image", "question", "answer") for key in spellings(name)])
     if not table.find(*spellings("question"), *spellings("turns")):
         raise InputError(f"{path} needs a column called 'question'; its columns are {some(table.columns)}.")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from cxrgate.options import Generation, Option, TaskOptions
+from cxrgate.sources.paths import InputPath
 from cxrgate.task.definition import Auditing, Command, Condition, Metric, Task
 
 
@@ -17,7 +18,9 @@ def _system_message(given: Path | str) -> str:
 
 @dataclass(frozen=True)
 class QuestionsOptions(TaskOptions):
-    questions: Annotated[Path, Option("JSON lines or a table: image, question, options, answer.", "QUESTIONS.jsonl")]
+    questions: Annotated[
+        InputPath, Option("JSON lines or a table: image, question, options, answer.", "QUESTIONS.jsonl")
+    ]
     _: KW_ONLY
     system: Annotated[
         str, Option("A text file with a system message.", "FILE", convert=_system_message, typed_as=Path)

@@ -1,0 +1,91 @@
+"""Finds DICOM instances by the value of a tag: in a PACS by asking for each value, and elsewhere by reading headers."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from cxrgate.errors import InputError
+from cxrgate.plurals import counted
+from cxrgate.sources.base import Archive, UnsearchableError
+from cxrgate.sources.locations import join
+from cxrgate.sources.reading import UnreadableError, for_each, list_folder, may_be_dicom, read_tags, search_archive
+from cxrgate.sources.registry import source_of
+
+log = logging.getLogger(__name__)
+
+Tags = dict[str, str]
+
+
+@dataclass
+class Search:
+    instances: dict[str, dict[str, Tags]] = field(default_factory=lambda: defaultdict(dict))
+    """For each value, the tags of the instances that have it, by location."""
+    problems: dict[str, str] = field(default_factory=dict)
+    """Why a value could not be looked for."""
+    unreadable: int = 0
+    """Files whose header cannot be read, and which may therefore have any value."""
+
+
+def is_archive(folder: str) -> bool:
+    return isinstance(source_of(folder), Archive)
+
+
+def find_instances(
+    folder: str, keyword: str, values: Iterable[str], keywords: Sequence[str] = (), *, optional: Collection[str] = ()
+) -> Search:
+    """An archive's failure is never taken for absence: it raises, unless the value is among the `optional` ones."""
+    wanted = list(dict.fromkeys(values))
+    if is_archive(folder):
+        return _ask_for_each(folder, keyword, wanted, keywords, optional)
+    return _read_every_header(folder, keyword, set(wanted), keywords)
+
+
+def _ask_for_each(
+    folder: str, keyword: str, values: Sequence[str], keywords: Sequence[str], optional: Collection[str]
+) -> Search:
+    search = Search()
+
+    def ask(value: str) -> dict[str, Tags]:
+        try:
+            return search_archive(folder, keyword, value, keywords)
+        except UnreadableError as error:
+            if isinstance(error.__cause__, UnsearchableError):
+                search.problems[value] = str(error.__cause__)
+            elif value in optional:
+                search.problems[value] = error.reason
+            else:
+                raise InputError(f"{folder} cannot be searched for the {keyword} {value}: {error.reason}.") from error
+            return {}
+
+    log.info("Asking %s for %s.", folder, counted(len(values), keyword))
+    search.instances |= zip(values, for_each(ask, values), strict=True)
+    return search
+
+
+def _read_every_header(folder: str, keyword: str, values: Collection[str], keywords: Sequence[str]) -> Search:
+    def read(location: str) -> Tags | UnreadableError:
+        try:
+            return read_tags(location, [keyword, "StudyInstanceUID", *keywords])
+        except UnreadableError as error:
+            if error.store_is_down:
+                raise
+            return error
+
+    search = Search()
+    blank: dict[str, dict[str, Tags]] = defaultdict(dict)
+    locations = [join(folder, name) for name in list_folder(folder) if may_be_dicom(name)]
+    for location, tags in zip(locations, for_each(read, locations, local=source_of(folder).local), strict=True):
+        if isinstance(tags, UnreadableError):
+            search.unreadable += 1
+            if search.unreadable <= 3:
+                log.warning("%s", tags)
+        elif tags.get(keyword) in values:
+            search.instances[tags[keyword]][location] = tags
+        elif keyword == "AccessionNumber" and keyword not in tags and "StudyInstanceUID" in tags:
+            blank[tags["StudyInstanceUID"]][location] = tags
+    # As in a PACS, an image that lacks the number still belongs to its study.
+    for instances in search.instances.values():
+        for study in {tags.get("StudyInstanceUID", "") for tags in instances.values()}:
+            instances |= blank[study]
+    return search
