@@ -14,7 +14,7 @@ from cxrgate import Results
 from cxrgate.options.declaration import as_location
 from cxrgate.sources import ImageVersion, registry
 from support import commands
-from support.classifying import Workspace, brightness_model
+from support.classifying import Workspace
 from support.endpoint import ScriptedEndpoint
 from support.pictures import dicom_bytes, png_bytes, textured
 from support.zip_source import ZipSource
@@ -39,12 +39,6 @@ def work(tmp_path, monkeypatch):
     registry.installed_sources.cache_clear()
     yield work
     registry.installed_sources.cache_clear()
-
-
-@pytest.fixture
-def model():
-    with brightness_model("Mass") as (model, asked):
-        yield ("--gateway", model.gateway, "--model", model.name), asked
 
 
 def zipped(work, files=IMAGES, name="images.zip"):
@@ -227,7 +221,7 @@ def test_a_questions_file_may_name_urls(work):
 @pytest.mark.parametrize(
     ("images", "message"),
     [
-        ("ftp://host/images", "No image source reads ftp:// (installed: file://, "),
+        ("ftp://host/images", "No image source reads ftp:// (installed: dicomweb+http://, "),
         ("broken://images", "cannot be loaded (ModuleNotFoundError"),
         ("wrong://images", "not a subclass of ImageSource"),
         ("zip://gone.zip", "zip://gone.zip does not exist"),

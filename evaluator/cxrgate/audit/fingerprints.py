@@ -27,6 +27,7 @@ _FLAT = 0.02  # grey levels
 _WEAK_CELLS = 26  # of the 64 in a region
 _LEAST_SIDE = 32  # smaller pictures have too few independent cells to tell a copy from chance
 _FILES_A_BATCH = 256
+_MOST_FAILURES_IN_A_ROW = 25
 
 FINGERPRINT = np.dtype(
     [
@@ -52,11 +53,18 @@ def fingerprint_files(paths: Iterable[str], advance: Callable[[int], object] | N
     rows = np.zeros(len(paths), FINGERPRINT)
     readable: list[str] = []
     unreadable: dict[str, str] = {}
+    outage = 0
     with ThreadPoolExecutor(usable_cores()) as pool:
         batches = (paths[start : start + _FILES_A_BATCH] for start in range(0, len(paths), _FILES_A_BATCH))
         results = itertools.chain.from_iterable(pool.map(_fingerprint_file, batch) for batch in batches)
         for path, result in zip(paths, results, strict=True):
-            if isinstance(result, str):
+            outage = outage + 1 if isinstance(result, UnreadableError) and result.store_is_down else 0
+            if isinstance(result, UnreadableError):
+                if outage == _MOST_FAILURES_IN_A_ROW:
+                    pool.shutdown(cancel_futures=True)
+                    raise result
+                unreadable[path] = f"the file cannot be read ({result.reason}); check its path."
+            elif isinstance(result, str):
                 unreadable[path] = result
             else:
                 rows[len(readable)] = result
@@ -66,13 +74,13 @@ def fingerprint_files(paths: Iterable[str], advance: Callable[[int], object] | N
     return Fingerprints(readable, rows[: len(readable)], unreadable)
 
 
-def _fingerprint_file(path: str) -> NDArray[np.void] | str:
+def _fingerprint_file(path: str) -> NDArray[np.void] | str | UnreadableError:
     try:
         return fingerprint(render(read_image(path)).pixels)
     except ImageError as error:
         return str(error)
     except UnreadableError as error:
-        return f"the file cannot be read ({error.reason}); check its path."
+        return error
 
 
 def fingerprint(pixels: NDArray[np.uint8]) -> NDArray[np.void]:

@@ -24,6 +24,8 @@ _FAILURES_SHOWN = 5
 # A CheXpercept conversation fits its share; 15 MB DICOM files wait their turn.
 _BYTES_PER_CASE_IN_FLIGHT = 5 << 20
 _LEAST_BYTES = 64 << 20
+# Cases whose remote images are fetched while others are with the model.
+_CASES_AHEAD = 8
 
 
 class _ByteBudget:
@@ -61,8 +63,9 @@ class Runner(Generic[CaseT]):
     async def play(self, concurrency: int, advance: Advance) -> None:
         cases = iter(self._ledger.remaining)
         budget = _ByteBudget(max(_LEAST_BYTES, _BYTES_PER_CASE_IN_FLIGHT * concurrency))
-        slots = min(concurrency, len(self._ledger.remaining))
-        workers = [asyncio.create_task(self._work(cases, budget, advance)) for _ in range(slots)]
+        slots = asyncio.Semaphore(concurrency)
+        count = min(concurrency + _CASES_AHEAD, len(self._ledger.remaining))
+        workers = [asyncio.create_task(self._work(cases, budget, slots, advance)) for _ in range(count)]
         over = asyncio.Event()
         saver = asyncio.create_task(self._save_periodically(over))
         try:
@@ -91,19 +94,26 @@ class Runner(Generic[CaseT]):
                 await asyncio.to_thread(self._ledger.store.load_if_free)
                 last_load = time.monotonic()
 
-    async def _work(self, cases: Iterator[CaseT], budget: _ByteBudget, advance: Advance) -> None:
+    async def _work(
+        self, cases: Iterator[CaseT], budget: _ByteBudget, slots: asyncio.Semaphore, advance: Advance
+    ) -> None:
         for case in cases:
             files = case.images + case.truth_files
-            files_stamp, size = stamp(files) if are_local(files) else await in_waiting_thread(stamp, files)
+            local = are_local(files)
+            files_stamp, size = stamp(files) if local else await in_waiting_thread(stamp, files)
             await budget.take(size)
-            try:
-                await self._play_case(case, files_stamp)
-            finally:
-                budget.give_back(size)
+            session = Session(self._context, case, self._ledger.earlier.get(case.id, {}))
+            if not local:
+                await session.fetch_ahead(files)
+            await slots.acquire()
+            await self._play_case(case, session, files_stamp)
+            del session  # and its images
+            # Not after an error, which ends the run: a waiting case would make one more call.
+            slots.release()
+            budget.give_back(size)
             advance(self.completed, self.failed)
 
-    async def _play_case(self, case: CaseT, files_stamp: str | None) -> None:
-        session = Session(self._context, case, self._ledger.earlier.get(case.id, {}))
+    async def _play_case(self, case: CaseT, session: Session, files_stamp: str | None) -> None:
         try:
             rows = await self._benchmark.play(case, session)
             sha256 = await session.sha256(case.images + case.truth_files)

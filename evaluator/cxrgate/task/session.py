@@ -72,10 +72,23 @@ class Session:
         self._context = context
         self._case = case
         self._hashes: dict[str, bytes] = {}
+        self._fetched: dict[str, bytes | CaseFailedError] = {}
+
+    async def fetch_ahead(self, paths: Sequence[str]) -> None:
+        """Holds the files until the case ends. A failure waits for the call that needs that file."""
+        for path in dict.fromkeys(paths):
+            try:
+                self._fetched[path] = await self.read(path)
+            except CaseFailedError as error:
+                self._fetched[path] = error
+                return
 
     async def read(self, path: str) -> bytes:
         """One of the case's files, as it is stored."""
-        return await in_waiting_thread(self._read, path)
+        fetched = self._fetched.get(path)
+        if isinstance(fetched, CaseFailedError):
+            raise fetched
+        return await in_waiting_thread(self._read, path) if fetched is None else fetched
 
     async def images(self, paths: Sequence[str]) -> list[bytes]:
         """The bytes to send to the model: those of the files, unless an audit changes them."""

@@ -103,7 +103,7 @@ class Classification(Benchmark[ClassifyCase]):
     async def play(self, case: ClassifyCase, session: Session) -> Rows:
         for path in case.images:
             if path in self._missing:
-                raise CaseFailedError(f"{path}: no file in the image folder matches this id.")
+                raise CaseFailedError(f"{path}: {self._missing[path]}")
         step = f"classify: {self._classes[0].name}" if self._chats else "classify"
         responses = [
             await session.classify(path, self._findings, self._generation_message, step) for path in case.images

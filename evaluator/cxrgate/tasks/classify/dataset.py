@@ -17,6 +17,7 @@ from cxrgate.tables.study_images import with_named_views
 from cxrgate.tables.table import some
 from cxrgate.tasks.classify.cohort import Cohort, combine, require_studies
 from cxrgate.tasks.classify.files import ImageLocations, dicom_keywords, find_files, with_dicom_tags
+from cxrgate.tasks.classify.keyed import with_radiographs
 from cxrgate.tasks.classify.options import ClassifyOptions
 from cxrgate.tasks.classify.views import view_columns
 from cxrgate_common.labels import label_key
@@ -47,6 +48,8 @@ def read_dataset(
     keywords = dicom_keywords(options.dicom_tag) if options.dicom_tag else []
     need_files = need_files or bool(keywords) or options.images is not None
     need_image_ids = predictions is None or not predictions.by_study
+    if options.key and options.id_column and predictions is None:
+        raise InputError("--key and --id-column both name the column that ties a row to its images. Keep one.")
     sites = read_sites(
         path,
         LabelOptions(
@@ -58,6 +61,7 @@ def read_dataset(
             legacy=legacy,
             id_column=options.id_column,
             labels_from=options.labels_from,
+            key=options.key,
         ),
         images=options.images,
         metadata=options.metadata,
@@ -70,13 +74,18 @@ def read_dataset(
             replace(site, labels=with_named_views(site.labels)) if site.labels.by_study else site for site in sites
         ]
     # MIMIC's images are cases by custom. Any other table of studies is scored as it is labelled.
-    by_study = options.by_study or all(
+    by_study = (options.by_study or options.key is not None) or all(
         site.labels.by_study and site.labels.layout not in layouts.BY_METADATA for site in sites
     )
     synonyms = {label_key(names[0]): names[1:] for site in sites if (names := site.labels.layout.synonyms)}
     notes = [f"{site.site}: {note}" if site.site else note for site in sites if (note := site.labels.note)]
     patient_tag = _patient_tag(path, sites, keywords, options.patient_column)
-    files = [find_files(site) for site in sites] if need_files else []
+    files = [find_files(site) for site in sites] if need_files and not options.key else []
+    if options.key and (need_files or need_image_ids or all(site.images for site in sites)):
+        for place, site in enumerate(sites):
+            sites[place], own, found = with_radiographs(site, options.key, keywords, options.excluded)
+            files.append(own)
+            notes += [f"{site.site}: {note}" if site.site else note for note in found]
     if files:
         sites = [
             with_dicom_tags(site, own, _with_view_tag(keywords, site, own, options), patient_tag)
@@ -105,7 +114,7 @@ def read_dataset(
         paths += [""] * lacking
     del sites, imageless
     pa.default_memory_pool().release_unused()  # or a long run would hold the whole file's text
-    locations = ImageLocations(paths, {path for own in files for path in own.missing})
+    locations = ImageLocations(paths, {path: why for own in files for path, why in own.missing.items()})
     return Dataset(images, locations, settings, lacking, by_study, synonyms, notes)
 
 

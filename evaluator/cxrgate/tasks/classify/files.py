@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from cxrgate.errors import InputError
 from cxrgate.sources.locations import join
-from cxrgate.sources.reading import is_folder, readable_tags
+from cxrgate.sources.reading import are_local, for_each, is_folder, readable_tags
 from cxrgate.sources.spelling import as_on_disk
 from cxrgate.tables.attributes import age_band
-from cxrgate.tables.images import ImageIndex
+from cxrgate.tables.images import ImageIndex, url_locations
 from cxrgate.tables.sites import SiteLabels
 from cxrgate.tables.table import some
 from cxrgate_common.labels import composed, label_key
@@ -25,23 +25,24 @@ class ImageLocations(NamedTuple):
     """The location of each row's image. That of a missing image is where its id would put it."""
 
     locations: list[str]
-    missing: set[str]
+    missing: dict[str, str]
+    """With the reason."""
 
 
 def find_files(label_file: SiteLabels) -> ImageLocations:
     labels = label_file.labels
-    if label_file.images is None:
-        whose = f"of the site {label_file.site}" if label_file.site else f"of {labels.table.path}"
-        raise InputError(f"Give the folder with the images {whose}: --images DIR.")
+    urls = url_locations(labels.table, labels.path_column, label_file.images)
     # Where sites share ids within one label file, each site's images are in a folder with its name.
     ids = labels.table.text(labels.path_column)
     groups: dict[str, list[int]] = {}
     for row, site in enumerate(labels.sites if len(set(ids)) < len(ids) else [""] * len(ids)):
-        groups.setdefault(site, []).append(row)
-    files = ImageLocations([""] * len(ids), set())
+        if row not in urls:
+            groups.setdefault(site, []).append(row)
+    files = ImageLocations([urls.get(row, "") for row in range(len(ids))], {})
     for site, rows in groups.items():
-        folder = as_on_disk(join(label_file.images, site)) if len(groups) > 1 else label_file.images
-        if len(groups) > 1 and not is_folder(folder) and is_folder(label_file.images):
+        images = image_folder(label_file)
+        folder = as_on_disk(join(images, site)) if len(groups) > 1 else images
+        if len(groups) > 1 and not is_folder(folder) and is_folder(images):
             raise InputError(
                 f"Sites share image ids in {labels.table.path}, and there is no folder {folder}. "
                 "Give each site a folder with its name, or name the folders in a manifest."
@@ -59,8 +60,15 @@ def find_files(label_file: SiteLabels) -> ImageLocations:
         for row, name in zip(rows, found, strict=True):
             files.locations[row] = join(folder, name or ids[row])
             if name is None:
-                files.missing.add(files.locations[row])
+                files.missing[files.locations[row]] = "no file in the image folder matches this id."
     return files
+
+
+def image_folder(label_file: SiteLabels) -> str:
+    if label_file.images is None:
+        whose = f"of the site {label_file.site}" if label_file.site else f"of {label_file.labels.table.path}"
+        raise InputError(f"Give the folder with the images {whose}: --images DIR.")
+    return label_file.images
 
 
 def dicom_keywords(names: Sequence[str]) -> list[str]:
@@ -82,7 +90,11 @@ def with_dicom_tags(
     if not keywords:
         return label_file
     labels = label_file.labels
-    headers = [{} if path in files.missing else readable_tags(path, keywords) for path in files.locations]
+
+    def tags_of(path: str) -> dict[str, str]:
+        return {} if path in files.missing else readable_tags(path, keywords)
+
+    headers = list(for_each(tags_of, files.locations, local=are_local(files.locations)))
     columns = {keyword: [composed(header.get(keyword, "")) for header in headers] for keyword in keywords}
     for keyword, cells in columns.items():
         if not any(cells):

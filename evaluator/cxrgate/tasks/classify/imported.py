@@ -38,7 +38,11 @@ class ImportedScores(Import[ClassifyCase]):
     def __init__(self, options: ClassifyImportOptions) -> None:
         labels, asked, legacy, excluded = options.labels, options.classes, options.legacy, set(options.excluded)
         predictions = Predictions(
-            options.predictions, logits=options.logits, score_range=options.score_range, id_column=options.id_column
+            options.predictions,
+            logits=options.logits,
+            score_range=options.score_range,
+            id_column=options.id_column,
+            key=options.key,
         )
         self.model = options.model or Path(predictions.table.path.name.removesuffix(".gz").strip("<>")).stem
         options = dataclasses.replace(options, by_study=options.by_study or predictions.by_study)

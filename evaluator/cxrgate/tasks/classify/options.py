@@ -6,7 +6,8 @@ from functools import partial
 from typing import Annotated, Any
 
 from cxrgate.errors import InputError
-from cxrgate.options import Generation, Location, Option, PerClass, TableSource, TaskOptions, per_class
+from cxrgate.options import Generation, Option, PerClass, TableSource, TaskOptions, per_class
+from cxrgate.options.images import Images, Key
 from cxrgate.tables.options import LabelSource, Readers, Uncertain
 from cxrgate.task.class_option import as_classes
 from cxrgate_common.labels import composed
@@ -37,7 +38,8 @@ def _by_class(text: str, name: str) -> Option:
 class ClassifyOptions(TaskOptions):
     labels: Annotated[TableSource, Option("A label file, a list of images, or a manifest of sites.", "LABELS")]
     _: KW_ONLY
-    images: Annotated[Location | None, _data("The folder or URL of the images, searched recursively.", "DIR")] = None
+    images: Images = None
+    key: Key = None
     classes: Annotated[
         Any,
         _data("cxr-lt-2026, cxr-lt-2026-unseen, a classes file, or names.", "A,B,…", convert=as_classes, typed_as=str),

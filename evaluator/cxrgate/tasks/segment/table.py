@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cxrgate.errors import InputError
 from cxrgate.sources.locations import join
-from cxrgate.sources.reading import image_exists, is_folder
+from cxrgate.sources.reading import are_local, for_each, image_exists, is_folder
 from cxrgate.sources.spelling import as_on_disk
 from cxrgate.tables.attributes import read_group_ids
 from cxrgate.tables.ids import check_ids
@@ -119,7 +119,8 @@ def _locations(table: Table, column: str) -> list[str]:
 
 
 def _require_files(table: Table, column: str, locations: list[str]) -> None:
-    missing = [index for index, location in enumerate(locations) if not image_exists(location)]
+    there = for_each(image_exists, locations, local=are_local(locations))
+    missing = [index for index, exists in enumerate(there) if not exists]
     if missing:
         rows = [str(table.row_number(index)) for index in missing[1:]]
         others = f", nor are those in {'rows' if len(rows) > 1 else 'row'} {some(rows)}" if rows else ""

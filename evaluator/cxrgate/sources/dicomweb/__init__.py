@@ -1,0 +1,1 @@
+"""A PACS, read over DICOMweb."""
