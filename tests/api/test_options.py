@@ -17,8 +17,8 @@ from support.endpoint import ScriptedEndpoint
 from support.studies import misses
 
 METHODS = {
-    **{("run", task): f"run_{task}" for task in ("chexpercept", "classify", "questions", "segment")},
-    **{("import", task): f"import_{task}" for task in ("chexpercept", "classify", "segment")},
+    **{("run", task): f"run_{task}" for task in ("chexpercept", "classify", "detect", "questions", "segment")},
+    **{("import", task): f"import_{task}" for task in ("chexpercept", "classify", "detect", "segment")},
     **{(name,): name for name in ("audit", "check", "export", "merge", "thresholds")},
 }
 # `Results` holds the database, and Python gets values in place of printed or side files.

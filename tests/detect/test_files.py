@@ -204,5 +204,5 @@ def test_a_hit_rule_is_checked(read, rule):
 
 
 def test_overlap_is_refused_for_point_marks(read):
-    with pytest.raises(InputError, match="row 2: the point .* has no overlap"):
+    with pytest.raises(InputError, match=r"row 2: the point .* has no overlap"):
         read(TRUTH, points((20, 30)), hit="iou:0.2")
