@@ -43,15 +43,15 @@ def test_only_cases_that_both_runs_scored_are_compared_whatever_the_order_of_cla
     assert [each.p_holm for each in family] == holm([each.p_value for each in family])
 
 
-@pytest.mark.parametrize(("run", "images", "test"), [("single", 1, "mcnemar"), ("repeated", 5, "bootstrap")])
-def test_mcnemar_is_used_only_where_each_patient_has_one_case(database, run, images, test):
+@pytest.mark.parametrize(("run", "images"), [("single", 1), ("repeated", 5)])
+def test_mcnemars_p_is_given_apart_and_only_where_each_patient_has_one_case(database, run, images):
     add_classification(
         database, run, LABELS, NEW, facts=lambda at: {"patient": f"p{at // images}"}, with_intervals=False
     )
     change = differences(database, "old", run)[MetricKey("sensitivity", "A")]
     gained = int(((NEW >= 0.5) & (OLD < 0.5) & (LABELS == 1))[:, 0].sum())
-    assert (change.test, change.improved, change.worsened) == (test, gained, 0)
-    assert (change.p_value == pytest.approx(stats.binomtest(0, gained).pvalue)) == (test == "mcnemar")
+    assert (change.test, change.improved, change.worsened) == ("bootstrap", gained, 0)
+    assert change.p_mcnemar == (pytest.approx(stats.binomtest(0, gained).pvalue) if images == 1 else None)
 
 
 def test_flipped_cases_are_named_with_their_step(database):

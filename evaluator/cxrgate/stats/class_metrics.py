@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from cxrgate.stats.cases import UNKNOWN, Cases, ClassColumn, MetricKey, Subgroup
-from cxrgate.stats.classification import MEANS, PROPORTIONS, bootstrap, denominators, threshold_intervals
+from cxrgate.stats.classification import MEANS, PROPORTIONS, ClassScores, bootstrap, denominators, threshold_intervals
 from cxrgate.stats.estimate import Estimate, Interval, gap, mean_of
+from cxrgate.stats.formulas import Observations
+from cxrgate.stats.methods import PERCENTILE, chosen
 from cxrgate.stats.resampling import Indices
 from cxrgate_common.labels import label_key
 
@@ -82,6 +84,21 @@ def support(column: ClassColumn, patients: Indices, metric: str) -> int | None:
     return min(positive, negative, *(len(np.unique(patients[cases])) for cases in among))
 
 
+def class_observations(
+    metric: str, scores: ClassScores, patients: Indices, baseline: ClassScores | None = None
+) -> Observations | None:
+    """`baseline` counts the same cases. Two runs' PPVs are shares of different cases, which no formula here pairs."""
+    if metric == "auroc":
+        kept = scores.counted
+        earlier = baseline.scores[kept] if baseline else None
+        return Observations(scores.scores[kept], patients[kept], scores.positive[kept], earlier)
+    if metric not in PROPORTIONS or (baseline and metric in ("ppv", "npv")):
+        return None
+    kept = denominators(scores)[metric]
+    right = [(each.called == each.positive)[kept].astype(np.float64) for each in (scores, baseline) if each]
+    return Observations(right[0], patients[kept], baseline=right[1] if baseline else None)
+
+
 def class_intervals(
     cases: Cases, classes: Sequence[ClassColumn], keys: Iterable[MetricKey]
 ) -> dict[MetricKey, Interval]:
@@ -104,7 +121,8 @@ def _in_subgroup(
 ) -> Iterator[tuple[MetricKey, Interval, tuple[str, ...]]]:
     rows = cases.rows(subgroup)
     patients = cases.patients[rows]
-    resampled = {key: members(key, classes) for key in keys if MEANS.get(key.metric, key.metric) in BOOTSTRAPPED}
+    metrics = (*BOOTSTRAPPED, *PROPORTIONS) if chosen().method == PERCENTILE else BOOTSTRAPPED
+    resampled = {key: members(key, classes) for key in keys if MEANS.get(key.metric, key.metric) in metrics}
     needed = {column.name: column for columns in resampled.values() for column in columns}
     results = bootstrap((column.take(rows).scores for column in needed.values()), patients)
     estimates = dict(zip(needed, results, strict=True))

@@ -14,6 +14,7 @@ from cxrgate.stats.class_metrics import (
     all_keys,
     by_subgroup,
     class_intervals,
+    class_observations,
     is_class_metric,
     keys_of,
     members,
@@ -21,13 +22,14 @@ from cxrgate.stats.class_metrics import (
 )
 from cxrgate.stats.classification import MEANS, PROPORTIONS, ClassScores, bootstrap, denominators
 from cxrgate.stats.estimate import Interval, difference, mean_of
+from cxrgate.stats.formulas import Observations
+from cxrgate.stats.methods import BOOTSTRAP, EFFECTIVE_WILSON, MOVER, chosen
 from cxrgate.stats.paired import FEWEST_EQUAL_RESULTS, Difference, are_continuous, are_equal, share
 from cxrgate.stats.resampling import Floats, Indices, Mask
 from cxrgate.stats.statistic import DeclinedAs, Scenario, Statistic, Stratum, Support
 from cxrgate_common.labels import label_key
 
 _PAIRED = (*BOOTSTRAPPED, *PROPORTIONS)
-_METHODS = dict.fromkeys((*BOOTSTRAPPED, *MEANS), "bootstrap") | dict.fromkeys(PROPORTIONS, "wilson")
 _DENOMINATORS = {"sensitivity": "positive", "specificity": "negative", "ppv": "positive call", "npv": "negative call"}
 
 
@@ -76,11 +78,31 @@ class ClassStatistic(Statistic):
         for column in (c for key in keys if key.metric.startswith("deployment_") for c in members(key, self.classes)):
             if column.labelled.any() and not column.scores.deployment_prevalence:
                 raise InputError(f"{column.name} has no deployment prevalence. Add `prevalence:` to the rule.")
+        if formula := chosen().formula:
+            return self.intervals_by_formula(formula, keys)
         return class_intervals(self.cases, self.classes, keys)
+
+    def default_method(self, key: MetricKey) -> str:
+        if key.is_gap or key.metric.startswith(("lr_", "deployment_")):
+            return MOVER
+        return EFFECTIVE_WILSON if key.metric in PROPORTIONS else BOOTSTRAP
+
+    def observations(self, key: MetricKey, baseline: Self | None = None) -> Observations | None:
+        pairs = self._pairs(baseline) if baseline else [(column, column) for column in self.classes]
+        if key.class_name is None or not (own := [pair for pair in pairs if members(key, [pair[1]])]):
+            return None
+        rows = self.cases.rows(key.cases)
+        before, after = (column.take(rows).scores for column in own[0])
+        return class_observations(key.metric, after, self.cases.patients[rows], before if baseline else None)
+
+    def case_data(self) -> Iterator[tuple[str, Floats]]:
+        for column in self.classes:
+            yield f"label {label_key(column.name)}", np.where(column.labelled, column.scores.positive, np.nan)
+            yield f"score {label_key(column.name)}", column.scores.scores
 
     def to_store(self) -> Iterator[tuple[MetricKey, Interval, str]]:
         for key, interval in class_intervals(self.cases, self.classes, all_keys(self.cases, self.classes)).items():
-            yield key, interval, _METHODS.get(key.metric, "mover")
+            yield key, interval, self.default_method(key)
 
     def support(self, key: MetricKey) -> Support | None:
         rows = self.cases.rows(key.cases)
@@ -131,8 +153,10 @@ class ClassStatistic(Statistic):
         for subgroup, its_keys in by_subgroup(keys).items():
             rows = self.cases.rows(subgroup)
             needed = {column.name for key in its_keys for column in members(key, [after for _, after in pairs])}
-            chosen = [(before.take(rows), after.take(rows)) for before, after in pairs if after.name in needed]
-            yield from _differences(chosen, self.cases.patients[rows], its_keys, reproduced)
+            taken = [(before.take(rows), after.take(rows)) for before, after in pairs if after.name in needed]
+            for result in _differences(taken, self.cases.patients[rows], its_keys, reproduced):
+                formula = chosen().formula if result.interval else None
+                yield result.by_formula(formula, self.observations(result.key, baseline)) if formula else result
 
     def extreme(self, key: MetricKey, scenario: Scenario, baseline: Self | None = None) -> Interval | None:
         own, possible = scenario.rows(self.cases, key.cases)

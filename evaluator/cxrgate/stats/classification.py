@@ -12,7 +12,7 @@ from cxrgate.stats.calibration import calibration_terms
 from cxrgate.stats.estimate import Estimate, Interval, Margins, unseen_patient_margins
 from cxrgate.stats.proportions import complement, posterior, ratio, wilson
 from cxrgate.stats.ranking import Array, Ranking
-from cxrgate.stats.resampling import REPLICATES, Floats, Indices, Mask, renumber, resamples
+from cxrgate.stats.resampling import Floats, Indices, Mask, renumber, resamples
 from cxrgate_common.cores import usable_cores
 
 MEANS = {"map": "ap", "mauroc": "auroc", "mf1": "f1", "mece": "ece"}
@@ -49,7 +49,7 @@ class ClassScores:
 
 
 def bootstrap(
-    classes: Iterable[ClassScores], patients: Indices, replicates: int = REPLICATES
+    classes: Iterable[ClassScores], patients: Indices, replicates: int | None = None
 ) -> list[dict[str, Estimate]]:
     """For each class, its defined metrics by name. All share their resamples, so they can be averaged or subtracted."""
     numbers, count = renumber(patients)
@@ -64,7 +64,7 @@ def bootstrap(
 
 
 def _resampled(
-    classes: Sequence[ClassScores], patients: Indices, count: int, replicates: int, pool: Executor
+    classes: Sequence[ClassScores], patients: Indices, count: int, replicates: int | None, pool: Executor
 ) -> list[dict[str, Estimate]]:
     # One dense product for all classes reads the weights once.
     totals = np.zeros((len(classes), 3, count), np.float32)

@@ -8,6 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.stats.cases import Cases, MetricKey
 from cxrgate.stats.paired import Difference
+from cxrgate.stats.patient_order import order_patients
 from cxrgate.stats.resampling import Mask
 from cxrgate.stats.results import RunStatistics
 from cxrgate.stats.significance import holm
@@ -17,6 +18,7 @@ class Pairing:
     def __init__(self, connection: DuckDBPyConnection, baseline: str, candidate: str) -> None:
         self.cases = Cases(connection, candidate, shared_with=baseline)
         self.baseline, self.candidate = (RunStatistics(self.cases, run) for run in (baseline, candidate))
+        order_patients(self.cases, self.baseline.all, self.candidate.all)
         self._pairs = [(self.baseline.like(statistic), statistic) for statistic in self.candidate.all]
         self.relabelled = [name for before, after in self._pairs if before for name in after.relabelled(before)]
         """The classes whose labels differ between the runs."""

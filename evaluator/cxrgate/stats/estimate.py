@@ -1,18 +1,21 @@
 """A metric with its bootstrap errors, and the 95% confidence interval that follows."""
 
+import bisect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
+from cxrgate.stats.methods import PERCENTILE, chosen
 from cxrgate.stats.resampling import Floats
 
 Z = NormalDist().inv_cdf(0.975)
 # The rule of three: a kind of patient that a sample of n lacks may still be 3 in n of the population.
 UNSEEN_PATIENTS = 3
+_LARGEST_Z = 37  # beyond it a p-value underflows
 
 
 class Interval(NamedTuple):
@@ -53,24 +56,49 @@ class Estimate:
         errors = self.errors[np.isfinite(self.errors)]
         if not len(errors):
             return Interval(self.value, *self.bounds)
-        # Plain percentiles would move with a bias, not against it. The replicates' drift shows only about half of
-        # AP's bias on a rare class, and in a mean over classes the bias stays while the spread shrinks.
-        drift = float(errors.mean())
-        lowest, highest = np.quantile(errors - drift, [0.025, 0.975])
-        bias = 2 * drift
-        down = math.hypot(lowest, self.unseen_patients.down) + max(bias, 0.0) + self.bias_allowance.down
-        up = math.hypot(highest, self.unseen_patients.up) + max(-bias, 0.0) + self.bias_allowance.up
+        if chosen().method == PERCENTILE:
+            ordered, place = np.sort(errors), math.ceil(len(errors) / 40)
+            down, up = -float(ordered[place - 1]), float(ordered[-place])
+        else:
+            down, up = (math.hypot(spread, unseen) + bias for spread, unseen, bias in self._sides(errors))
         return Interval(self.value, max(self.value - down, self.bounds[0]), min(self.value + up, self.bounds[1]))
 
     def p_value(self) -> float:
-        """Two-sided, against zero, from the bootstrap's standard error, which the unseen patients keep above zero."""
+        """Two-sided, against zero: one minus the confidence at which the interval would just reach zero."""
         errors = self.errors[np.isfinite(self.errors)]
-        side = 0 if self.value > 0 else 1
-        distance = abs(self.value) - self.bias_allowance[side]
-        error = max(float(errors.std(ddof=1)) if len(errors) > 1 else math.inf, self.unseen_patients[side] / Z)
-        if distance <= 0:
+        if not len(errors):
             return 1.0
-        return math.erfc(distance / error / math.sqrt(2)) if error else 0.0
+        if chosen().method == PERCENTILE:
+            beyond = min(int((self.value + errors <= 0).sum()), int((self.value + errors >= 0).sum()))
+            return min(max(2 * beyond, 1) / len(errors), 1.0)
+        spread, unseen, bias = self._sides(errors)[0 if self.value > 0 else 1]
+        if (distance := abs(self.value) - bias) <= 0:
+            return 1.0
+
+        def reaches_zero(z: float) -> bool:
+            # The rule of three is -ln(0.05) patients, and so grows faster with the confidence than the spread does.
+            patients = math.log(math.erfc(z / math.sqrt(2)), 0.05)
+            return math.hypot(spread * z / Z, unseen * patients) >= distance
+
+        return math.erfc(crossing(reaches_zero, 0, _LARGEST_Z) / math.sqrt(2))
+
+    def _sides(self, errors: Floats) -> list[tuple[float, float, float]]:
+        """Below the value and above it: the replicates' spread, the unseen patients' margin, and the bias."""
+        # Plain percentiles would move with a bias, not against it. The replicates' drift shows only about half of
+        # AP's bias on a rare class, and in a mean over classes the bias stays while the spread shrinks.
+        drift = float(errors.mean())
+        lowest, highest = np.quantile(errors - drift, [0.025, 0.975]).tolist()
+        return [
+            (lowest, self.unseen_patients.down, max(2 * drift, 0.0) + self.bias_allowance.down),
+            (highest, self.unseen_patients.up, max(-2 * drift, 0.0) + self.bias_allowance.up),
+        ]
+
+
+def crossing(is_past: Callable[[float], bool], low: float, high: float) -> float:
+    """Where a condition that is false at `low` turns true for good; `high` if it never does."""
+    steps = 2**50
+    found = bisect.bisect_left(range(steps), True, key=lambda step: is_past(low + (high - low) * step / steps))
+    return low + (high - low) * found / steps
 
 
 def mean_of(estimates: Sequence[Estimate]) -> Estimate:

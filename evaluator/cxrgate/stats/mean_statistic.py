@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from cxrgate.plurals import counted
 from cxrgate.stats.cases import Cases, CaseValues, MetricKey, Subgroup
 from cxrgate.stats.estimate import Interval
+from cxrgate.stats.formulas import Observations
 from cxrgate.stats.means import Sample, mean_difference, mean_interval
+from cxrgate.stats.methods import BOOTSTRAP, EFFECTIVE_WILSON, chosen
 from cxrgate.stats.paired import FEWEST_EQUAL_RESULTS, Difference, are_continuous, are_equal, share
-from cxrgate.stats.resampling import Indices, Mask
+from cxrgate.stats.resampling import Floats, Indices, Mask
 from cxrgate.stats.significance import wilcoxon
 from cxrgate.stats.statistic import DeclinedAs, Scenario, Statistic, Stratum, Support, strata_by_label
 
@@ -39,6 +41,8 @@ class MeanStatistic(Statistic):
         return key.whole in self.values
 
     def intervals(self, keys: Sequence[MetricKey]) -> dict[MetricKey, Interval]:
+        if formula := chosen().formula:
+            return self.intervals_by_formula(formula, keys)
         found = {}
         for key in keys:
             if sample := self._sample(key):
@@ -50,7 +54,23 @@ class MeanStatistic(Statistic):
         means = [key for key, figure in self.values.items() if not figure.is_share]
         for key in (MetricKey(*key[:4], *subgroup) for key in means for subgroup in self.cases.subgroups):
             if sample := self._sample(key):
-                yield key, mean_interval(sample), "wilson" if sample.is_binary else "bootstrap"
+                yield key, mean_interval(sample), self.default_method(key)
+
+    def default_method(self, key: MetricKey) -> str:
+        sample = self._sample(key)
+        return EFFECTIVE_WILSON if self.values[key.whole].is_share or (sample and sample.is_binary) else BOOTSTRAP
+
+    def observations(self, key: MetricKey, baseline: Self | None = None) -> Observations | None:
+        figure, earlier = self.values[key.whole], baseline.values.get(key.whole) if baseline else None
+        rows = (self.shared_with(baseline) if baseline else self)._scored(key)
+        columns = [each.values[rows] for each in (figure, earlier) if each]
+        if not figure.is_share or not np.isin(columns, (0, 1)).all():
+            return None
+        return Observations(columns[0], self.cases.patients[rows], baseline=columns[1] if earlier else None)
+
+    def case_data(self) -> Iterator[tuple[str, Floats]]:
+        for key, figure in self.values.items():
+            yield str(key[:4]), np.where(figure.applies, figure.values, -1.0)
 
     def support(self, key: MetricKey) -> Support:
         rows = self._scored(key)
@@ -115,6 +135,8 @@ class MeanStatistic(Statistic):
                     result = result.with_flips(gain > 0, gain < 0, patients)
                 else:
                     result = replace(result, p_wilcoxon=wilcoxon(after - before, patients))
+                if formula := chosen().formula:
+                    result = result.by_formula(formula, self.observations(key, baseline))
             yield result
 
     def extreme(self, key: MetricKey, scenario: Scenario, baseline: Self | None = None) -> Interval | None:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cxrgate.stats.estimate import Estimate, Interval, unseen_patient_margins
+from cxrgate.stats.methods import PERCENTILE, chosen
 from cxrgate.stats.proportions import wilson
-from cxrgate.stats.resampling import REPLICATES, Floats, Indices, renumber, resampled_sums
+from cxrgate.stats.resampling import Floats, Indices, renumber, resampled_sums
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,9 @@ class Sample:
         return self.ceiling == 1 and bool(((self.values == 0) | (self.values == 1)).all())
 
 
-def mean_interval(sample: Sample, replicates: int = REPLICATES) -> Interval:
+def mean_interval(sample: Sample, replicates: int | None = None) -> Interval:
     """Wilson's interval for a proportion, the bootstrap's for any other mean."""
-    if sample.is_binary and (interval := wilson(sample.values == 1, sample.patients)):
+    if sample.is_binary and chosen().method != PERCENTILE and (interval := wilson(sample.values == 1, sample.patients)):
         return interval
     low, high = _scale([sample.values], sample.ceiling)
     estimate = _mean(sample, low, high, replicates)
@@ -36,7 +37,7 @@ def mean_interval(sample: Sample, replicates: int = REPLICATES) -> Interval:
 
 
 def mean_difference(
-    baseline: Floats, candidate: Floats, patients: Indices, ceiling: float = 1.0, replicates: int = REPLICATES
+    baseline: Floats, candidate: Floats, patients: Indices, ceiling: float = 1.0, replicates: int | None = None
 ) -> Estimate:
     """The mean of candidate minus baseline, case by case."""
     low, high = _scale([baseline, candidate], ceiling)
@@ -49,7 +50,7 @@ def _scale(columns: Sequence[Floats], ceiling: float) -> tuple[float, float]:
     return min(0.0, *(float(c.min()) for c in columns)), max(ceiling, *(float(c.max()) for c in columns))
 
 
-def _mean(sample: Sample, low: float, high: float, replicates: int) -> Estimate:
+def _mean(sample: Sample, low: float, high: float, replicates: int | None) -> Estimate:
     patients, count = renumber(sample.patients)
     value = float(sample.values.mean())
     totals = np.array([np.bincount(patients, sample.values - value), np.bincount(patients)], np.float64)

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cxrgate.minimums import TOO_FEW
 from cxrgate.stats.cases import MetricKey
 from cxrgate.stats.estimate import Estimate, Interval
+from cxrgate.stats.formulas import Inference, Observations, by_formula
+from cxrgate.stats.methods import BOOTSTRAP, chosen
 from cxrgate.stats.resampling import Floats, Indices, Mask
 from cxrgate.stats.significance import mcnemar
 
@@ -32,11 +33,13 @@ class Difference:
     low: float | None = None
     high: float | None = None
     test: str | None = None
+    """The method of both the interval and `p_value`."""
     p_value: float | None = None
     p_holm: float | None = None
     p_wilcoxon: float | None = None
     improved: int | None = None
     worsened: int | None = None
+    p_mcnemar: float | None = None
 
     @property
     def interval(self) -> Interval | None:
@@ -45,19 +48,23 @@ class Difference:
         return Interval(self.difference, self.low, self.high)
 
     def measured(self, change: Estimate, before: float, after: float) -> "Difference":
-        value, low, high = change.interval()
-        # On a few patients, or with no spread at all, the resamples' own standard error is far too small.
-        sound = self.patients >= TOO_FEW and np.nanstd(change.errors) > 1e-12
-        p_value = (change.as_resampled() if sound else change).p_value()
         values = replace(self, baseline_value=before, candidate_value=after)
-        return replace(values, difference=value, low=low, high=high, test="bootstrap", p_value=p_value)
+        return values._inferred(chosen().method or BOOTSTRAP, Inference(change.interval(), change.p_value()))
+
+    def by_formula(self, method: str, data: Observations | None) -> "Difference":
+        """With a published formula's interval and p-value in place of the bootstrap's."""
+        if found := data and by_formula(method, data):
+            return self._inferred(method, found)
+        return replace(self, difference=None, low=None, high=None, test=None, p_value=None)
 
     def with_flips(self, improved: Mask, worsened: Mask, patients: Indices) -> "Difference":
         gained, lost = int(improved.sum()), int(worsened.sum())
-        counted = replace(self, improved=gained, worsened=lost)
-        if len(np.unique(patients)) < len(patients):
-            return counted
-        return replace(counted, test="mcnemar", p_value=mcnemar(gained, lost))
+        independent = len(np.unique(patients)) == len(patients)
+        return replace(self, improved=gained, worsened=lost, p_mcnemar=mcnemar(gained, lost) if independent else None)
+
+    def _inferred(self, method: str, found: Inference) -> "Difference":
+        value, low, high = found.interval
+        return replace(self, difference=value, low=low, high=high, test=method, p_value=found.p_value)
 
 
 def are_equal(before: Floats, after: Floats) -> bool:

@@ -23,7 +23,10 @@ def effective_n(successes: Mask, patients: Indices) -> float:
 def wilson(successes: Mask, patients: Indices) -> Interval | None:
     if not len(successes):
         return None
-    share, n = float(successes.mean()), effective_n(successes, patients)
+    return wilson_of(float(successes.mean()), effective_n(successes, patients))
+
+
+def wilson_of(share: float, n: float) -> Interval:
     centre = (share + Z**2 / (2 * n)) / (1 + Z**2 / n)
     half = Z * math.sqrt(share * (1 - share) / n + Z**2 / (4 * n**2)) / (1 + Z**2 / n)
     return Interval(share, centre - half if share > 0 else 0.0, centre + half if share < 1 else 1.0)

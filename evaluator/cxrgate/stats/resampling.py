@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-REPLICATES = 1000
+from cxrgate.stats.methods import REPLICATES as REPLICATES
+from cxrgate.stats.methods import chosen
+
 SEED = 2026
 _CHUNK_CELLS = 1_600_000
 _CACHED_CELLS = 50_000
@@ -22,12 +24,17 @@ def renumber(patients: Indices) -> tuple[Indices, int]:
     return numbers, len(distinct)
 
 
-def resamples(patients: int, replicates: int = REPLICATES) -> Iterator[Weights]:
+def resamples(patients: int, replicates: int | None = None) -> Iterator[Weights]:
     """How often each patient (a row) is drawn in each replicate (a column), some replicates at a time.
 
-    The draws depend on nothing but the number of patients. So two runs of the same cases are paired, and a caller that
-    numbers patients in the order of their names gets the same result however the rows were stored.
+    The draws depend on nothing but the number of patients. So two runs of the same cases are paired, and patients who
+    are numbered by their data give the same result however they were named or stored.
     """
+    # Read now, since another thread may consume the draws.
+    return _drawn(patients, replicates or chosen().replicates)
+
+
+def _drawn(patients: int, replicates: int) -> Iterator[Weights]:
     generator = np.random.default_rng(SEED)
     chunk = max(1, _CHUNK_CELLS // patients // 16) * 16
     batch = max(1, _CACHED_CELLS // patients)
@@ -41,6 +48,6 @@ def resamples(patients: int, replicates: int = REPLICATES) -> Iterator[Weights]:
         yield counts.T.astype(np.float32, order="C")
 
 
-def resampled_sums(totals: Floats, replicates: int = REPLICATES) -> Floats:
+def resampled_sums(totals: Floats, replicates: int | None = None) -> Floats:
     """Each row's sum in each replicate, from a column of totals for each patient."""
     return np.hstack([totals @ weights for weights in resamples(totals.shape[1], replicates)])

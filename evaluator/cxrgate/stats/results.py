@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from cxrgate.stats.cases import Cases, MetricKey
+from cxrgate.stats.patient_order import order_patients
 from cxrgate.stats.resampling import Mask
 from cxrgate.stats.statistic import DeclinedAs, Statistic
 from cxrgate_common.plugins import load_group
@@ -35,6 +36,7 @@ class RunStatistics:
     def __init__(self, cases: Cases, run: str) -> None:
         self.cases, self._run = cases, run
         self.all = [statistic for kind in _installed() if (statistic := kind.read(cases, run))]
+        order_patients(cases, self.all)
         self._counting: dict[tuple[type[Statistic], DeclinedAs], Statistic] = {}
 
     @cached_property

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from cxrgate.stats.cases import Cases, MetricKey, Subgroup
 from cxrgate.stats.estimate import Interval
+from cxrgate.stats.formulas import Observations, by_formula
+from cxrgate.stats.methods import BOOTSTRAP
 from cxrgate.stats.paired import Difference
 from cxrgate.stats.resampling import Floats, Indices, Mask
 
@@ -119,6 +121,25 @@ class Statistic(ABC):
 
     def can_pair(self, key: MetricKey) -> bool:
         return self.covers(key)
+
+    def case_data(self) -> Iterable[tuple[str, Floats]]:
+        """Named columns that hold every case's truth and results, by which the bootstrap orders the patients."""
+        return ()
+
+    def default_method(self, key: MetricKey) -> str:
+        """Of the metric's own interval. A paired difference's is always the bootstrap."""
+        return BOOTSTRAP
+
+    def observations(self, key: MetricKey, baseline: Self | None = None) -> Observations | None:
+        """For an AUROC or a share, what a published formula needs. None for any other metric.
+
+        A statistic that gives them follows `methods.chosen().formula` in `intervals` and `differences`.
+        """
+        return None
+
+    def intervals_by_formula(self, method: str, keys: Sequence[MetricKey]) -> dict[MetricKey, Interval]:
+        found = {key: by_formula(method, data) for key in keys if (data := self.observations(key))}
+        return {key: each.interval for key, each in found.items() if each}
 
     def relabelled(self, baseline: Self) -> list[str]:
         """The classes whose truth differs between the runs."""

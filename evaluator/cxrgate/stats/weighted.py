@@ -54,6 +54,9 @@ class WeightedStatistic(Statistic):
         keys = [key for subgroup in self.cases.subgroups for key in self.paired_keys(subgroup)]
         return ((key, interval, "bootstrap") for key, interval in self.intervals(keys).items())
 
+    def case_data(self) -> Iterator[tuple[str, Floats]]:
+        return iter(self.columns.items())
+
     def support(self, key: MetricKey) -> Support:
         rows = self._rows(key)
         return Support(len(rows), counted(len(rows), "case"), len(rows), len(np.unique(self.cases.patients[rows])))

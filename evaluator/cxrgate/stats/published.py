@@ -1,0 +1,89 @@
+"""A published confidence interval for a run's metric, and whether a published method suits the data."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cxrgate.plurals import counted
+from cxrgate.stats.cases import MetricKey
+from cxrgate.stats.estimate import Interval
+from cxrgate.stats.formulas import Observations
+from cxrgate.stats.methods import FOR_A_SHARE, FOR_AUROC, FOR_PAIRED_SHARES, PERCENTILE, TITLES, choosing
+from cxrgate.stats.results import RunStatistics
+from cxrgate.stats.statistic import DeclinedAs, Statistic
+
+FEWEST_FOR_LARGE_SAMPLES = 30
+"""Patients in the smallest group, for a normal approximation or the percentile bootstrap."""
+_WITH_REPEATED_PATIENTS = {
+    **dict.fromkeys(("delong", "hanley-mcneil"), "obuchowski"),
+    **dict.fromkeys(("wilson", "clopper-pearson"), "korn-graubard"),
+    "tango": PERCENTILE,
+}
+"""For each method that takes cases as independent, one that does not."""
+
+
+class PublishedInterval(NamedTuple):
+    method: str
+    """As a rule would name it. `methods.TITLES` has it in words."""
+    interval: Interval
+    objections: tuple[str, ...]
+    """Sentences on why the method does not suit these data; none if it does."""
+
+
+def published_interval(
+    statistics: RunStatistics,
+    key: MetricKey,
+    threshold: float | None = None,
+    declined_as: DeclinedAs | None = None,
+) -> PublishedInterval | None:
+    """The interval by the published method that fits the metric and the patients. None where there is none.
+
+    `statistics` is `RunStatistics(Cases(connection, run), run)`, which serves for any number of metrics.
+    """
+    if (statistic := statistics.covering(key, declined_as)) is None:
+        return None
+    statistic = statistic.at(threshold)
+    if not (methods := fitting_methods(statistic, key, paired=False)):
+        return None
+    data = statistic.observations(key)
+    # Where each patient has one case, Wilson's would only repeat the default.
+    method = next(each for each in methods if each != "wilson")
+    if data and data.repeats_patients:
+        method = _WITH_REPEATED_PATIENTS[method]
+    with choosing(method):
+        interval = statistic.intervals([key]).get(key)
+    if interval is None or (support := statistic.support(key)) is None:
+        return None
+    return PublishedInterval(method, interval, tuple(objections(method, data, support.patients, interval)))
+
+
+def fitting_methods(statistic: Statistic, key: MetricKey, *, paired: bool) -> tuple[str, ...]:
+    """The published methods that exist for a metric, or for its paired difference."""
+    if key.is_gap or not statistic.can_pair(key):
+        return ()
+    if (data := statistic.observations(key, statistic if paired else None)) is None:
+        return (PERCENTILE,)
+    return (*(FOR_AUROC if data.positive is not None else FOR_PAIRED_SHARES if paired else FOR_A_SHARE), PERCENTILE)
+
+
+def objections(method: str, data: Observations | None, patients: int, interval: Interval | None) -> list[str]:
+    """Why the method's interval may be too narrow here. `patients` are those of the metric's smallest group."""
+    title, found = TITLES[method][0].upper() + TITLES[method][1:], []
+    if data and data.repeats_patients and (other := _WITH_REPEATED_PATIENTS.get(method)):
+        found.append(
+            f"{title} takes cases as independent, but these {len(data.patients):,} come from "
+            f"{counted(len(np.unique(data.patients)), 'patient')}; {other} allows for that."
+        )
+    if method in (*FOR_AUROC, PERCENTILE) and patients < FEWEST_FOR_LARGE_SAMPLES:
+        found.append(
+            f"{title} is a large-sample approximation that needs {FEWEST_FOR_LARGE_SAMPLES} patients in the smallest "
+            f"group, such as a class's positives, and there {'is' if patients == 1 else 'are'} {patients}."
+        )
+    if interval and has_no_width(interval):
+        found.append(f"{title} sees no variation in these cases, so its interval has no width.")
+    return found
+
+
+def has_no_width(interval: Interval) -> bool:
+    """But for the rounding of the replicates, which are in single precision."""
+    return interval.high - interval.low < 1e-6
