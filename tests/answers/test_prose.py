@@ -43,7 +43,23 @@ RETRACTIONS = [
     "Final: D",
     "D is the correct answer.",
     "The diagnosis is (D) Hernia.",
-    "The ribs are hard to see. " * 300 + "I was wrong.",
+    "No, D.",
+    "D instead.",
+    "Typo: D",
+    "I apologize, that is incorrect.",
+    "I apologize for the error. It is a hernia.",
+    "My previous answer was not correct.",
+    "I think I got that wrong.",
+    "Please ignore my previous response.",
+    "Changed to D.",
+    "Actually, I cannot determine this from the image.",
+    "Wait, none of these.",
+    "Wait, that can't be right.",
+    "The correct diagnosis is D.",
+    "Final diagnosis: Hernia",
+    "I now believe D is correct.",
+    "The ribs are hard to see. " * 100 + "Wait, no, it is D. " + "Gas lies above the diaphragm. " * 100,
+    "The ribs are hard to see. " * 700 + "I was wrong.",
 ]
 EXPLANATIONS = [
     "It is not D.",
@@ -62,6 +78,13 @@ EXPLANATIONS = [
     "Surgical correction is rarely needed, so wait and see.",
     "Another possibility is (D) Hernia.",
     "I cannot give medical advice.",
+    "I apologize for the confusion. The cortex is broken.",
+    "Unless I am mistaken, the sixth rib is broken.",
+    "In fact, it can be confused with hernia.",
+    "Actually, I cannot determine its age.",
+    "Actually, none of the other ribs is broken.",
+    "The correct diagnosis is C.",
+    "One might expect a hernia instead.",
 ]
 
 
@@ -83,6 +106,11 @@ def test_an_explanation_retracts_nothing(explanation):
         ("Answer: 1\nActually, 2.", False, None),
         ("Yes.\nOn reflection, no.", False, None),
         ("Answer: 1\nActually it lies in zone 2.", False, (1,)),
+        ("Answer: Yes\nWait, there is no effusion.", False, None),
+        ("Answer: No\nActually, I do see a small one.", False, None),
+        ("Answer: No\nActually, there is no effusion.", False, (2,)),
+        ("Answer: Yes\nThere is no pneumothorax.", False, (1,)),
+        ('{"answer": "1", "revised_answer": "2"}', False, (2,)),
         ("Answer: 1\nScratch that.\nAnswer: 2", False, (2,)),
         ("Answer: 2\nStatement 2 is incorrect, and 1 is correct.", False, (2,)),
         ("Answer: 1, 2\nActually, only 1.", True, None),
@@ -100,6 +128,9 @@ def test_numbered_options_are_retracted_alike(reply, multiple, expected):
         ("Actually, right.", None),
         ("On a second look at the marker it is the right side.", None),
         ("It is not left.", None),
+        ("No, it's right.", None),
+        ("Actually, the effusion is on the right.", None),
+        ("Actually, the right lung has no effusion at all.", "left"),
         ("I withdraw that.", None),
         ("Wait, it is left.", "left"),
         ("It is not right. It is a small one.", "left"),
@@ -107,6 +138,14 @@ def test_numbered_options_are_retracted_alike(reply, multiple, expected):
 )
 def test_a_short_answer_is_retracted_alike(rest, expected):
     assert read_short_answer(f"Answer: left\n\n{rest}") == expected
+
+
+def test_only_the_end_of_a_runaway_reply_is_read():
+    filler = "The ribs are hard to see.\n" * 5000
+    assert read(f"Answer: A\n{filler}Answer: C") == (3,)
+    assert read(f"<think>{filler}</think>C") == (3,)
+    assert read(f"Answer: A\n{filler}C") is None
+    assert read_short_answer(f"{filler}Answer: left") == "left"
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from cxrgate.answers.cues import declarations
-from cxrgate.answers.markup import BOX_CLOSE, drop_reasoning, plain_text
+from cxrgate.answers.markup import BOX_CLOSE, readable_text
 from cxrgate.answers.options import Options, options_of
 from cxrgate.answers.refusal import looks_like_refusal
 from cxrgate.answers.retraction import withdraws
@@ -32,8 +32,8 @@ def read_careful(
     if not letters and (common := _COMMON_FORM.fullmatch(reply)) and int(common[1]) <= len(options):
         return (int(common[1]),)
     reader = _Reader(options_of(tuple(options), letters), multiple)
-    text = plain_text(drop_reasoning(reply))
-    selection = reader.declared(text) or reader.undeclared(text)
+    text, is_whole = readable_text(reply)
+    selection = reader.declared(text) or (reader.undeclared(text) if is_whole else UNUSABLE)
     return tuple(sorted(selection.numbers)) or None
 
 

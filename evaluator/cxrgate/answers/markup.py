@@ -9,6 +9,9 @@ import unicodedata
 # A box is any mark-up that means "this is the answer": \boxed{}, <answer>, GLM's tokens, a JSON value.
 BOX_OPEN, BOX_CLOSE = "\x02", "\x03"
 
+# One search holds the interpreter until it ends, which over megabytes would stall the whole run, and Ctrl-C too.
+MOST_READ = 100_000
+
 _THOUGHT = r"(?:\w{1,12}:)?(?:think|thinking|thoughts?|reason|reasoning|analysis|reflection|scratchpad)"
 _REASONING_EDGE = re.compile(
     rf"""(?P<open> <{_THOUGHT}(?:\s[^<>]{{0,80}})?> | \[think\] | ◁think▷ | <unused94>
@@ -17,7 +20,9 @@ _REASONING_EDGE = re.compile(
         | <\|channel\|>\s?final | <channel\|> | assistantfinal""",
     re.IGNORECASE | re.VERBOSE,
 )
-_ANSWER_NAME = r"(?:(?:final|correct|selected)[ _-]?)?answers?(?:[ _-]?(?:index|number|letter|option|choice)s?)?"
+_ANSWER_NAME = (
+    r"(?:(?:final|correct(?:ed)?|selected|revised)[ _-]?)?answers?(?:[ _-]?(?:index|number|letter|option|choice)s?)?"
+)
 _TAGGED = re.compile(
     rf"(?P<open><{_ANSWER_NAME}>|\[answer\]|<\|begin_of_box\|>)|</{_ANSWER_NAME}>|\[/answer\]|<\|end_of_box\|>",
     re.IGNORECASE,
@@ -44,6 +49,12 @@ _DECORATION = re.compile(
 _NEIGHBOURING_BOXES = re.compile(rf"{BOX_CLOSE}( *+(?:[,;&/] *+)?(?:(?:and|or) *+)?){BOX_OPEN}")
 _LOOKALIKES = re.compile("[‘’“”「」【】。、‐‑‒–−_\t\x02\x03]")
 _PLAIN_FORMS = dict(zip("‘’“”「」【】。、‐‑‒–−_\t\x02\x03", '\'\'""""[].,-----_   ', strict=True))
+
+
+def readable_text(reply: str) -> tuple[str, bool]:
+    """The plain text outside the reasoning, and whether that is all of it and not just the end of a runaway reply."""
+    said = drop_reasoning(reply).strip()
+    return plain_text(said[-MOST_READ:]), len(said) <= MOST_READ
 
 
 def drop_reasoning(reply: str) -> str:

@@ -1,7 +1,7 @@
 """Whether a reply goes on to take back its answer. What it puts in its place is never guessed."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from cxrgate.answers.selection import Selection
 
@@ -9,6 +9,7 @@ Reader = Callable[[str], Selection | None]
 
 _START = r"(?:^|(?<=[.!?;:,(\n—\x03-]))\s{0,3}+(?:(?:but|oh|ah|hmm+|well|so|and)\b\W{1,3}+){0,2}"
 _PAUSE = r"(?=\ ?(?:[.,;:!)\n—-]|\Z))"
+_SUDDEN = r"(?:wait|actually|hold\ on|sorry|oops|on\ second\ thoughts?)"
 _WITHDRAWAL = rf"""
       \bI(?:'d|'ll|\ (?:must|have\ to|need\ to|want\ to|would|will|now|hereby)){{0,2}}
         (?:\ like\ to)?\ (?:withdraw|retract)\b
@@ -21,13 +22,21 @@ _WITHDRAWAL = rf"""
       \ (?:chang|revis|correct|amend)(?:e|ing)?\ (?:that|this|it)\b
     | \b(?:scratch|strike|disregard|ignore|forget|cancel)\ (?:that{_PAUSE}|(?:my|the)\ (?:\w++\ )?answer|the\ above)
     | \b(?:that|this|my|the\ (?:above|previous))\ (?:\w++\ )?answer\ (?:is|was)
-      \ (?:wrong|incorrect|withdrawn|retracted|a\ mistake)
+      (?:\ (?:wrong|incorrect|withdrawn|retracted|a\ mistake)|(?:\ not|n't)\ (?:right|correct))
+    | \bI\ got\ (?:that|this|it)\ wrong\b | {_START}I(?:'m|\ am)\ (?:wrong|mistaken){_PAUSE}
+    | \bI\ can(?:not|'t)\ stand\ by\ (?:that|this|it|my)\b | {_START}disregard{_PAUSE}
+    | \b(?:disregard|ignore)\ (?:my|the)\ (?:previous|last|earlier|first)\ (?:response|reply|line|choice)\b
+    | {_START}{_SUDDEN}\W{{1,3}}+
+      (?: I\ can(?:not|'t)\ (?:tell|say|decide|determine|answer)(?:{_PAUSE}|\ (?:this|that|it)(?:{_PAUSE}|\ from))
+        | I\ can(?:not|'t)\ (?:see|view)\ (?:the|any)\ image | none\ of\ (?:these{_PAUSE}|the\ (?:options|above)) )
     | \bthat(?:\ was\ (?:wrong|incorrect)|(?:'s|\ is|\ was)\ an?\ (?:mistake|typo)|\ was\ an\ error)
     | \bmy\ (?:mistake|bad|error)\b | \bnever\ ?mind\b | \bactually,?\ I(?:'m|\ am)\ (?:not\ sure|unsure){_PAUSE}
-    | \b(?:(?:wait|actually|sorry|oops|hmm+)\W{{1,4}}+no|no\W{{1,4}}+(?:wait|sorry|actually)){_PAUSE}
+    | \b(?:(?:wait|actually|sorry|oops|hmm+)\W{{1,4}}+no|no\W{{1,4}}+(?:wait|sorry)|no,?\ actually){_PAUSE}
     | {_START}(?:correction|erratum|retraction|retracted|withdrawn){_PAUSE}"""
 _SECOND_THOUGHT = rf"""{_START}(?: (?:wait|nope|sorry|oops|apologies|edit|update|revised|corrected|rather|hmm+){_PAUSE}
     | (?:actually|or\ rather|hold\ on|hang\ on|I\ meant?
+        |I\ apologi[sz]e|(?:apologies|sorry)\ for|I\ was\ too\ (?:hasty|quick)|I\ now\ (?:think|believe|see)
+        |reconsidering|re-?evaluating|second\ thoughts?|after\ looking\ (?:again|closer|more)
         |make\ (?:that|it)|let\ me\ re(?:consider|think|vise|-?check|-?examine))\b
     | (?:on|upon|after)\ (?:an?\ )?(?:reflection|reconsider\w++|re-?\ ?(?:view|examin|evaluat|read)\w*+
       |(?:second|closer|further)\ \w++)
@@ -35,10 +44,30 @@ _SECOND_THOUGHT = rf"""{_START}(?: (?:wait|nope|sorry|oops|apologies|edit|update
 _FLAGS = re.IGNORECASE | re.VERBOSE
 _WITHDRAWS = re.compile(_WITHDRAWAL, _FLAGS)
 _RECONSIDERS = re.compile(f"{_WITHDRAWAL}|{_SECOND_THOUGHT}", _FLAGS)
+# These prove nothing by themselves, so they count only in a sentence that is nothing else but another option.
+_SWAPS = re.compile(
+    rf"""(?!\A){_START}
+      (?: (?: (?:no|er+m?|um+|instead|in\ fact|typo|revision|scratch\ \w++)\ ?[,:—-]
+            | (?:changed|corrected|revised|switched)\ to | or\ is\ it | really\ it(?:'s|\ is) | final\ \w++:
+            | the\ (?:correct|right|final)\ (?:one|diagnosis|finding)\ is | the\ diagnosis\ is )
+          \ (?P<led>[^.!?;\n]{{1,80}}+)
+        | (?:(?<=[.!\n])|(?<=[.!]\ ))(?P<followed>[^.!?;,\n]{{1,80}}?)(?:,?\ instead|,\ sorry)(?=[.!\n]|\Z) )""",
+    _FLAGS,
+)
+_SAYS_YES_OR_NO = re.compile(
+    rf"""{_START}(?:{_SUDDEN}\W{{1,3}}+){{1,2}}
+      (?: (?P<no> there(?:'s|\ is|\ are)(?:\ no|\ none|\ not|n't) | I\ (?:(?:do\ not|don't)\ see|see\ no)
+                | it(?:'s|\ is)\ (?:absent|not\ present) )\b
+        | (?: there(?:'s|\ is)\ (?:one|an?) | I\ do\ see | it(?:'s|\ is)\ present )\b )""",
+    _FLAGS,
+)
 _OBJECTS = re.compile(rf"{_START}(?:(?:however|but|although|though|yet|in\ fact)\b|no{_PAUSE})", _FLAGS)
 _MAY_TAKE_SIDES = re.compile(r"n't|\b(?:not|cannot|it|that|this|actually|be|have|with|to|I|still)\b", re.I)
 _CALLED_WRONG = re.compile(
-    r"\b(?:that|this|it)(?:'s| is| was)(?: (?:wrong|incorrect|not (?:right|correct))|n't (?:right|correct))\W*+\Z", re.I
+    r"""\b(?:that|this|it)
+      (?: (?:'s|\ is|\ was)(?:\ (?:wrong|incorrect)|(?:\ not|n't)\ (?:right|correct))
+        | \ (?:can(?:not|'t)\ be|does(?:\ not|n't)\ (?:seem|look))\ (?:right|correct) )\W*+\Z""",
+    _FLAGS,
 )
 _CLAUSE_END = r"[.!?;:]++(?:\s|\Z)|\.\.++|[\n—]|\s-++\s|\b(?=(?:because|since|given|rather than|instead of)\b)"
 _CLAUSE_ENDS = {False: re.compile(rf"{_CLAUSE_END}|,", re.I), True: re.compile(rf"{_CLAUSE_END}|,(?= not\b)", re.I)}
@@ -65,10 +94,13 @@ _DENIES = re.compile(
 _NEGATED = re.compile(r"\b(?:not|no|nor|never|without|than|instead of|rul\w++ out|exclud\w++)\b|n't\b", re.I)
 _OPENS_DENIAL = re.compile(r"\b(?:no|without) \w", re.I)
 _LEADS_TO_LABEL = re.compile(
-    r"(?:\A|[^\w\s]|\b(?:is|be|to|with|say|not|also|actually|rather|think|choose|towards?))\s*+\Z", re.I
+    r"(?:\A|[^\w\s]|\b(?:is|be|to|with|say|not|also|actually|rather|think|believe|choose|towards?))\s*+\Z", re.I
 )
 _WORD_START = re.compile(r"(?<!\S)\S")
-_REACH = 1500  # characters read at each end of a long remainder
+_OPPOSITES = {"left": "right", "right": "left", "upper": "lower", "lower": "upper"}
+_SIDE = re.compile(rf"\b(?:{'|'.join(_OPPOSITES)})\b")
+_TURNS = re.compile(rf"(?!\A){_START}(?:{_SUDDEN}\b|no{_PAUSE})", _FLAGS)
+_REACH = 8000  # characters read at each end of a long remainder
 _LONGEST_NAME = 12  # words
 
 
@@ -79,6 +111,7 @@ def withdraws(rest: str, chosen: frozenset[int], read: Reader, *, multiple: bool
         found.start() if (found := cue.search(rest)) else len(rest) for cue in (_RECONSIDERS, _OBJECTS)
     )
     withdrawals = [found.span() for found in _WITHDRAWS.finditer(rest)]
+    withdrawals += _replacements(rest, chosen, read)
     withdrawn, start, in_denial = False, 0, False
     for boundary in _CLAUSE_ENDS[multiple].finditer(rest + "\n"):
         clause, end = rest[start : boundary.start()].rstrip(), boundary.start()
@@ -96,6 +129,18 @@ def withdraws(rest: str, chosen: frozenset[int], read: Reader, *, multiple: bool
         in_denial = boundary[0] == "," and (in_denial or _OPENS_DENIAL.search(clause) is not None)
         start = boundary.end()
     return withdrawn
+
+
+def _replacements(rest: str, chosen: frozenset[int], read: Reader) -> Iterator[tuple[int, int]]:
+    """Where another option is put in the answer's place, as by "No, D." or, after Yes, "Wait, there is no effusion"."""
+    texts = [(found, found["led"] or found["followed"]) for found in _SWAPS.finditer(rest)]
+    texts += [(found, "No" if found["no"] else "Yes") for found in _SAYS_YES_OR_NO.finditer(rest)]
+    for found, text in texts:
+        other = read(text.removeprefix("a ").removeprefix("an "))
+        # "Is it bilateral? No, left" answers another question.
+        is_asked = rest[: found.start() + 1].rstrip().endswith("?")
+        if other and not other.explained and other.numbers - chosen and not is_asked:
+            yield found.span()
 
 
 def _is_rejected(clause: str, chosen: frozenset[int], read: Reader) -> bool:
@@ -136,6 +181,8 @@ def withdraws_short_answer(rest: str, is_answer: Callable[[str], bool]) -> bool:
     """With no options, any short clause that follows a second thought may be another answer."""
     rest = _both_ends(rest)
     second_thought = _RECONSIDERS.search(rest)
+    if _turns_to_opposite(rest, is_answer):
+        return True
     withdrawn = _WITHDRAWS.search(rest) is not None
     if second_thought and not withdrawn:
         following = _CLAUSE_ENDS[True].split(rest[second_thought.end() :].lstrip(" ,.:;!—-\n"))[0]
@@ -150,6 +197,18 @@ def withdraws_short_answer(rest: str, is_answer: Callable[[str], bool]) -> bool:
             elif second_thought and _ASSERTS.search(before) and not _NEGATED.match(after):
                 withdrawn = not is_answer(after)
     return withdrawn
+
+
+def _turns_to_opposite(rest: str, is_answer: Callable[[str], bool]) -> bool:
+    """As in "left. No, it is on the right", with the answer never named again."""
+    turn = _TURNS.search(rest)
+    following = rest[turn.end() :].casefold() if turn else ""
+    sentence = re.split(r"[.!?\n]", following.lstrip(" ,.!"))[0]
+    return (
+        any(is_answer(_OPPOSITES[word]) for word in _SIDE.findall(sentence))
+        and not _NEGATED.search(sentence)
+        and not any(map(is_answer, _SIDE.findall(following)))
+    )
 
 
 def _both_ends(text: str) -> str:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from cxrgate.answers.cues import declarations, is_placeholder
-from cxrgate.answers.markup import BOX_CLOSE, drop_reasoning, plain_text
+from cxrgate.answers.markup import BOX_CLOSE, readable_text
 from cxrgate.answers.options import NUMBER_WORDS
 from cxrgate.answers.refusal import looks_like_refusal
 from cxrgate.answers.retraction import withdraws_short_answer
@@ -16,7 +16,7 @@ _WRAPPERS = {'"': '"', "'": "'", "(": ")", "[": "]", "{": "}"}
 
 def read_short_answer(reply: str) -> str | None:
     """The text of the last declared answer, or of a reply that is one short line, without its mark-up."""
-    text = plain_text(drop_reasoning(reply))
+    text, is_whole = readable_text(reply)
     passing = None
     for declaration in declarations(text):
         answer = None if declaration.doubted else _first_line(declaration.text.partition(BOX_CLOSE)[0])
@@ -26,7 +26,7 @@ def read_short_answer(reply: str) -> str | None:
         if declaration.firm:
             return answer
         passing = passing or answer
-    if passing or "\n" in text or is_placeholder(text.partition(":")[2]):
+    if passing or not is_whole or "\n" in text or is_placeholder(text.partition(":")[2]):
         return passing
     return _first_line(text)
 
