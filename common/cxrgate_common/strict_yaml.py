@@ -1,5 +1,6 @@
 """The one YAML loader. It builds only plain values, and refuses a key that would silently replace an earlier one."""
 
+import logging
 import re
 from typing import Any, NamedTuple
 
@@ -7,11 +8,15 @@ import yaml
 
 from cxrgate_common import look_alikes
 
+# Named so that the command line shows it with the evaluator's own warnings.
+log = logging.getLogger("cxrgate.yaml")
+
 MOST_CHARACTERS = 1 << 20
 MOST_VALUES = 50_000
 MOST_LEVELS = 50
 """These three hold for the document as it would be with every alias written out."""
 _LONGEST_NUMBER = 1000
+_MOST_WARNINGS = 5
 
 _NUMBERS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
 _QUOTED_OR_COMMENT = re.compile(r""""[^"]*"|'[^']*'|(?<![^ ])#.*""")
@@ -47,6 +52,7 @@ class _Loader(yaml.SafeLoader):
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self._text = text
+        self.doubts: list[ExplainedYamlError] = []
         self._sizes: dict[yaml.Node, _Size] = {}
         self._level = self._values = self._characters = 0
 
@@ -68,7 +74,7 @@ class _Loader(yaml.SafeLoader):
             self._values += 1
             if isinstance(node, yaml.ScalarNode):
                 self._characters += len(node.value)
-                self._check_scalar(node, line)
+                self._check_scalar(node, line, is_value=index is not None)
             levels = 1 + max((self._sizes[child].levels for child in _children(node)), default=0)
             self._sizes[node] = _Size(self._values - values, self._characters - characters, levels)
         self._check_limits(self._level + self._sizes[node].levels, line)
@@ -81,13 +87,17 @@ class _Loader(yaml.SafeLoader):
             limit = f"{MOST_VALUES:,} values and {MOST_CHARACTERS:,} characters"
             raise ExplainedYamlError(f"it is too large; with any aliases written out, the limit is {limit}", line)
 
-    def _check_scalar(self, node: yaml.ScalarNode, line: int) -> None:
+    def _check_scalar(self, node: yaml.ScalarNode, line: int, *, is_value: bool) -> None:
         # Converting a number takes time that grows with the square of its length.
         if node.tag in _NUMBERS and len(node.value) > _LONGEST_NUMBER:
             raise ExplainedYamlError(f"a number is too long; the limit is {_LONGEST_NUMBER:,} characters", line)
         source = self._text[node.start_mark.index : node.end_mark.index]
         if node.style is None and (found := look_alikes.IN_UNQUOTED_TEXT.search(source)):
-            raise ExplainedYamlError(look_alikes.describe(found[0]), line + source.count("\n", 0, found.start()))
+            doubt = ExplainedYamlError(look_alikes.describe(found[0]), line + source.count("\n", 0, found.start()))
+            if not is_value:
+                raise doubt
+            # A name or a prompt may really begin with a quotation mark.
+            self.doubts.append(doubt)
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         # Checked before `<<` merges other keys in, since those may be overridden.
@@ -122,15 +132,19 @@ def _look_alike(text: str, error: yaml.MarkedYAMLError) -> ExplainedYamlError | 
     return None
 
 
-def load_yaml(text: str, *, scalars_as_text: bool = False) -> Any:
-    """With `scalars_as_text`, `site: NO` is not false and `patient: 007` is not 7. Raises YamlError."""
+def load_yaml(text: str, *, scalars_as_text: bool = False, source: object = "YAML") -> Any:
+    """With `scalars_as_text`, `site: NO` is not false and `patient: 007` is not 7. Raises YamlError.
+
+    `source` names the file in a warning.
+    """
     if len(text) > MOST_CHARACTERS:
         raise ExplainedYamlError(f"it is too large; the limit is {MOST_CHARACTERS:,} characters")
     try:
-        if not scalars_as_text:
-            return yaml.load(text, _Loader)
-        node = yaml.compose(text, _Loader)
-        return node and yaml.constructor.BaseConstructor().construct_document(node)
+        loader = _Loader(text)
+        node = loader.get_single_node()
+        for doubt in loader.doubts[:_MOST_WARNINGS]:
+            log.warning("%s, %s. If it is meant, put the value in straight quotes.", source, doubt)
+        return node and (yaml.constructor.BaseConstructor() if scalars_as_text else loader).construct_document(node)
     except YamlError:
         raise
     except yaml.MarkedYAMLError as error:

@@ -20,7 +20,7 @@ def read_yaml(path: Path) -> dict[Any, Any]:
             data = file.read(_MAX_BYTES + 1)
         if len(data) > _MAX_BYTES:
             raise ConfigError(f"{path} is too large to be a gateway config, whose limit is 1 MiB; name the YAML file.")
-        document = load_yaml(decode_text(data, path))
+        document = load_yaml(decode_text(data, path), source=path)
     except OSError as error:
         raise ConfigError(f"{path} cannot be read ({error.strerror}); name the gateway's YAML config.") from None
     except UnicodeError:

@@ -66,24 +66,37 @@ def test_json_and_dicts_have_the_same_limits():
         ("name:\u00a0triage\nrequire: []", 1, "no-break space"),
         ("name:\u00a0triage", 1, "no-break space"),
         ("a:\n\u00a0\u00a0b: 1", 2, "no-break space"),
-        ("a:\n  -\u00a0b", 2, "no-break space"),
         ("a: b\n\u00a0\nc: d", 2, "no-break space"),
-        ("a: 0.8\u202f# note", 1, "narrow no-break space"),
         ("a: {b: 1,\u2003c: 2}", 1, "em space"),
         ("a: 1\nat_\u200bleast: 2", 2, "zero width space"),
         ("a: 1\n\ufeffb: 2", 2, "zero width no-break space"),
-        ("a: 1\u200e", 1, "left-to-right mark"),
         ("a:\n\tb: 1", 2, "tab"),
         ("a:\tb", 1, "tab"),
-        ("a: 1\nclass: “Mass”", 2, "straight quotes"),
         ("a:\n  – b: 1", 2, "en dash"),
-        ("a: −0.5", 1, "minus sign"),
         ("a: 1\nb: \x1b", 2, r"U\+001B"),
     ],
 )
 def test_a_character_that_only_looks_like_yamls_own_is_named(text, line, named):
     with pytest.raises(ExplainedYamlError, match=f"^line {line}: .*{named}"):
         load_yaml(text)
+
+
+@pytest.mark.parametrize(
+    ("value", "named"),
+    [
+        ("“Triage” v2", "straight quotes"),
+        ("\u00a0triage", "no-break space"),
+        ("-\u00a0b", "no-break space"),
+        ("0.8\u202f# note", "narrow no-break space"),
+        ("1\u200e", "left-to-right mark"),
+        ("−0.5", "minus sign"),
+    ],
+)
+def test_a_value_with_such_a_character_is_read_as_written_with_a_warning(value, named, caplog):
+    assert load_yaml(f"a: 1\nname: {value}", source="p.yaml") == {"a": 1, "name": value}
+    [warning] = caplog.messages
+    assert warning.startswith("p.yaml, line 2: ")
+    assert named in warning
 
 
 def test_such_characters_are_text_in_quotes_comments_blocks_and_between_words():

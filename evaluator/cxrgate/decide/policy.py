@@ -188,7 +188,7 @@ def load_policy(policy: str | Path | Mapping[str, Any]) -> Policy:
     try:
         content = _as_yaml(policy) if isinstance(policy, Mapping) else _read_within_limit(path)
         text = decode_text(content, path)
-        fields = load_yaml(text, scalars_as_text=True)
+        fields = load_yaml(text, scalars_as_text=True, source=path)
     except OSError as error:
         raise InputError(f"cannot read the policy {path}: {error.strerror}.") from error
     except UnicodeError as error:

@@ -62,7 +62,7 @@ OUR_WORDING = Wording(SYSTEM, HINTS)
 def read_wording(path: Path) -> Wording:
     """The wording in a user's file, with ours for whatever it leaves out."""
     try:
-        content = load_yaml(read_text(path))
+        content = load_yaml(read_text(path), source=path)
     except YamlError as error:
         raise InputError(f"{path} is not valid YAML: {error}.") from error
     if not isinstance(content, dict) or not content or content.keys() - {"system", "hints"}:

@@ -95,7 +95,7 @@ def _declared_parameters(config: Any) -> dict[str, Any]:
             declared[name] = parameter.string_value
         elif name != key:
             try:
-                declared[name] = load_yaml(parameter.string_value)
+                declared[name] = load_yaml(parameter.string_value, source=key)
             except YamlError:
                 raise misconfigured(
                     f"The parameter {key} in the model's config.pbtxt is not YAML; correct it."
