@@ -82,6 +82,23 @@ def test_columns_that_spell_out_the_list_are_no_second_truth(work):
         work.import_("Image Index,Finding Labels\na,Mass\n", "image,Mass\na,1\n", labels_from="columns")
 
 
+@pytest.mark.parametrize(
+    ("column", "cells", "warns"),
+    [
+        ("Pneumothorax_expert", ("YES", "NO"), True),
+        ("adjudicatedPneumothorax", ("1", "0"), True),
+        ("Adjudicated Labels", ("Pneumothorax|Mass", "No Finding"), True),
+        ("Original Labels", ("No Finding", "Pneumothorax"), False),
+        ("Massachusetts", ("1", "0"), False),
+        ("Label source", ("physician", "model"), False),
+    ],
+)
+def test_a_second_truth_under_another_name_is_warned_of(work, caplog, column, cells, warns):
+    labels = f"Image Index,Finding Labels,{column}\na,No Finding,{cells[0]}\nb,Pneumothorax,{cells[1]}\n"
+    assert read(work, labels)["Pneumothorax"] == [0, 1]
+    assert any(column in message and "second truth" in message for message in caplog.messages) == warns
+
+
 def test_the_first_reading_of_two_truths_is_kept_for_its_runs(work):
     assert read(work, GOOGLE, legacy=True)["Pneumothorax"] == [0, 1, 1]
     assert read(work, GOOGLE, legacy=True, labels_from="columns")["Pneumothorax"] == [1, 0, 1]

@@ -2,10 +2,15 @@
 
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pytest
 
 from cxrgate import Results
+from cxrgate.options import RunOptions, build
+from cxrgate.runs.running import import_results
+from cxrgate.task.opening import open_cases
+from cxrgate.task.registry import find_task
 from releases import frozen
 from support.commands import cxrgate, query
 
@@ -37,6 +42,24 @@ def test_a_cut_off_given_in_python_names_the_run_as_the_release_did(cut_off, nam
     monkeypatch.chdir(RELEASE.unpack(tmp_path))
     run = Results("new.duckdb").import_segment("segment.csv", "masks", catastrophic_below=cut_off)
     assert run.name == f"segment-masks-{name}"
+
+
+def test_an_old_run_on_two_truths_resumes_with_a_warning_and_no_new_run_starts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("labels.csv").write_text("Image Index,Finding Labels,Mass\na,Mass,0\nb,No Finding,1\n")
+    Path("scores.csv").write_text("image,Mass\na,0.9\nb,0.1\n")
+    command = ("import", "classify", "labels.csv", "scores.csv", "--db", DB, "--format", "json")
+    task = find_task("classify")
+    options = build(task.import_.options, {"labels": "labels.csv", "predictions": "scores.csv", "legacy": True})
+    old = import_results(open_cases(task, task.import_, options), RunOptions(db=Path(DB))).name
+    with duckdb.connect(DB) as connection:
+        connection.execute("UPDATE stored_runs SET listed = NULL")  # as store format 1 leaves it
+    resumed = cxrgate(*command)
+    assert [(row["run"], row["auroc"]) for row in resumed.json()] == [(old, 1)]
+    assert "may be wrong: labels.csv holds two truths" in resumed.err
+    for other in ("--fresh",), ("--name", "new"), ("--model", "other"):
+        assert "two truths" in cxrgate(*command, *other, status=2).err
+    assert query(DB, "SELECT run FROM runs") == [{"run": old}]
 
 
 def test_a_file_that_only_the_new_reading_can_score_starts_a_run_beside_old_ones(tmp_path, monkeypatch):

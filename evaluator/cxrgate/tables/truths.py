@@ -1,6 +1,7 @@
 """Where a file's reference standard is: in a list of findings, in a column for each class, or in both."""
 
 import logging
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -13,12 +14,14 @@ from cxrgate.tables.label_lists import Findings, without_no_finding
 from cxrgate.tables.label_rows import ImageRows
 from cxrgate.tables.layouts import Layout
 from cxrgate.tables.options import LabelOptions, LabelSource
+from cxrgate.tables.patients import words_of
 from cxrgate.tables.table import Table, quoted, some
 from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
 
 _UNCERTAIN_AS = {"ignore": UNKNOWN, "negative": NEGATIVE, "positive": POSITIVE}
+_NAMED_AS_TRUTH = re.compile(r"label|finding|truth|\bgt\b|diagnos|adjudic|expert|radiologist|consensus|reference")
 
 
 class Truth(NamedTuple):
@@ -98,6 +101,8 @@ def _beside_columns(truth: Truth, list_column: str, layout: Layout, options: Lab
             "%s: the labels are those of %s, and %s only make subgroups. To evaluate them, name them with --classes.",
             *(table.path, quoted(list_column), some(unasked, 40)),
         )
+    if options.labels_from is None:
+        _doubt_rivals(table, listed, list_column, _without(truth.attribute_columns, twice + unasked), own)
     added = _from_columns(table, asked, layout, options)
     found = Findings(truth.findings.classes + asked, np.hstack([truth.findings.values, added.values]))
     return truth._replace(findings=found, attribute_columns=_without(truth.attribute_columns, twice + asked))
@@ -134,6 +139,27 @@ def _refuse_two_truths(table: Table, listed: Findings, list_column: str, own: Fi
                 f"{table.row_number(int(rows[0]))}. Choose --labels-from columns ({some(columns)}) "
                 f"or --labels-from list ({list_column})."
             )
+
+
+def _doubt_rivals(table: Table, listed: Findings, list_column: str, columns: list[str], labelled: list[str]) -> None:
+    """Warns of a second truth under another name, such as `Pneumothorax_expert` or `Adjudicated Labels`."""
+    keys = {label_key(name) for name in listed.classes}
+    phrases = [f" {words_of(name)} " for name in listed.classes]
+
+    def is_rival(column: str) -> bool:
+        if column in labelled:
+            return any(phrase in f" {words_of(column)} " for phrase in phrases)
+        if not _NAMED_AS_TRUTH.search(words_of(column)) or table.text(column) == table.text(list_column):
+            return False
+        other = label_lists.named_findings(table, column)
+        return other is not None and any(label_key(name) in keys for name in other.classes)
+
+    if rivals := list(filter(is_rival, columns)):
+        log.warning(
+            "%s: the labels are those of %s, though %s may be a second truth. To score against that, give a class's "
+            "column the class's own name, or put a list in the place of %s.",
+            *(table.path, quoted(list_column), some(rivals, 40), quoted(list_column)),
+        )
 
 
 def _wanted(options: LabelOptions) -> Collection[str] | None:
