@@ -37,6 +37,19 @@ def test_no_output_reaches_an_input_through_a_link(imported, tmp_path, suffix, l
     assert (imported.folder / name).read_bytes() == out.read_bytes() == before
 
 
+def test_an_audit_adds_to_its_runs_own_exclusions_unless_it_would_drop_a_column(copied):
+    copied.write("train.csv", "patient\np1\n")
+    plain = copied.write("plain.csv", "case_id,reason\ni0.png,blurred\n")
+    annotated = copied.write("annotated.csv", "case_id,reason,by\ni0.png,blurred,QA\n")
+    for own in plain, annotated:
+        copied.command("import", "classify", "labels.csv", "scores.csv", "--name", own.stem, "--exclude", own.name)
+    copied.command("audit", "plain", "--train", "train.csv", "--exclude-out", plain)
+    reasons = dict(line.split(",", 1) for line in plain.read_text().splitlines()[1:])
+    assert (set(reasons), reasons["i0.png"]) == ({"i0.png", "i1.png"}, "blurred")
+    for run in "plain", "annotated":
+        refused(copied, annotated, "audit", run, "--train", "train.csv", "--exclude-out", annotated)
+
+
 def test_other_databases_journals_and_images_are_spared(copied):
     duckdb.connect(other := copied.folder / "other.db").close()
     journal = copied.write("other.db.journal/1.jsonl", "{}")

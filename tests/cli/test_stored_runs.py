@@ -70,14 +70,20 @@ def test_the_first_run_is_name_1_wherever_a_run_is_named(copied):
         assert "--fresh" not in copied.command(*command).err
     assert len((copied.folder / "out.csv").read_text().splitlines()) == 41
     assert "r shares" in copied.command("thresholds", "r-2", "--sensitivity", "0.9", "--on", "r-1", status=2).err
-    again = copied.command("import", "classify", "labels.csv", "scores.csv", "--name", "r-1")
-    assert "Run r already holds" in again.err
     results = cxrgate.Results(copied.db)
     assert results.thresholds("r-1").project("run, threshold").fetchall() == [("r", 0.4)]
     assert set(results.compare("r-2", "r-1").project("run").fetchall()) == {("r",)}
     training = copied.write("train.csv", "patient\nq1\n")
     assert set(results.audit("r-1", train=training).project("run").fetchall()) == {("r",)}
     assert "no run named r-2-1" in copied.command("runs", "r-2-1", status=2).err
+
+
+@pytest.mark.parametrize("fresh", [(), ("--fresh",)])
+def test_a_new_run_may_be_called_name_1_and_is_then_the_one_that_is_judged(copied, fresh):
+    copied.write("bad.csv", "image,Mass\n" + "".join(f"i{at}.png,{0.9 - at % 2 * 0.5}\n" for at in range(40)))
+    copied.command("import", "classify", "labels.csv", "bad.csv", "--name", "r-1", *fresh)
+    gated = copied.command("gate", "policy.yaml", "r-1", "--format", "json", status=1)
+    assert json.loads(gated.out)[0]["run"] == "r-1"
 
 
 class Terminal(io.StringIO):

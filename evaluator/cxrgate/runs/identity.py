@@ -4,7 +4,7 @@ import re
 
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
-from cxrgate.store import Row, Store, resolve_run
+from cxrgate.store import Row, Store
 
 
 def identity(run: Row) -> dict[str, str | None]:
@@ -57,10 +57,6 @@ def choose_name(store: Store, family: str, *, fresh: bool) -> str:
     with store.reading() as connection:
         query = "SELECT run, family FROM stored_runs ORDER BY started_at"
         runs: dict[str, str] = dict(connection.execute(query).fetchall())
-        first = resolve_run(connection, family)
-    if first != family and not fresh:
-        return first
-    family = first
     if family not in runs:
         return family
     if not fresh:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,13 @@ from cxrgate_common.strict_yaml import MOST_CHARACTERS
 
 # What a task reads from a folder, besides pictures. The folder may well hold earlier outputs too.
 _DATA_SUFFIXES = (".json", ".jsonl", ".npy", ".npz", ".nii", ".gz")
+_EXCLUSIONS_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?case_id,reason\r?(?:\n|\Z)")
 
 
-def protect_inputs(connection: DuckDBPyConnection, db: Path, out: Path, *, exclusions_of: str | None = None) -> None:
+def protect_inputs(connection: DuckDBPyConnection, db: Path, out: Path, *, adds_exclusions: bool = False) -> None:
     """Refuses an output that is a database, an image, or an input of any run in this database.
 
-    An audit adds to the list that it wrote earlier, `exclusions_of` its run, although a later run was given that list.
+    An audit may add to a list of exclusions that a run was given, if that list holds nothing that it would drop.
     """
     from cxrgate_common.imaging.formats import sniff
 
@@ -27,9 +29,10 @@ def protect_inputs(connection: DuckDBPyConnection, db: Path, out: Path, *, exclu
     if not out.is_file():
         return
     real = out.resolve()
+    loses_nothing = adds_exclusions and _EXCLUSIONS_HEADER.match(first_bytes(out))
     for run, text in connection.execute("SELECT run, recipe FROM stored_runs ORDER BY started_at").fetchall():
         recipe = orjson.loads(text)
-        if exclusions_of not in (None, run):
+        if loses_nothing:
             recipe.get("files", {}).pop("exclude", None)
         for path in _paths(recipe):
             holds_it = real.suffix.lower() in _DATA_SUFFIXES and real.is_relative_to(os.path.realpath(path))

@@ -46,7 +46,7 @@ def audit(
         stored_name = resolve_run(connection, run)
         if options.leakage:
             refuse_overwriting(path, [each for each in options.train if isinstance(each, Path)])
-            protect_inputs(connection, db, path, exclusions_of=stored_name)
+            protect_inputs(connection, db, path, adds_exclusions=True)
     result = auditing.audit(db, run, options, model if moved else None)
     if format == Format.table:
         for finding in result.findings:
