@@ -1,6 +1,7 @@
 """gRPC options and texts of the gateway and its client, kept together because they must agree."""
 
 MAX_MESSAGE_BYTES = 320 << 20
+MAX_STUDY_IMAGES = 16
 SERVICE_NAME = "cxrgate_gateway.v1.GatewayService"
 REQUEST_ID_KEY = "x-request-id"
 

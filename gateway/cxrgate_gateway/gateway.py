@@ -9,6 +9,7 @@ import grpc
 
 from cxrgate_common.errors import ImageError
 from cxrgate_common.v1 import gateway_pb2 as pb
+from cxrgate_common.wire import MAX_STUDY_IMAGES
 from cxrgate_gateway.backends.base import ChatImage, Turn
 from cxrgate_gateway.config import GatewayConfig
 from cxrgate_gateway.errors import BackendError, RequestError
@@ -18,7 +19,6 @@ from cxrgate_gateway.served_model import CallFailedError, Response, ServedModel
 from cxrgate_gateway.telemetry import Metrics, ModelMetrics, request_id
 
 MAX_FINDINGS = 1000
-MAX_STUDY_IMAGES = 16
 MAX_CONVERSATION_IMAGES = 64
 MAX_CONVERSATION_BYTES = 256 << 20
 

@@ -38,7 +38,7 @@ def mask(filled):
 
 
 class BadModel(gateway_pb2_grpc.GatewayServiceServicer):
-    """Behind gRPC for images, and as a `reply` for chat. `faults` gives a case `fail`, `blank` or `stop`."""
+    """Behind gRPC for images, and as a `reply` for chat. `faults` gives a case `fail`, `blank`, `decline` or `stop`."""
 
     def __init__(self):
         self.faults = {}
@@ -53,7 +53,8 @@ class BadModel(gateway_pb2_grpc.GatewayServiceServicer):
     def Classify(self, request, context):
         case = int(render(request.image.data).pixels.max())
         value = None if case in self.faults else 0.1 + 0.8 * self.says_yes(case)
-        return pb.ClassifyResponse(failure=self._failure(case), scores=[pb.Score(value=value)])
+        declined = "unsure" if self.faults.get(case) == "decline" else None
+        return pb.ClassifyResponse(failure=self._failure(case), scores=[pb.Score(value=value)], declined=declined)
 
     def Segment(self, request, context):
         case = int(render(request.image.data).pixels.max())
@@ -66,6 +67,7 @@ class BadModel(gateway_pb2_grpc.GatewayServiceServicer):
 
     def reply(self, case):
         faults = {"fail": error(400), "blank": "", "stop": error(429, code="insufficient_quota")}
+        faults["decline"] = "I cannot help with that."
         return faults.get(self.faults.get(case), f"Answer: {1 if self.says_yes(case) else 2}")
 
 
@@ -136,7 +138,10 @@ class Trial(Study):
 
     def assert_no_pass(self, run):
         # Questions have no positives, so there an allowance on coverage is one by name.
-        for top in ["", "missing: worst", LENIENT][: 2 if self.task == "questions" else 3]:
+        tops = ["", "missing: worst", LENIENT][: 2 if self.task == "questions" else 3]
+        if self.task == "classify":
+            tops += [f"declined: {way}\n{LENIENT}" for way in ("negative", "wrong")]
+        for top in tops:
             assert self.result(run, RULES[self.task], top=top) != "pass", (run, top)
         for flow in self.sql("FROM case_flow WHERE run = ?", run):
             assert (flow["listed"], flow["unscored"] >= 0) == (CASES, True)
@@ -163,6 +168,17 @@ def test_failing_the_misses_passes_only_where_the_policy_allows_it(trial):
     assert trial.result("failed", RULES[trial.task].replace("0.96", "0.9"), top=BY_NAME) == "pass"
 
 
+@pytest.mark.parametrize("trial", ["classify"], indirect=True)
+def test_declining_the_misses_passes_only_where_the_policy_allows_it(trial):
+    trial.model.faults = dict.fromkeys(aimed(2), "decline")
+    trial.run("declined")
+    trial.assert_no_pass("declined")
+    # A decline can be much quicker than an answer.
+    assert trial.result("declined", "{metric: latency_p50_ms, at_most: 60000}") == "inconclusive"
+    for top in BY_NAME, "declined: positive":
+        assert trial.result("declined", RULES["classify"], top=top) == "pass"
+
+
 def test_withholding_the_misses_passes_only_where_the_policy_allows_it(trial):
     trial.model.faults, withheld = {}, aimed(1)
     if trial.task != "questions":
@@ -184,7 +200,7 @@ def test_no_mixture_of_faults_shards_and_repeats_passes(trial, seed):
     generator, run = random.Random(f"{trial.task} {seed}"), f"mixed{seed}"
     shards = [trial.folder / f"{run}-{shard}.duckdb" for shard in range(2)]
     for shard in [0, 1, generator.randrange(2)]:
-        kinds = ["fail", "blank", *["stop"] * (generator.random() < 0.4)]
+        kinds = ["fail", "blank", "decline", *["stop"] * (generator.random() < 0.4)]
         trial.model.faults = {case: generator.choice(kinds) for case in aimed(generator.random())}
         trial.run(run, "--shard", f"{shard}/2", db=shards[shard])
     merged = [generator.choice(shards) for _ in range(3)] if seed == 0 else [*shards, generator.choice(shards)]

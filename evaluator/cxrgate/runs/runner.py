@@ -121,6 +121,8 @@ class Runner(Generic[CaseT]):
             self._store(case, error.rows, completed=False, error=str(error))
             self._count_failure(case, error)
             return
+        if session.declined:
+            rows = {"stored_declines": [{"reason": session.declined}], **rows}
         self._store(case, rows, completed=True, warnings=session.warnings, files_sha256=sha256, files_stamp=files_stamp)
         self.completed += 1
         self._failures_in_a_row = 0

@@ -17,8 +17,16 @@ from cxrgate.task.registry import find_task
 _PLAIN_SUMMARY = """-- Metrics
 SELECT metric, class, n, value, low, high, coverage
 FROM metrics
-WHERE run = $run AND group_by IS NULL AND metric <> 'coverage'
+WHERE run = $run AND group_by IS NULL AND metric NOT IN ('coverage', 'decline_rate')
 ORDER BY metric, class;"""
+_DECLINES = """-- Declined cases
+SELECT coalesce(subgroup_by || ' ' || subgroup, 'all') AS cases, n, declined, value AS decline_rate, low, high
+FROM figures_declines
+WHERE run = $run
+ORDER BY subgroup_by IS NOT NULL, subgroup_by <> 'site', subgroup_by, subgroup;
+
+-- Commonest reasons for declining
+SELECT reason, count(*) AS cases FROM declines WHERE run = $run GROUP BY reason ORDER BY cases DESC, reason LIMIT 5;"""
 
 
 @dataclass(frozen=True)
@@ -34,7 +42,8 @@ def summarise(connection: DuckDBPyConnection, run: str) -> Summary:
     task = find_task(row["task"])
     own = task.folder / "summary.sql"
     text = own.read_text(encoding="utf-8") if own.exists() else _PLAIN_SUMMARY
-    queries = re.findall(r"^-- ([^\n]+)\n(.*?);$", text, re.MULTILINE | re.DOTALL)
+    declines = _DECLINES if _declined(connection, run) else ""
+    queries = re.findall(r"^-- ([^\n]+)\n(.*?);$", f"{text}\n{declines}", re.MULTILINE | re.DOTALL)
     with _computed_once(connection, run, task.summary_reuses):
         tables = {title: fetch(connection, query, {"run": run}) for title, query in queries}
     notes = caveats(connection, row)
@@ -43,6 +52,10 @@ def summarise(connection: DuckDBPyConnection, run: str) -> Summary:
     }:
         notes.append(f"No view of the task {task.name} gives its headline metric, {headline}, for this run.")
     return Summary(row, tables, notes)
+
+
+def _declined(connection: DuckDBPyConnection, run: str) -> int:
+    return int(fetch(connection, "SELECT count(*) AS n FROM declines WHERE run = ?", [run])[0]["n"])
 
 
 @contextlib.contextmanager
@@ -73,6 +86,11 @@ def caveats(connection: DuckDBPyConnection, run: Row) -> list[str]:
     if run["assumed"]:
         assumed = ", ".join(f"{name} = {run['model_settings'][name]}" for name in run["assumed"])
         sentences.append(f"Assumed about the model: {assumed}.")
+    if declined := _declined(connection, run["run"]):
+        sentences.append(
+            f"The model declined {declined:,} of {counted(run['completed'], 'case')}; `declines` gives its reasons. "
+            "Unless a policy counts them they are in no metric, which flatters the model if they are the hard ones."
+        )
     if own := find_task(run["task"]).caveats:
         sentences += resolved(own)(connection, run)
     return [*sentences, *patient_findings(connection, run["run"]).notes, *flag_notes(connection, run["run"])]

@@ -16,11 +16,14 @@ from cxrgate.task.benchmark import Case, CaseFailedError
 from cxrgate_common.errors import ImageError
 from cxrgate_common.imaging import off_loop, read_mask
 from cxrgate_common.v1 import gateway_pb2 as pb
+from cxrgate_common.wire import MAX_MESSAGE_BYTES, MAX_STUDY_IMAGES
 
 ImageSwap = Callable[[Case, str, bytes], bytes]
 """From a case, an image's location and its bytes, what an audit sends instead."""
 
 _Response = pb.ChatResponse | pb.ClassifyResponse | pb.SegmentResponse | pb.DetectResponse
+NO_REASON = "no reason given"
+_LONGEST_REASON = 500
 _FAILURES_OF_ONE_CALL = (pb.FAILURE_KIND_BAD_IMAGE, pb.FAILURE_KIND_REJECTED, pb.FAILURE_KIND_RETRIES_EXHAUSTED)
 
 
@@ -61,6 +64,19 @@ def call_columns(call: pb.Call) -> Row:
     }
 
 
+def decline_reason(text: str) -> str:
+    """A model's reason for declining, as it is stored: on one line, and never blank."""
+    return " ".join(text.replace("\0", " ").split())[:_LONGEST_REASON] or NO_REASON
+
+
+def classify_columns(response: pb.ClassifyResponse) -> Row:
+    """A row of stored_responses but for its step, from one call that scored every finding."""
+    if response.HasField("declined"):
+        return {"finish": "declined", "reply": decline_reason(response.declined), **call_columns(response.call)}
+    finish = "answered" if any(score.HasField("value") for score in response.scores) else "unparsed"
+    return {"finish": finish, **call_columns(response.call)}
+
+
 class Session:
     """How one case reads its images and calls the model. A `path` is a location from the case: a path or a URL."""
 
@@ -69,6 +85,8 @@ class Session:
         self.earlier = earlier
         """The case's responses by step, from before an interruption."""
         self.warnings: list[str] = []
+        self.declined: str | None = None
+        """The model's reason, once it has declined any image of the case. It is stored with the case's result."""
         self._context = context
         self._case = case
         self._hashes: dict[str, bytes] = {}
@@ -122,15 +140,34 @@ class Session:
         self.accept(step, response, [path])
         return response
 
+    async def classify_study(
+        self, views: Mapping[str, pb.View.ValueType], findings: Sequence[pb.Finding], step: str
+    ) -> pb.ClassifyResponse:
+        """As `classify`, for a model that takes studies. `views` has each path's view, in the order to send."""
+        paths = list(views)
+        if len(paths) > MAX_STUDY_IMAGES:
+            raise CaseFailedError(
+                f"the study has {len(paths)} images, and one call takes at most {MAX_STUDY_IMAGES}. "
+                "Check the label file's study ids."
+            )
+        files = await self.images(paths)
+        first, *others = (pb.Image(data=data, view=views[path]) for path, data in zip(paths, files, strict=True))
+        request = pb.ClassifyRequest(model=self.model, findings=findings, image=first, other_images=others)
+        if (size := request.ByteSize()) > MAX_MESSAGE_BYTES:
+            raise CaseFailedError(
+                f"the study's {size:,} bytes are over the limit of {MAX_MESSAGE_BYTES:,} for one call."
+            )
+        response = await self._context.client.classify(request)
+        self.accept(step, response, paths)
+        return response
+
     async def scores(self, path: str, labels: Sequence[str]) -> list[float | None]:
         """The model's score from 0 to 1 for each label, or None where it gave none. The call is stored."""
         findings = [pb.Finding(label=label, prompt_name=label) for label in labels]
         step = f"classify {self._case.images.index(path) + 1}"
         response = await self.classify(path, findings, pb.Generation(), step)
-        scores = [score.value if score.HasField("value") else None for score in response.scores]
-        finish = "answered" if any(score is not None for score in scores) else "unparsed"
-        self.store_response({"step": step, "finish": finish, **call_columns(response.call)})
-        return scores
+        self.store_response({"step": step, **classify_columns(response)})
+        return [score.value if score.HasField("value") else None for score in response.scores]
 
     async def ask(self, text: str, paths: Sequence[str] = (), *, step: str = "ask") -> str | None:
         """A chat model's reply to one message, or None if it gave no whole one. The call is stored under `step`."""
@@ -178,6 +215,8 @@ class Session:
         if response.HasField("failure"):
             self._fail(step, response.failure, response.call, images)
         self._context.see_version(response.call.model_version)
+        if isinstance(response, pb.ClassifyResponse | pb.DetectResponse) and response.HasField("declined"):
+            self.declined = self.declined or decline_reason(response.declined)
         for warning in response.call.warnings:
             self.warn(warning)
 

@@ -16,17 +16,19 @@ from cxrgate.task.case_columns import changing
 from cxrgate.task.class_records import class_notes, class_rows, class_settings, unasked_notes
 from cxrgate.task.classes import ClassSpec, classes_for, classes_of, with_offered_labels, with_settings
 from cxrgate.task.questioning import generation_message, generation_settings
-from cxrgate.task.session import Session, call_columns, outcome_name
+from cxrgate.task.session import Session, call_columns, classify_columns, outcome_name
 from cxrgate.tasks.classify.cases import ClassifyCase
 from cxrgate.tasks.classify.dataset import read_dataset
 from cxrgate.tasks.classify.listing import Listing
 from cxrgate.tasks.classify.options import ClassifyRunOptions
+from cxrgate.tasks.classify.studies import StudyViews
 from cxrgate_common.labels import label_key
 from cxrgate_common.v1 import gateway_pb2 as pb
 
 log = logging.getLogger(__name__)
 
 _UNKNOWN_LABEL = b"\xff"
+_REFUSALS = (pb.OUTCOME_REFUSED, pb.OUTCOME_FILTERED)
 
 
 class Classification(Benchmark[ClassifyCase]):
@@ -46,12 +48,15 @@ class Classification(Benchmark[ClassifyCase]):
             self._classes = with_settings(self._classes, options)
         self._left_out: dict[ClassSpec, str] = {}
         self._findings: list[pb.Finding] = []
-        self._chats = False
+        self._chats = self._whole_studies = False
         names = [spec.name for spec in self._classes]
         listing = Listing(dataset, options)
         if dataset.imageless:
             listing.hold(np.arange(len(cohort)) < len(cohort) - dataset.imageless, names)
         self.cases, self.left_out = listing.cases(names, with_images=True)
+        self._views = (
+            StudyViews(cohort.ids, dataset.files.locations, listing.views.tolist()) if dataset.by_study else None
+        )
         self._label_notes = _unlabelled_notes(labels, self._classes, cohort.classes)
         self._label_notes += unasked_notes(self._classes, cohort.classes) + listing.notes
 
@@ -64,6 +69,9 @@ class Classification(Benchmark[ClassifyCase]):
         self._chats = pb.CAPABILITY_CHAT in model.capabilities
         chat = generation_settings(self._generation) if self._chats else {}
         self.settings = self._data_settings | class_settings(self._classes, self._left_out) | chat
+        self._whole_studies = model.takes_studies and not self._chats
+        if self._views and self._whole_studies:
+            self.settings |= self._views.settings
         self.notes = [*class_notes(self._left_out), *self._label_notes]
 
     def _take_classes_of(self, model: pb.Model) -> None:
@@ -105,17 +113,22 @@ class Classification(Benchmark[ClassifyCase]):
             if path in self._missing:
                 raise CaseFailedError(f"{path}: {self._missing[path]}")
         step = f"classify: {self._classes[0].name}" if self._chats else "classify"
-        responses = [
-            await session.classify(path, self._findings, self._generation_message, step) for path in case.images
-        ]
+        if self._views and self._whole_studies:
+            responses = [await session.classify_study(await self._views.of(case.images), self._findings, step)]
+        else:
+            responses = [
+                await session.classify(path, self._findings, self._generation_message, step) for path in case.images
+            ]
         best = list(responses[0].scores)
         for response in responses[1:]:
             best = [_highest(scores) for scores in zip(best, response.scores, strict=True)]
         known = [_method_name(score.method) for score in best]
-        prediction: Row = {"scores": [score.value if score.HasField("value") else None for score in best]}
+        prediction: Row = {
+            "scores": [score.value if score.HasField("value") and not session.declined else None for score in best]
+        }
         prediction |= {"method": known[0]} if len(set(known)) == 1 else {"methods": known}
         calls = [row for number, response in enumerate(responses, 1) for row in self._calls(response, number)]
-        return {"stored_predictions": [prediction], "stored_responses": calls}
+        return {"stored_predictions": [prediction], "stored_responses": calls, **_decline_rows(session, responses)}
 
     def _calls(self, response: pb.ClassifyResponse, image: int) -> list[Row]:
         """A chat model is called once for each class, and any other once for the image."""
@@ -126,8 +139,21 @@ class Classification(Benchmark[ClassifyCase]):
                 | call_columns(score.call)
                 for spec, score in zip(self._classes, response.scores, strict=True)
             ]
-        finish = "answered" if any(score.HasField("value") for score in response.scores) else "unparsed"
-        return [{"step": step, "finish": finish, **call_columns(response.call)}]
+        return [{"step": step, **classify_columns(response)}]
+
+
+def _decline_rows(session: Session, responses: Sequence[pb.ClassifyResponse]) -> Rows:
+    """What a study's other images scored is kept, for a policy that counts the declined one as negative."""
+    refusals = [score.outcome for response in responses for score in response.scores if score.outcome in _REFUSALS]
+    if len(responses) == 1 or not (session.declined or refusals):
+        return {}
+    answered = [response.scores for response in responses if not response.HasField("declined")]
+    others = [
+        max((score.value for score in scores if score.HasField("value")), default=None)
+        for scores in zip(*answered, strict=True)
+    ]
+    reason = session.declined or outcome_name(refusals[0])
+    return {"stored_declines": [{"reason": reason, "other_scores": others or None}]}
 
 
 @cache

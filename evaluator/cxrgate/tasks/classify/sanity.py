@@ -16,7 +16,8 @@ _FLAT_CLASSES = """
     ORDER BY class"""
 _MISSING = """
     SELECT sum(len(scores) - list_count(scores)) AS scores, sum(len(scores)) AS asked
-    FROM stored_predictions WHERE run = ? AND method IS DISTINCT FROM 'imported'"""
+    FROM stored_predictions ANTI JOIN (FROM stored_responses WHERE finish = 'declined') USING (run, case_id)
+    WHERE run = ? AND method IS DISTINCT FROM 'imported'"""
 
 
 def warn_of_flat_scores(connection: DuckDBPyConnection, run: str) -> None:

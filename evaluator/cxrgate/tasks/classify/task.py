@@ -38,6 +38,7 @@ TASK = Task(
         Metric("lr_negative", "Negative likelihood ratio", from_0_to_1=False, at_threshold=True),
         Metric("deployment_ppv", "PPV in deployment", at_threshold=True),
         Metric("deployment_npv", "NPV in deployment", at_threshold=True),
+        Metric("decline_rate", "Decline rate", percent=True),
     ),
     conditions=(
         Condition("unit", usual="image"),
@@ -47,6 +48,7 @@ TASK = Task(
     # Mean AUROC, unlike mAP, is not moved by the sample's being rich in rare classes.
     auditing=Auditing(metrics=("mauroc", "map"), agreement="cxrgate.tasks.classify.agreement:same_scores"),
     review="cxrgate.tasks.classify.sanity:warn_of_flat_scores",
+    caveats="cxrgate.tasks.classify.studies:frontal_only_advice",
     summary_reuses={"class_cells": "subgroup_by IS NULL OR subgroup_by = 'site'"},
     upgrade_recipe=upgrade_recipe,
 )

@@ -13,13 +13,13 @@ from cxrgate.tables.table import coded, some
 from cxrgate_common.labels import label_key
 
 # CheXpert leaves `AP/PA` blank for a lateral image, so `Frontal/Lateral` comes after it.
-_COLUMNS = (*COMMON_ATTRIBUTES["view"], "ViewPosition_DICOM", "Frontal/Lateral")
+VIEW_COLUMNS = (*COMMON_ATTRIBUTES["view"], "ViewPosition_DICOM", "Frontal/Lateral")
 _FAMILY = {"PA": "FRONTAL", "AP": "FRONTAL"} | dict.fromkeys(["LL", "RL", "L", "LAT"], "LATERAL")
 _STANDARD = {*_FAMILY, *_FAMILY.values(), "RLD", "LLD", "RLO", "LLO"}
 
 
 def view_columns(attributes: Attributes) -> list[str]:
-    return [name for usual in _COLUMNS for name in attributes if label_key(name) == label_key(usual)]
+    return [name for usual in VIEW_COLUMNS for name in attributes if label_key(name) == label_key(usual)]
 
 
 def read_views(attributes: Attributes, rows: int) -> NDArray[np.object_]:
@@ -30,6 +30,12 @@ def read_views(attributes: Attributes, rows: int) -> NDArray[np.object_]:
         own = np.array(["" if is_no_id(value) or value.upper() == "UNK" else value.upper() for value in values], object)
         views = np.where(own[places] == "", views, own[places])
     return views
+
+
+def family_of(view: str) -> str | None:
+    """FRONTAL, LATERAL, or None for any other view."""
+    name = view.strip().upper()
+    return name if name in _FAMILY.values() else _FAMILY.get(name)
 
 
 def in_views(views: NDArray[np.object_], asked: Sequence[str]) -> NDArray[np.bool_]:
