@@ -17,6 +17,8 @@ from cxrgate.store.inputs import protect_inputs
 from cxrgate.tables.write import write_csv
 from cxrgate.task.registry import find_task
 
+DECLINED = "declined"
+"""The column of a table of scores that has the reason for each decline."""
 _ROWS_AT_ONCE = 5000
 
 
@@ -69,18 +71,30 @@ def _classes(connection: DuckDBPyConnection, run: str) -> list[Row]:
     return fetch(connection, query, [run])
 
 
+def other_images_column(name: str) -> str:
+    """The column that has a class's score on the rest of a study of which an image was declined."""
+    return f"{name} in other images"
+
+
 def _scores(connection: DuckDBPyConnection, run: Row, id_column: str, *, with_site: bool) -> _Query:
     """One row a case and one column a class, as `import classify` reads them. A missing score is a blank."""
     columns = [(id_column, "case_id")]
     if with_site and fetch(connection, "SELECT 1 FROM cases WHERE run = ? AND site IS NOT NULL LIMIT 1", [run["run"]]):
         columns.append(("site", "site"))
-    columns += [
-        (row["class"], f"scores[{row['position']}]") for row in _classes(connection, run["run"]) if row["position"]
-    ]
+    positions = {row["class"]: row["position"] for row in _classes(connection, run["run"]) if row["position"]}
+    columns += [(name, f"scores[{at}]") for name, at in positions.items()]
+    declines = "declines LEFT JOIN (SELECT run, case_id, other_scores FROM stored_declines) USING (run, case_id)"
+    query = f"SELECT count(*) AS cases, count(other_scores) AS in_part FROM {declines} WHERE run = ?"
+    (declined,) = fetch(connection, query, [run["run"]])
+    if declined["cases"]:
+        columns.append((DECLINED, "reason"))
+    if declined["in_part"]:
+        columns += [(other_images_column(name), f"other_scores[{at}]") for name, at in positions.items()]
     return _Query(
         [name for name, _ in columns],
         f"SELECT {', '.join(value for _, value in columns)} "
-        "FROM stored_cases LEFT JOIN stored_predictions USING (run, case_id) WHERE run = ? ORDER BY case_id",
+        "FROM stored_cases LEFT JOIN stored_predictions USING (run, case_id) "
+        f"LEFT JOIN (FROM {declines}) USING (run, case_id) WHERE run = ? ORDER BY case_id",
     )
 
 
