@@ -12,8 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
+from cxrgate.files import json_sha256
 from cxrgate.options import TableSource
 from cxrgate.plurals import counted
+from cxrgate.runs.export import DECLINED, other_images_column
 from cxrgate.store import Rows
 from cxrgate.tables.ids import match_ids
 from cxrgate.tables.predictions import Predictions
@@ -25,8 +27,10 @@ from cxrgate.task.classes import ClassSpec, classes_for, with_offered_labels, wi
 from cxrgate.tasks.classify.cases import ClassifyCase
 from cxrgate.tasks.classify.cohort import Cohort, highest
 from cxrgate.tasks.classify.dataset import read_dataset
+from cxrgate.tasks.classify.imported_declines import StatedDeclines
 from cxrgate.tasks.classify.listing import Listing
 from cxrgate.tasks.classify.options import ClassifyImportOptions
+from cxrgate.tasks.classify.results.folder import ResultFolder
 from cxrgate_common.labels import composed, form_key
 
 log = logging.getLogger(__name__)
@@ -37,42 +41,49 @@ _ROWS_HASHED_AT_ONCE = 4096
 class ImportedScores(Import[ClassifyCase]):
     def __init__(self, options: ClassifyImportOptions) -> None:
         labels, asked, legacy, excluded = options.labels, options.classes, options.legacy, set(options.excluded)
-        predictions = Predictions(
-            options.predictions,
-            logits=options.logits,
-            score_range=options.score_range,
-            id_column=options.id_column,
-            key=options.key,
-        )
-        self.model = options.model or Path(predictions.table.path.name.removesuffix(".gz").strip("<>")).stem
-        options = dataclasses.replace(options, by_study=options.by_study or predictions.by_study)
-        wanted = [spec.name for spec in asked] if asked else predictions.names
-        dataset = read_dataset(options, wanted, need_files=False, predictions=predictions)
-        listing = Listing(dataset, options, legacy=legacy)
+        wanted = [spec.name for spec in asked] if asked else None
+        if folder := ResultFolder.asked_for(options):
+            dataset = read_dataset(options, wanted or folder.classes, need_files=False)
+            listing = Listing(dataset, options, legacy=legacy)
+            predictions, rows = folder.as_predictions(dataset, listing.needed)
+        else:
+            predictions = Predictions(
+                options.predictions,
+                logits=options.logits,
+                score_range=options.score_range,
+                id_column=options.id_column,
+                key=options.key,
+            )
+            options = dataclasses.replace(options, by_study=options.by_study or predictions.by_study)
+            dataset = read_dataset(options, wanted or predictions.names, need_files=False, predictions=predictions)
+            listing = Listing(dataset, options, legacy=legacy)
+        source = folder.name if folder else predictions.table.path.name
+        self.model = options.model or Path(source.removesuffix(".gz").strip("<>")).stem
         cohort = listing.cohort if predictions.by_study else dataset.images
         classes = with_settings(classes_for(asked, cohort.classes, dataset.synonyms), options)
         classes = with_offered_labels(classes, dataset.synonyms, predictions.names)
         columns = self._choose_columns(classes, cohort, predictions, labels)
         scores = predictions.scores(list(columns.values()))
-        rows = _match(predictions, cohort, labels)
+        declines = StatedDeclines(predictions, list(columns.values()), scores)
+        rows = rows if folder else _match(predictions, cohort, labels)
         # Each image's row of the predictions, or -1. A study's prediction stands for all its images.
         matched = np.full(len(cohort), -1)
         matched[list(rows)] = list(rows.values())
         of_image = matched[listing.case_of] if predictions.by_study else matched
         predicted, in_views = of_image >= 0, listing.needed
         names = [spec.name for spec in self._classes]
-        listing.hold(predicted, names, excluded=excluded, unmatched=len(predictions.table) - len(rows))
+        listing.hold(predicted, names, excluded=excluded, unmatched=len(predictions.table) - len(set(rows.values())))
 
         # A view that a held study does not need is left out as --views would.
         outside = ~predicted & (
             in_views if legacy else np.where(listing.held[listing.case_of], listing.needed, in_views)
         )
         self.unpredicted = int((listing.cases_with(outside) if predictions.by_study else outside).sum())
-        unused = [name for name in predictions.score_columns if name not in columns.values()]
+        unused = [name for name in predictions.score_columns if name not in (*columns.values(), *declines.columns)]
         self.notes = class_notes(self._left_out) + _left_out_notes(predictions, set(rows.values()), unused)
         if lost := sorted(set(cohort.sites) - {cohort.sites[row] for row in rows} - {""}):
             self.notes.append(f"These sites have labels but no prediction, so no figure covers them: {some(lost, 40)}.")
-        self.notes += unasked_notes(classes, cohort.classes) + listing.notes
+        self.notes += unasked_notes(classes, cohort.classes) + listing.notes + (folder.notes if folder else [])
         if dataset.by_study and not predictions.by_study:
             self.notes += _unscored_study_notes(listing, of_image, scores)
         if self.unpredicted:
@@ -86,8 +97,10 @@ class ImportedScores(Import[ClassifyCase]):
         for note in self.notes:
             log.info("%s", note)
 
+        in_groups = dataset.by_study or declines
+        members = [of_image[images].tolist() for images in listing.images_of(listing.held)] if in_groups else []
+        self._declines = declines.of_cases(members, scores) if declines else {}
         if dataset.by_study:
-            members = [of_image[images].tolist() for images in listing.images_of(listing.held)]
             scores = highest(scores, members)
             scores[[-1 in own for own in members]] = np.nan
         else:
@@ -101,6 +114,9 @@ class ImportedScores(Import[ClassifyCase]):
             "predictions": _scores_sha256(list(field(self.cases, "id")), scores),
             "scores_are": predictions.kind,
         }
+        if self._declines:
+            ids = list(field(self.cases, "id"))
+            self.settings["declines"] = json_sha256({ids[row]: own for row, own in self._declines.items()})
 
     def _choose_columns(
         self, classes: Sequence[ClassSpec], cohort: Cohort, predictions: Predictions, labels: TableSource
@@ -115,9 +131,11 @@ class ImportedScores(Import[ClassifyCase]):
             else:
                 self._left_out[spec] = "the predictions have no such column"
         if not columns:
+            of_declines = {DECLINED, *map(other_images_column, predictions.score_columns)}
+            offered = [name for name in predictions.score_columns if name not in of_declines]
             raise InputError(
                 f"There is no class in common: {labels} has {some(cohort.classes) or 'none'}, and "
-                f"{predictions.table.path} has {some(predictions.score_columns) or 'none'}. "
+                f"{predictions.table.path} has {some(offered) or 'none'}. "
                 "Give the predictions one column a class, or map them with model_label in a file for --classes."
             )
         self._classes = list(columns)
@@ -130,7 +148,8 @@ class ImportedScores(Import[ClassifyCase]):
         scores = self._scores[case.row].tolist()
         if math.isnan(sum(scores)):
             scores = [None if math.isnan(score) else score for score in scores]
-        return {"stored_predictions": [{"scores": scores, "method": "imported"}]}
+        declined = {"stored_declines": [self._declines[case.row]]} if case.row in self._declines else {}
+        return {"stored_predictions": [{"scores": scores, "method": "imported"}], **declined}
 
 
 def _match(predictions: Predictions, cohort: Cohort, labels: TableSource) -> dict[int, int]:
@@ -197,9 +216,18 @@ def _unscored_study_notes(listing: Listing, of_image: NDArray[np.int64], scores:
     scored = (of_image >= 0) & ~np.asarray(np.isnan(scores).all(axis=1))[of_image]
     if scored.any() and (blank := set(listing.views[needed]) - set(listing.views[scored]) - {""}):
         notes.append(
-            f"Every prediction for {some(sorted(blank), 20)} is blank, which leaves the studies with such an image "
-            "unscored. If the product is not meant for them, name its views with --views."
+            f"Every prediction for {some(sorted(blank), 20)} is blank or declined, which leaves the studies with "
+            "such an image unscored. If the product is not meant for them, name its views with --views."
         )
+    elif not any(listing.views):
+        several = np.bincount(listing.case_of[needed], minlength=len(listing.cohort)) > 1
+        in_part = listing.cases_with(needed & scored) & listing.cases_with(needed & ~scored)
+        if 2 * in_part.sum() > several.sum():
+            notes.append(
+                f"{in_part.sum():,} of the {several.sum():,} studies with several images have no score, since one of "
+                "them has none. If the product is meant for frontal images only, give the label file a column `view`, "
+                "and add --views FRONTAL."
+            )
     return notes
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cxrgate.errors import InputError
 from cxrgate.options import Generation, Option, PerClass, TableSource, TaskOptions, per_class
@@ -76,12 +76,21 @@ class ClassifyRunOptions(ClassifyOptions):
 
 @dataclass(frozen=True)
 class ClassifyImportOptions(ClassifyOptions):
-    predictions: Annotated[TableSource, Option("One row an image, one column a class.", "PREDICTIONS")]
+    predictions: Annotated[
+        TableSource, Option("One row an image, one column a class; or a folder, with --codes.", "PREDICTIONS")
+    ]
     _: KW_ONLY
     logits: Annotated[bool, Option("The scores are logits, not probabilities.")] = False
     score_range: Annotated[
         tuple[float, float] | None,
         Option("The scale of the scores, such as 0:100, if not 0:1.", "LOW:HIGH", convert=_score_range, typed_as=str),
+    ] = None
+    codes: Annotated[
+        TableSource | None, Option("For a folder of DICOM SR or JSON results: the class of each code.", "FILE")
+    ] = None
+    unmentioned: Annotated[
+        Literal["absent", "blank"] | None,
+        Option("With --codes: how to count a finding that a result does not mention."),
     ] = None
     model: Annotated[str | None, Option("By default, the file's name.", "NAME")] = None
 
