@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 
 import pydicom
@@ -223,6 +224,16 @@ def test_a_damaged_file_is_refused_wherever_it_was_cut(work):
             read(work, {"a.dcm": whole[:length]}, unmentioned="absent")
     with pytest.raises(InputError, match="the key 'ptx' has two values"):
         read(work, {"a.dcm": whole, "b.json": '{"ptx": 0.1, "ptx": 0.9}'})
+
+
+def test_json_past_a_limit_is_refused_and_a_large_archive_goes_unread(work):
+    with pytest.raises(InputError, match="limit of 64 levels"):
+        read(work, {"1.2.1.1.1.json": '{"a":' * 65 + "1" + "}" * 65})
+    os.truncate(archive := work.write("results/all.zip", ""), 2**36)
+    assert one(work, {"ptx": 0.5}) == [0.5]
+    archive.rename(archive.with_suffix(".json"))
+    with pytest.raises(InputError, match="larger than the limit of 256 MiB"):
+        read(work, {})
 
 
 def test_the_command_and_the_python_api_make_one_run(work):

@@ -14,10 +14,11 @@ from cxrgate.errors import InputError
 from cxrgate.plurals import counted
 from cxrgate.runs.export import DECLINED, other_images_column
 from cxrgate.sources.locations import join
-from cxrgate.sources.reading import list_folder, read_file
+from cxrgate.sources.reading import image_version, list_folder, read_file
 from cxrgate.tables.memory import MemoryTable
 from cxrgate.tables.predictions import Predictions
 from cxrgate.tables.table import some
+from cxrgate.task.json_input import MAX_BYTES
 from cxrgate.tasks.classify.dataset import Dataset
 from cxrgate.tasks.classify.options import ClassifyImportOptions
 from cxrgate.tasks.classify.results.codes import CodeTable
@@ -145,7 +146,12 @@ class ResultFolder:
             )
 
     def _read(self, name: str) -> list[Result]:
-        data = read_file(join(self._folder, name))
+        location = join(self._folder, name)
+        if image_version(location).size > MAX_BYTES:
+            if name.lower().endswith(".json"):
+                raise InputError(f"{location} is larger than the limit of {MAX_BYTES >> 20} MiB. Split it.")
+            return []  # an archive or a scan, as no report is so large
+        data = read_file(location)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # pydicom's, about values that break a rule of their type
@@ -155,9 +161,7 @@ class ResultFolder:
         # pydicom and highdicom raise many kinds of error for a damaged file, some of which print its content.
         except Exception as error:
             cause = str(error).partition("\n")[0][:200].rstrip(".:")
-            raise InputError(
-                f"{join(self._folder, name)} cannot be read as a result: {cause}. Repair or remove it."
-            ) from error
+            raise InputError(f"{location} cannot be read as a result: {cause}. Repair or remove it.") from error
         for result in results:
             result.keys = {kind: list(dict.fromkeys(filter(None, ids))) for kind, ids in result.keys.items()}
             result.keys["file"] = [name] if len(results) == 1 else []

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from cxrgate.task.json_input import parse_json
 from cxrgate.tasks.classify.results.codes import Code, CodeTable
 from cxrgate.tasks.classify.results.content import Item
 
@@ -14,7 +15,7 @@ _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?) ?(%?)")
 def read_json(text: str) -> list[dict[str, Any]]:
     """The file's one object, or each in its list. Numbers stay as they are written, since an id may be one."""
     try:
-        content = json.loads(
+        content = parse_json(
             text, object_pairs_hook=_without_repeats, parse_float=str, parse_int=str, parse_constant=str
         )
     except json.JSONDecodeError as error:
