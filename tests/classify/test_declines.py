@@ -7,6 +7,7 @@ from cxrgate.stats.decline_statistic import DeclineStatistic
 from cxrgate.store import Store
 from support.classifying import Workspace, serving
 from support.declining import NAMES_THE_PATIENT, OVEREXPOSED, SILENT, Declining
+from support.reporting import read_page
 
 LEVELS = [OVEREXPOSED, OVEREXPOSED, NAMES_THE_PATIENT, SILENT, *[180] * 6, *[20] * 10]
 
@@ -63,6 +64,13 @@ def test_the_report_shows_reasons_as_text_and_without_ids(declined):
     assert "How often did it decline" in page
     assert "&lt;b&gt;child&lt;/b&gt;: MRN [hidden] in [hidden]" in page
     assert "4471902" not in page
+    offered = {
+        code.raw for fold in read_page(declined.folder / "report.html").all(kind="sql") for code in fold.all("code")
+    }
+    rates, reasons = (
+        next(sql for sql in offered if f"FROM {view}" in sql) for view in ("figures_declines", "declines")
+    )
+    assert (declined.sql(rates)[0][2:4], declined.sql(reasons)[0]) == ((4, 0.2), ("overexposed", 2))
 
 
 def test_an_audit_takes_a_repeated_decline_for_agreement(declined):
