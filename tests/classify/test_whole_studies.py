@@ -110,3 +110,10 @@ def test_a_vendors_api_takes_studies_and_declines_one(studies):
         3,
         [("c", "needs a lateral")],
     )
+
+
+def test_an_image_sent_alone_says_that_it_is_lateral(studies):
+    with serving(model := Declining()) as address:
+        studies.run(LABELS, Model(name="m", gateway=address), images=studies.folder / "images")
+    frontals = [[(level, VIEW_UNSPECIFIED)] for level in (20, 120, 180)]
+    assert sorted(model.calls) == [*frontals, *[[(OVEREXPOSED, VIEW_LATERAL)]] * 2]

@@ -128,13 +128,20 @@ class Session:
         return self._context.client.chat()
 
     async def classify(
-        self, path: str, findings: Sequence[pb.Finding], generation: pb.Generation, step: str
+        self,
+        path: str,
+        findings: Sequence[pb.Finding],
+        generation: pb.Generation,
+        step: str,
+        *,
+        view: pb.View.ValueType = pb.VIEW_UNSPECIFIED,
     ) -> pb.ClassifyResponse:
         """The caller returns the stored_responses rows of a call that worked, along with the scores.
 
         A failure is stored under `step`, so one of those rows must have that step, to replace it on a rerun.
         """
         request = pb.ClassifyRequest(model=self.model, findings=findings, generation=generation)
+        request.image.view = view
         (request.image.data,) = await self.images([path])
         response = await self._context.client.classify(request)
         self.accept(step, response, [path])

@@ -21,7 +21,7 @@ from cxrgate.tasks.classify.cases import ClassifyCase
 from cxrgate.tasks.classify.dataset import read_dataset
 from cxrgate.tasks.classify.listing import Listing
 from cxrgate.tasks.classify.options import ClassifyRunOptions
-from cxrgate.tasks.classify.studies import StudyViews
+from cxrgate.tasks.classify.studies import StudyViews, lateral_images
 from cxrgate_common.labels import label_key
 from cxrgate_common.v1 import gateway_pb2 as pb
 
@@ -57,6 +57,7 @@ class Classification(Benchmark[ClassifyCase]):
         self._views = (
             StudyViews(cohort.ids, dataset.files.locations, listing.views.tolist()) if dataset.by_study else None
         )
+        self._laterals = lateral_images(dataset.files.locations, listing.views)
         self._label_notes = _unlabelled_notes(labels, self._classes, cohort.classes)
         self._label_notes += unasked_notes(self._classes, cohort.classes) + listing.notes
 
@@ -116,9 +117,7 @@ class Classification(Benchmark[ClassifyCase]):
         if self._views and self._whole_studies:
             responses = [await session.classify_study(await self._views.of(case.images), self._findings, step)]
         else:
-            responses = [
-                await session.classify(path, self._findings, self._generation_message, step) for path in case.images
-            ]
+            responses = [await self._classify_image(path, session, step) for path in case.images]
         best = list(responses[0].scores)
         for response in responses[1:]:
             best = [_highest(scores) for scores in zip(best, response.scores, strict=True)]
@@ -129,6 +128,11 @@ class Classification(Benchmark[ClassifyCase]):
         prediction |= {"method": known[0]} if len(set(known)) == 1 else {"methods": known}
         calls = [row for number, response in enumerate(responses, 1) for row in self._calls(response, number)]
         return {"stored_predictions": [prediction], "stored_responses": calls, **_decline_rows(session, responses)}
+
+    async def _classify_image(self, path: str, session: Session, step: str) -> pb.ClassifyResponse:
+        # Without its view, a lateral image would go in a product's field for frontal ones, or be tagged as PA.
+        view = pb.VIEW_LATERAL if path in self._laterals else pb.VIEW_UNSPECIFIED
+        return await session.classify(path, self._findings, self._generation_message, step, view=view)
 
     def _calls(self, response: pb.ClassifyResponse, image: int) -> list[Row]:
         """A chat model is called once for each class, and any other once for the image."""

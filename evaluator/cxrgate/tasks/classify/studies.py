@@ -1,6 +1,6 @@
 """A study's images as one call takes them, and the advice for a product that is meant for frontal images only."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from duckdb import DuckDBPyConnection
 
@@ -41,6 +41,10 @@ class StudyViews:
         except UnreadableError as error:
             raise CaseFailedError(str(error), by_endpoint=error.store_is_down) from error
         return tags.get("ViewPosition", "")
+
+
+def lateral_images(locations: Sequence[str], views: Iterable[str]) -> set[str]:
+    return {location for location, view in zip(locations, views, strict=True) if family_of(view) == "LATERAL"}
 
 
 def frontal_only_advice(connection: DuckDBPyConnection, run: Row) -> list[str]:
