@@ -35,7 +35,7 @@ evaluations: {}
 #    timeZone: Europe/Berlin
 #    suspend: false
 
-# Benchmark files, mounted read-only at /data in evaluations.
+# Benchmark files, mounted read-only at /data in evaluations. Not needed if they are all in S3.
 data:
   existingClaim: ""
 
@@ -54,6 +54,12 @@ evaluator:
   waitSeconds: 600
   # A Job that is still going after this long fails.
   deadlineSeconds: 86400
+  # For a PACS or S3. Each Secret of `secretFiles` is mounted at /etc/cxrgate/secrets/NAME.
+  env: []
+  envFrom: []
+  secretFiles: []
+  # For a cloud's workload identity.
+  serviceAccountName: ""
   resources:
     requests: {cpu: 500m, memory: 1Gi}
     limits: {memory: 4Gi}
@@ -147,3 +153,5 @@ networkPolicy:
     - namespaceSelector: {}
   # Egress rules. Given any, the gateway reaches only these, DNS and this release's Triton.
   gatewayEgress: []
+  # Egress rules for a PACS or S3. Evaluations otherwise reach only the gateway and DNS.
+  evaluatorEgress: []

@@ -113,6 +113,21 @@ def test_under_an_autoscaler_the_rate_limit_is_divided_by_the_most_replicas(tmp_
     assert "replicas" not in one(resources, "Deployment")["spec"]
 
 
+def test_an_evaluation_gets_the_credentials_of_a_pacs_and_a_way_to_it_and_the_gateway_does_not():
+    resources = example("pacs")
+    pod = one(resources, "Job")["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+    token = next(each["value"] for each in container["env"] if each["name"] == "CXRGATE_PACS_TOKEN_FILE")
+    (mount,) = [each["name"] for each in container["volumeMounts"] if token == f"{each['mountPath']}/token"]
+    volumes = {each["name"]: each for each in pod["volumes"]}
+    assert volumes.keys() == {each["name"] for each in container["volumeMounts"]}
+    assert (volumes[mount]["secret"], container["envFrom"]) == ({"secretName": "pacs"}, [{"secretRef": {"name": "s3"}}])
+    assert [name for name, each in volumes.items() if "persistentVolumeClaim" in each] == ["results"]
+    egress = one(resources, "NetworkPolicy", "evaluator")["spec"]["egress"]
+    assert egress[-1] == {"ports": [{"port": 443, "protocol": "TCP"}], "to": [{"ipBlock": {"cidr": "192.0.2.0/24"}}]}
+    assert "pacs" not in json.dumps(one(resources, "Deployment", "gateway")).lower()
+
+
 def admits(resources, direction, pod, peer, port):
     """Whether the NetworkPolicies let a pod with these labels talk to a pod of its namespace."""
 

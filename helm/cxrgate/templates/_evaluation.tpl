@@ -26,8 +26,8 @@ cxrgate/evaluation: {{ last . | quote }}
 {{- if not (hasKey $models $evaluation.model) -}}
 {{- fail (printf "evaluations.%s.model is %q, which is not in gateway.models or triton.models." $name $evaluation.model) -}}
 {{- end -}}
-{{- if not $values.data.existingClaim -}}
-{{- fail (printf "evaluations.%s needs data.existingClaim, the volume with the benchmark's files." $name) -}}
+{{- if not (or $values.data.existingClaim (contains "://" (toJson $evaluation.args))) -}}
+{{- fail (printf "evaluations.%s needs data.existingClaim, the volume with the benchmark's files, or their s3:// URLs in args." $name) -}}
 {{- end -}}
 {{- if and (gt $shards 1) (not $values.results.existingClaim) (ne $values.results.accessMode "ReadWriteMany") -}}
 {{- fail (printf "evaluations.%s has %d shards, which share a volume; set results.accessMode to ReadWriteMany." $name $shards) -}}
@@ -97,6 +97,12 @@ template:
           - name: JOB_COMPLETION_INDEX
             valueFrom:
               fieldRef: {fieldPath: "metadata.annotations['batch.kubernetes.io/job-completion-index']"}
+          {{- range $values.evaluator.env }}
+          - {{ toJson . }}
+          {{- end }}
+        {{- with $values.evaluator.envFrom }}
+        envFrom: {{ toJson . }}
+        {{- end }}
         workingDir: /data
         resources: {{ toJson $values.evaluator.resources }}
         volumeMounts:
@@ -107,8 +113,13 @@ template:
           {{- if $evaluation.policy }}
           - {name: policy, mountPath: /etc/cxrgate/policy, readOnly: true}
           {{- end }}
+          {{- include "cxrgate.secretMounts" $values.evaluator.secretFiles | indent 10 }}
     volumes:
-      {{- if not $oneClaim }}
+      {{- include "cxrgate.secretVolumes" $values.evaluator.secretFiles | indent 6 }}
+      {{- if not $values.data.existingClaim }}
+      - name: data
+        emptyDir: {}
+      {{- else if not $oneClaim }}
       - name: data
         persistentVolumeClaim: {claimName: {{ quote $values.data.existingClaim }}, readOnly: true}
       {{- end }}

@@ -92,6 +92,20 @@ securityContext:
   {{- end }}
 {{- end -}}
 
+{{/* These two take the names of Secrets. */}}
+{{- define "cxrgate.secretMounts" -}}
+{{- range $index, $secret := . }}
+- {name: secret-{{ $index }}, mountPath: /etc/cxrgate/secrets/{{ $secret }}, readOnly: true}
+{{- end }}
+{{- end -}}
+
+{{- define "cxrgate.secretVolumes" -}}
+{{- range $index, $secret := . }}
+- name: secret-{{ $index }}
+  secret: {secretName: {{ quote $secret }}}
+{{- end }}
+{{- end -}}
+
 {{- define "cxrgate.dnsEgress" -}}
 - ports:
     - {port: 53, protocol: UDP}

@@ -1,5 +1,5 @@
 {{- if .Values.networkPolicy.enabled }}
-# The pods that hold patient data reach the gateway and DNS, and nothing reaches them.
+# The pods that hold patient data reach the gateway, DNS and the stores that are named, and nothing reaches them.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -14,4 +14,7 @@ spec:
     - ports: [{port: 50051, protocol: TCP}]
       to:
         {{- include "cxrgate.peer" (list . "gateway") | nindent 8 }}
+    {{- with .Values.networkPolicy.evaluatorEgress }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
 {{- end }}

@@ -73,9 +73,7 @@ spec:
             {{- if $gateway.tls.clientSecret }}
             - {name: client-ca, mountPath: /etc/cxrgate/client-ca, readOnly: true}
             {{- end }}
-            {{- range $index, $secret := $gateway.secretFiles }}
-            - {name: secret-{{ $index }}, mountPath: /etc/cxrgate/secrets/{{ $secret }}, readOnly: true}
-            {{- end }}
+            {{- include "cxrgate.secretMounts" $gateway.secretFiles | indent 12 }}
       volumes:
         - name: tmp
           emptyDir: {}
@@ -93,7 +91,4 @@ spec:
             secretName: {{ quote . }}
             items: [{key: ca.crt, path: ca.crt}]
         {{- end }}
-        {{- range $index, $secret := $gateway.secretFiles }}
-        - name: secret-{{ $index }}
-          secret: {secretName: {{ quote $secret }}}
-        {{- end }}
+        {{- include "cxrgate.secretVolumes" $gateway.secretFiles | indent 8 }}
