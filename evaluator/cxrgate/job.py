@@ -22,7 +22,7 @@ from typing import BinaryIO
 
 from cxrgate.client import background
 from cxrgate.decide.policy import load_policy
-from cxrgate.errors import IncompleteError, InputError
+from cxrgate.errors import IN_JOB, IncompleteError, InputError
 from cxrgate.options import DEFAULT_DB, Model
 from cxrgate.runs.merging import merge_shards
 from cxrgate.runs.running import connected
@@ -287,7 +287,7 @@ def _cxrgate(*arguments: str | Path, capture: bool = False) -> subprocess.Comple
     # -P keeps a folder of results from being imported.
     command = [sys.executable, "-P", "-m", "cxrgate", *arguments]
     with (
-        subprocess.Popen(command, stdout=subprocess.PIPE if capture else None) as child,
+        subprocess.Popen(command, stdout=subprocess.PIPE if capture else None, env=os.environ | {IN_JOB: "1"}) as child,
         before_ending(lambda: _stop(child)),
     ):
         try:

@@ -5,9 +5,11 @@ import signal
 import pytest
 
 from support.bundles import asked
-from support.commands import query, start, wait_until
+from support.commands import cxrgate, query, start, wait_until
 from support.endpoint import error
+from support.scripted_stores import ScriptedS3
 from support.servers import free_port
+from support.stores import use_environment
 
 RETRY = 75
 RELATIVE = "require: [{metric: depth, no_worse_than_baseline_by: 0.1}]\n"
@@ -97,6 +99,14 @@ def test_a_gateway_or_a_model_that_is_down_is_retried(pods, faults):
     pods.run("--gateway-wait", "0", model="down", status=RETRY)
     pods.address = f"127.0.0.1:{free_port()}"
     assert "Cannot reach the gateway" in pods.run("--gateway-wait", "0", status=RETRY).err
+
+
+def test_a_store_that_is_down_is_retried(pods, monkeypatch):
+    with ScriptedS3({}) as s3:
+        s3.fault = lambda request: (503, {}, b"")
+        use_environment(monkeypatch, s3.environment)
+        cxrgate(*pods.command()[:-1], "s3://cxr/bundle", status=RETRY)
+    assert s3.requests
 
 
 def test_a_shard_with_no_cases_counts_and_a_policy_that_does_not_fit_still_gets_a_report(pods, faults):

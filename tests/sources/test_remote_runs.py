@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cxrgate.audit.fingerprints import fingerprint_files
-from cxrgate.errors import InputError
+from cxrgate.errors import IN_JOB, InputError
 from cxrgate.runs import runner
 from support.bundles import Bundle
 from support.classifying import Brightness, serving
@@ -67,6 +67,17 @@ def test_a_pacs_that_goes_down_stops_the_run_and_a_resume_asks_only_for_the_rest
 
     pacs.store([radiograph("A0", 99, number=2)])
     assert "the image data of case A0" in by_accession(work, model, pacs.url, status=2).err
+
+
+@pytest.mark.parametrize(("answer", "in_a_job"), [(503, 75), (401, 2)])
+def test_a_job_retries_a_store_that_is_down_but_not_one_that_refuses_it(work, pacs, s3, monkeypatch, answer, in_a_job):
+    pacs.fault = s3.fault = lambda request: (answer, {}, b"")
+    model = [("--gateway", "127.0.0.1:0", "--model", "m")]
+    by_accession(work, model, pacs.url, "--dry-run", status=2)
+    monkeypatch.setenv(IN_JOB, "1")
+    for images in (pacs.url, "s3://cxr/dicom"):
+        assert str(answer) in by_accession(work, model, images, "--dry-run", status=in_a_job).err
+    work.command("run", "classify", "s3://cxr/labels.csv", *model[0], "--dry-run", status=in_a_job)
 
 
 @pytest.mark.parametrize(("budget", "held"), [(1 << 20, 1 + runner._CASES_AHEAD), (3 * 64, 3)])

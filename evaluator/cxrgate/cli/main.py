@@ -11,7 +11,7 @@ import traceback
 from typing import NoReturn
 
 from cxrgate.cli import commands
-from cxrgate.errors import CxrgateError
+from cxrgate.errors import IN_JOB, CxrgateError
 from cxrgate.stopping import ending_on_signals
 from cxrgate.terminal import printable
 from cxrgate_common.errors import GatewayError
@@ -43,7 +43,7 @@ def main() -> None:
                 importlib.import_module(f"{commands.__name__}.{module.name}")
             app(prog_name="cxrgate")
     except (CxrgateError, GatewayError) as error:
-        _fail(str(error), error.exit_status if isinstance(error, CxrgateError) else 2)
+        _fail(str(error), _status(error))
     except BrokenPipeError:
         sys.exit(128 + signal.SIGPIPE)
     except OSError as error:
@@ -52,6 +52,15 @@ def main() -> None:
     except Exception:
         # Python's own status for a crash is 1, which a pipeline would read as a verdict.
         _fail(f"this is a fault in cxrgate; please report it with the trace below.\n{traceback.format_exc()}", 70)
+
+
+def _status(error: CxrgateError | GatewayError) -> int:
+    if os.environ.get(IN_JOB):
+        from cxrgate.sources.reading import is_outage
+
+        if is_outage(error):
+            return os.EX_TEMPFAIL
+    return error.exit_status if isinstance(error, CxrgateError) else 2
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -1,6 +1,7 @@
 """Lists and reads images through their sources. Whatever a source raises is translated here, once."""
 
 import asyncio
+import errno
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +29,14 @@ class UnreadableError(InputError):
         self.reason = without_secrets(reason).rstrip(".")
         self.missing, self.store_is_down = missing, store_is_down
         super().__init__(f"{location}: {self.reason}.")
+
+
+def is_outage(error: BaseException | None) -> bool:
+    """Whether an error comes from a store that may be back soon, as one that refuses us or is set up wrongly is not."""
+    while error is not None and not isinstance(error, UnreadableError):
+        error = error.__cause__
+    lasting = (errno.EACCES, errno.EINVAL, errno.EPROTO)
+    return error is not None and error.store_is_down and getattr(error.__cause__, "errno", None) not in lasting
 
 
 def list_folder(folder: str) -> list[str]:
