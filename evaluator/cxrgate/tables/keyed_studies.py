@@ -15,7 +15,7 @@ from cxrgate.tables.attributes import age_band, read_group_ids
 from cxrgate.tables.layouts import COMMON_ATTRIBUTES, STUDY_COLUMNS
 from cxrgate.tables.options import KEY_COLUMNS, StudyKey
 from cxrgate.tables.patients import header_patient
-from cxrgate.tables.table import Table, some
+from cxrgate.tables.table import Table
 from cxrgate_common.labels import composed, label_key
 
 log = logging.getLogger(__name__)
@@ -33,6 +33,7 @@ _FACT_COLUMNS = {
     "age_band": ("age_band", *COMMON_ATTRIBUTES["age"]),
     "manufacturer": ("manufacturer",),
 }
+_PROBLEMS_SHOWN = 20
 _DATE = re.compile(r"([0-9]{4})\.?([0-9]{2})\.?([0-9]{2})")
 _AGE = re.compile(r"([0-9]{1,3})([YMWD]?)")
 _UNITS_A_YEAR = {"": 1, "Y": 1, "M": 12, "W": 52, "D": 365}
@@ -101,7 +102,9 @@ def find_studies(
     notes = []
     if lacking:
         notes.append(f"{len(lacking):,} of the {len(studies):,} labelled studies have no radiograph that can be used.")
-        log.warning("%s They are %s.", notes[0], some([study.key for study in lacking], 3))
+    if unexplained := [f"{study.key}: {study.problem}" for study in lacking if study.key not in excluded]:
+        more = [f"and {len(unexplained) - _PROBLEMS_SHOWN:,} more"] if len(unexplained) > _PROBLEMS_SHOWN else []
+        log.warning("%s", "\n  ".join([notes[0], *unexplained[:_PROBLEMS_SHOWN], *more]))
     if passed_over:
         kinds = ", ".join(counted(count, kind) for kind, count in sorted(passed_over.items()))
         notes.append(f"Of the studies' DICOM instances, these are not used: {kinds}.")
