@@ -1,9 +1,11 @@
 """Finds DICOM instances by the value of a tag: in a PACS by asking for each value, and elsewhere by reading headers."""
 
 import logging
+import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from cxrgate.errors import InputError
 from cxrgate.plurals import counted
@@ -15,6 +17,9 @@ from cxrgate.sources.registry import source_of
 log = logging.getLogger(__name__)
 
 Tags = dict[str, str]
+Item = TypeVar("Item")
+
+_PROGRESS_EVERY_SECONDS = 10
 
 
 @dataclass
@@ -59,7 +64,7 @@ def _ask_for_each(
             return {}
 
     log.info("Asking %s for %s.", folder, counted(len(values), keyword))
-    search.instances |= zip(values, for_each(ask, values), strict=True)
+    search.instances |= zip(values, _with_progress(for_each(ask, values), len(values), keyword), strict=True)
     return search
 
 
@@ -75,7 +80,8 @@ def _read_every_header(folder: str, keyword: str, values: Collection[str], keywo
     search = Search()
     blank: dict[str, dict[str, Tags]] = defaultdict(dict)
     locations = [join(folder, name) for name in list_folder(folder) if may_be_dicom(name)]
-    for location, tags in zip(locations, for_each(read, locations, local=source_of(folder).local), strict=True):
+    headers = for_each(read, locations, local=source_of(folder).local)
+    for location, tags in zip(locations, _with_progress(headers, len(locations), "header"), strict=True):
         if isinstance(tags, UnreadableError):
             search.unreadable += 1
             if search.unreadable <= 3:
@@ -89,3 +95,13 @@ def _read_every_header(folder: str, keyword: str, values: Collection[str], keywo
         for study in {tags.get("StudyInstanceUID", "") for tags in instances.values()}:
             instances |= blank[study]
     return search
+
+
+def _with_progress(results: Iterable[Item], total: int, noun: str) -> Iterator[Item]:
+    """At a PACS's pace a year's studies take an hour, which must not look like a hang."""
+    said_at = time.monotonic()
+    for done, result in enumerate(results, 1):
+        if time.monotonic() - said_at >= _PROGRESS_EVERY_SECONDS:
+            log.info("Looked up %s of %s.", f"{done:,}", counted(total, noun))
+            said_at = time.monotonic()
+        yield result

@@ -46,7 +46,7 @@ class Listing:
                 f"--views {','.join(options.views)} leaves out {self._images(~self.needed)}"
                 + (f", and so {self._cases(~self.held)} with no other image." if self._loses_studies() else ".")
             )
-        if options.views and (unknown := int((self.views == "").sum())):
+        if options.views and (unknown := _count_of_unknown_view(self.views, dataset)):
             self.notes.append(f"--views keeps {counted(unknown, 'image')} of unknown view.")
         if dataset.imageless:
             studies = counted(dataset.imageless, "labelled study has", "labelled studies have")
@@ -141,3 +141,9 @@ class Listing:
     def _cases(self, cases: Mask) -> str:
         count = int(cases.sum())
         return counted(count, "study", "studies") if self._dataset.by_study else counted(count, "image")
+
+
+def _count_of_unknown_view(views: NDArray[np.object_], dataset: Dataset) -> int:
+    """A missing image has no header, and a note of its own."""
+    locations, missing = dataset.files
+    return sum(not (missing and locations[row] in missing) for row in np.flatnonzero(views == ""))
