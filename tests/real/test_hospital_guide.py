@@ -1,7 +1,6 @@
 """docs/guide-hospital.md from top to bottom, against real Orthanc and a product on real LitServe."""
 
 import csv
-import os
 import re
 import shlex
 
@@ -9,24 +8,24 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cxrgate.demo.phantoms import write_phantoms
+from cxrgate.demo.phantoms import HOME_SITE, write_phantoms
 from support.commands import cxrgate, query
 from support.radiology import overlay, radiograph, report
 from support.servers import ROOT, serve_framework
 from support.stores import PACS_USER, serve_orthanc, use_environment
 
 GUIDE = (ROOT / "docs" / "guide-hospital.md").read_text()
-STUDIES = 160
+STUDIES = 100
 
 
 def load_hospital(pacs, folder):
     """Stores the studies, and writes the export under the guide's header. Its last examination was cancelled."""
-    phantoms = write_phantoms(folder / "phantoms", patients=STUDIES, seed=0, cases=0)
+    phantoms = write_phantoms(folder / "phantoms", patients=2 * STUDIES, seed=0, cases=0)
     export = [re.search(r"```csv\n(Accession.*)", GUIDE)[1]]
     with phantoms.labels.open() as file:
-        for place, row in enumerate(csv.DictReader(file), 1):
+        for place, row in enumerate((row for row in csv.DictReader(file) if row["site"] == HOME_SITE), 1):
             number, pixels = f"A{1_000_000 + place}", np.asarray(Image.open(phantoms.images / row["image"]))
-            tags = {"PatientSex": row["sex"], "PatientAge": f"{row['age']:0>3}Y", "Manufacturer": row["site"]}
+            tags = {"PatientSex": row["sex"], "PatientAge": f"{row['age']:0>3}Y", "Manufacturer": "AB"[place % 2]}
             pacs.store([radiograph(number, pixels, **tags)])
             if place <= 5:
                 lateral = radiograph(number, number=2, ViewPosition="LL", **tags)
@@ -67,20 +66,23 @@ def follow(page, folder, monkeypatch):
             else:
                 assert program == "cxrgate"
                 results.append(cxrgate(*arguments))
-                print(line, results[-1].err, results[-1].out, sep=os.linesep)
+                print(line, results[-1].err, results[-1].out, sep="\n")
                 assert results[-1].status == 0
     return results
 
 
 def test_a_hospital_can_follow_the_guide_to_a_verdict(guide, tmp_path, monkeypatch):
-    check, dry_run, _run, _flow, _audit, _gate, _report = follow(guide, tmp_path, monkeypatch)
+    check, dry_run, run, *_ = follow(guide, tmp_path, monkeypatch)
     assert "findings[?name=='Cardiomegaly']" in check.out
-    assert "A1000161: no study has this AccessionNumber" in dry_run.err
+    assert "A1000101: no study has this AccessionNumber" in dry_run.err
+    assert "leaves out 5 images (LL)" in run.out
+    assert "unknown view" not in run.out
 
     db = tmp_path / "cxrgate.duckdb"
     assert query(db, "SELECT verdict, registered FROM verdicts") == [{"verdict": "pass", "registered": True}]
-    assert query(db, "SELECT listed, excluded, scored, patients, positives FROM case_flow") == [
-        {"listed": STUDIES + 1, "excluded": 1, "scored": STUDIES, "patients": STUDIES, "positives": 24}
+    flow = "SELECT listed, excluded, scored, patients, positives FROM case_flow WHERE run = 'acceptance'"
+    assert query(db, flow) == [
+        {"listed": STUDIES + 1, "excluded": 1, "scored": STUDIES, "patients": STUDIES, "positives": 19}
     ]
     groups = {row["group_by"] for row in query(db, "SELECT group_by FROM metrics WHERE metric = 'auroc'")}
     assert groups >= {"sex", "age_band", "manufacturer", "ward"}
