@@ -29,8 +29,6 @@ class Detection(Scoring, Benchmark[DetectCase]):
     scoring_settings = ("hit", "threshold", "lesion_sizes", "spacings")
 
     def __init__(self, options: DetectRunOptions) -> None:
-        if options.images is None:
-            raise InputError(f"Give the folder with the images of {options.truth}: --images DIR.")
         self._generation, self._generation_message = options.generation, generation_message(options.generation)
         self._findings: list[pb.Finding] = []
         self._chats = False
@@ -53,8 +51,8 @@ class Detection(Scoring, Benchmark[DetectCase]):
         self.settings = {**self.settings, **(generation_settings(self._generation) if self._chats else {})}
 
     async def play(self, case: DetectCase, session: Session) -> Rows:
-        if case.is_missing:
-            raise CaseFailedError(f"{case.images[0]}: no file in the image folder matches this id.")
+        if case.why_missing:
+            raise CaseFailedError(f"{case.images[0]}: {case.why_missing}")
         steps = [f"detect: {spec.name}" for spec in self.classes] if self._chats else ["detect"]
         response = await session.detect(case.images[0], self._findings, self._generation_message, steps[0])
         if len(response.detections) != len(self.classes) or not (response.width and response.height):
@@ -69,7 +67,7 @@ class Detection(Scoring, Benchmark[DetectCase]):
             ]
         else:
             finish = "declined" if declined else "answered" if any(answered) else "unparsed"
-            calls = [{"step": steps[0], "finish": finish, **call_columns(response.call)}]
+            calls = [{"step": steps[0], "finish": finish, "reply": session.declined, **call_columns(response.call)}]
         return {**self._scored(case, marks, response.width, response.height, answered), "stored_responses": calls}
 
     def scored_again(self, case: DetectCase, stored: Rows) -> Rows:

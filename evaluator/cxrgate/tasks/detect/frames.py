@@ -3,13 +3,12 @@
 import math
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from PIL import ExifTags, Image
 
 from cxrgate.errors import InputError
-from cxrgate.sources.reading import UnreadableError, are_local, may_be_dicom, read_image, readable_tags
+from cxrgate.sources.reading import UnreadableError, are_local, for_each, may_be_dicom, read_image, readable_tags
 from cxrgate.stats.resampling import Floats
 from cxrgate.tables.table import Table
 from cxrgate.tasks.detect.options import DetectOptions
@@ -21,7 +20,6 @@ _WIDTH, _HEIGHT = ("image_width", "width", "Columns"), ("image_height", "height"
 _SPACING = ("spacing", "spacing_mm", "pixel_spacing")
 _TAGS = ("Columns", "Rows", "PixelSpacing", "ImagerPixelSpacing")
 _UNKNOWN = Frame(math.nan, math.nan, math.nan, math.nan)
-_READING_THREADS = 8
 
 
 def frame_columns(images: Table) -> list[str | None]:
@@ -39,8 +37,7 @@ def read_frames(images: Table, locations: Sequence[str | None], options: DetectO
             if (wrong := frames[:, place] <= 0).any():
                 raise images.error(int(wrong.argmax()), column, "is no size. Correct it, or leave the cell blank")
     if locations:
-        with ThreadPoolExecutor(_READING_THREADS) as pool:
-            own = np.array(list(pool.map(_frame_of, locations)))
+        own = np.array(list(for_each(_frame_of, locations, local=are_local(filter(None, locations)))))
         for row, place in np.argwhere(np.abs(own - frames)[:, :2] > 0)[:1].tolist():
             raise images.error(
                 row,
@@ -63,7 +60,10 @@ def _frame_of(location: str | None) -> Frame:
         if "Columns" in tags and "Rows" in tags:
             return Frame(float(tags["Columns"]), float(tags["Rows"]), *_spacing(tags))
         height, width = _plain_shape(location) or render(read_image(location)).pixels.shape[:2]
-    except (UnreadableError, ImageError, ValueError):
+    except (UnreadableError, ImageError, ValueError) as error:
+        # Otherwise an outage would let through the shapes that lie outside their image.
+        if isinstance(error, UnreadableError) and error.store_is_down:
+            raise
         return _UNKNOWN
     return _UNKNOWN._replace(width=width, height=height)
 

@@ -35,7 +35,7 @@ _WITHHELD = (
 class ImportedMarks(Scoring, Import[DetectCase]):
     def __init__(self, options: DetectImportOptions) -> None:
         super().__init__(options, calls_model=False)
-        entries = read_entries(options.marks, truth=self.truth.entries)
+        entries = read_entries(options.marks, truth=self.truth.entries, key=options.key)
         pa.default_memory_pool().release_unused()  # or the whole file's text would be held
         self.model = options.model or entries.path.name.split(".")[0].strip("<>") or "marks"
         self._doubts: list[str] = []

@@ -7,7 +7,8 @@ from functools import partial
 from typing import Annotated, Any
 
 from cxrgate.errors import InputError
-from cxrgate.options import Generation, Location, Option, PerClass, TableSource, TaskOptions, per_class
+from cxrgate.options import Generation, Option, PerClass, TableSource, TaskOptions, per_class
+from cxrgate.options.images import Images, Key
 from cxrgate.tables.options import Readers
 from cxrgate.task.class_option import as_classes
 
@@ -28,7 +29,8 @@ def _image_size(given: str | Sequence[int]) -> tuple[int, int]:
 class DetectOptions(TaskOptions):
     truth: Annotated[TableSource, Option("The true lesions: boxes, points or masks.", "TRUTH")]
     _: KW_ONLY
-    images: Annotated[Location | None, _data("The folder or URL of the images, searched recursively.", "DIR")] = None
+    images: Images = None
+    key: Key = None
     classes: Annotated[
         Any, _data("Names, or a classes file. By default the truth's.", "A,B,…", convert=as_classes, typed_as=str)
     ] = None

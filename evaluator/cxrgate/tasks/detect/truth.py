@@ -10,13 +10,11 @@ import numpy as np
 
 from cxrgate.errors import InputError
 from cxrgate.plurals import counted
-from cxrgate.sources.locations import join
 from cxrgate.sources.reading import UnreadableError, are_local, read_image
 from cxrgate.stats.resampling import Floats
 from cxrgate.tables import layouts
 from cxrgate.tables.attributes import read_attributes, read_group_ids
 from cxrgate.tables.ids import check_ids
-from cxrgate.tables.images import ImageIndex
 from cxrgate.tables.labels import check_site
 from cxrgate.tables.table import Table, some
 from cxrgate.task.benchmark import Case
@@ -24,6 +22,7 @@ from cxrgate.task.site_ids import at_site, case_ids
 from cxrgate.tasks.detect.files.entries import Entries, outline_of
 from cxrgate.tasks.detect.files.reading import check_shapes, read_entries
 from cxrgate.tasks.detect.frames import frame_columns, read_frames
+from cxrgate.tasks.detect.locating import locate_images
 from cxrgate.tasks.detect.options import DetectOptions
 from cxrgate.tasks.detect.readers import SAME_LESION_IOU, merged
 from cxrgate.tasks.detect.shapes import Frame, Lesions, Outline
@@ -42,8 +41,8 @@ class DetectCase(Case):
     """Among the truth's images."""
     frame: Frame
     lesions: Lesions
-    is_missing: bool = False
-    """No file in the image folder matches its id."""
+    why_missing: str = ""
+    """Blank unless its image could not be found."""
 
 
 @dataclass(frozen=True)
@@ -57,18 +56,19 @@ class Truth:
 
 
 def read_truth(options: DetectOptions, *, calls_model: bool, needs_spacing: bool) -> Truth:
-    entries = read_entries(options.truth, patient_column=options.patient_column)
+    entries = read_entries(options.truth, patient_column=options.patient_column, key=options.key)
     images = entries.images
     if not len(images):
         raise InputError(f"{entries.path} lists no image. Add a row for each lesion, and each lesion-free image.")
     sites = _sites(images)
     check_ids(images, entries.id_column, sites)
     ids = case_ids(sites, images.text(entries.id_column))
-    files = _find_files(entries, ids, options.images) if options.images else []
+    located, notes = locate_images(entries, ids, options, required=calls_model)
+    files = [None if each.why_missing else each.location or None for each in located]
     # A run learns each size from the gateway, which spares it fetching every remote image twice.
     look = not calls_model or needs_spacing or entries.run_lengths or are_local(filter(None, files[:100]))
     frames = read_frames(images, files if look else [], options)
-    notes = _size_notes(entries, frames)
+    notes += _size_notes(entries, frames)
     entries = _with_masks_decoded(entries, frames)
     drawn = entries.classes >= 0
     check_shapes(entries, drawn, frames[:, :2], are_marks=False)
@@ -82,20 +82,23 @@ def read_truth(options: DetectOptions, *, calls_model: bool, needs_spacing: bool
             f"Readers' boxes that overlap by an IoU of {SAME_LESION_IOU} or more are one lesion, at their mean. "
             f"It counts if {who} of the image's readers drew it (--readers)."
         )
-    about = zip(ids, sites, *_about(entries, sites, options), _lesions(entries, options), strict=True)
+    patients, attributes = _about(entries, sites, options)
+    # Never a mixture: the file's ids and the headers' would name one patient in two ways.
+    patients = patients if any(patients) else [each.patient for each in located]
+    about = zip(ids, sites, patients, attributes, located, _lesions(entries, options), strict=True)
     cases = [
         DetectCase(
             id=case_id,
             patient=patient or None,
             site=site or None,
-            attributes=attributes,
-            images=(files[row] or join(options.images, case_id),) if options.images else (),
-            is_missing=bool(files) and not files[row],
+            attributes={**image.attributes, **own},
+            images=(image.location,) if image.location else (),
+            why_missing=image.why_missing,
             row=row,
             frame=Frame(*frames[row].tolist()),
             lesions=lesions,
         )
-        for row, (case_id, site, patient, attributes, lesions) in enumerate(about)
+        for row, (case_id, site, patient, own, image, lesions) in enumerate(about)
     ]
     log.info(
         "%s: %s layout, %s in %s. Classes: %s.",
@@ -113,17 +116,6 @@ def _sites(images: Table) -> list[str]:
     for place, name in enumerate(names):
         check_site(images, sites.index(name), column, name, names[:place])
     return sites
-
-
-def _find_files(entries: Entries, ids: Sequence[str], folder: str) -> list[str | None]:
-    """Where sites share ids, each site's images are in a folder with its name."""
-    found = ImageIndex(folder).find(entries.images.with_column(entries.id_column, ids), entries.id_column)
-    if not any(found):
-        problem = f"matches no file under {folder}, nor does any other id. Check the folder"
-        raise entries.images.error(0, entries.id_column, problem)
-    if absent := [case_id for case_id, name in zip(ids, found, strict=True) if name is None]:
-        log.warning("%s of %s images are not in %s: %s.", f"{len(absent):,}", f"{len(ids):,}", folder, some(absent, 3))
-    return [name and join(folder, name) for name in found]
 
 
 def _size_notes(entries: Entries, frames: Floats) -> list[str]:

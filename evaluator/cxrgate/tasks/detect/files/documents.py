@@ -4,7 +4,6 @@ import json
 import math
 from array import array
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import pyarrow as pa
 
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
+from cxrgate.sources.paths import InputPath
 from cxrgate.stats.resampling import Floats, Mask
 from cxrgate.tables.formats import value_as_text
 from cxrgate.tables.table import Table, quoted
@@ -35,7 +35,7 @@ class _Annotations:
         self.image, self.classes, self.boxes, self.scores = array("i"), array("i"), array("d"), array("d")
         self.segmentations: dict[int, Any] = {}
 
-    def take(self, path: Path, item: dict[str, Any]) -> object:
+    def take(self, path: InputPath, item: dict[str, Any]) -> object:
         if "image_id" not in item or "file_name" in item:
             return item
         where = len(self.image)
@@ -67,7 +67,7 @@ class _Images(Table):
         return InputError(f"{self.path}, image {self.row_number(index)}, {column}: {value} {problem.rstrip('.')}.")
 
 
-def read_document(path: Path, text: str, truth: Entries | None) -> Entries:
+def read_document(path: InputPath, text: str, truth: Entries | None) -> Entries:
     """`truth` is given for a file of marks, whose numbers for images and classes may be the truth's."""
     found = _Annotations()
     try:
@@ -88,14 +88,14 @@ def read_document(path: Path, text: str, truth: Entries | None) -> Entries:
     raise _unknown_layout(path)
 
 
-def _unknown_layout(path: Path) -> InputError:
+def _unknown_layout(path: InputPath) -> InputError:
     return InputError(
         f"{path} is in no JSON layout that is known. COCO's has images (id, file_name), categories (id, name) and "
         "annotations (image_id, category_id, bbox). ChestX-Det's is a list of file_name, syms and boxes."
     )
 
 
-def _coco(path: Path, document: Mapping[str, Any], found: _Annotations, *, with_outlines: bool) -> Entries:
+def _coco(path: InputPath, document: Mapping[str, Any], found: _Annotations, *, with_outlines: bool) -> Entries:
     images, categories = document["images"], document["categories"]
     names, places = _class_names([each["name"] for each in categories])
     image_numbers = {value_as_text(each["id"]): row for row, each in enumerate(images)}
@@ -121,7 +121,7 @@ def _coco(path: Path, document: Mapping[str, Any], found: _Annotations, *, with_
     return entries
 
 
-def _coco_results(path: Path, found: _Annotations, truth: Entries) -> Entries:
+def _coco_results(path: InputPath, found: _Annotations, truth: Entries) -> Entries:
     if found.image and not truth.image_numbers:
         raise InputError(
             f"{path} holds COCO results, which name images and classes by number. "
@@ -134,13 +134,13 @@ def _coco_results(path: Path, found: _Annotations, truth: Entries) -> Entries:
 
 
 def _numbered(
-    path: Path,
+    path: InputPath,
     found: _Annotations,
     images: Table,
     names: list[str],
     image_numbers: dict[str, int],
     class_numbers: dict[str, int],
-    numbered_by: Path,
+    numbered_by: InputPath,
 ) -> Entries:
     def places(key: str, ids: Mapping[str, int], codes: "array[int]", known: Mapping[str, int]) -> Any:
         for number, code in ids.items():
@@ -165,7 +165,7 @@ def _numbered(
     )
 
 
-def _chestx_det(path: Path, images: Sequence[Mapping[str, Any]]) -> Entries:
+def _chestx_det(path: InputPath, images: Sequence[Mapping[str, Any]]) -> Entries:
     for row, image in enumerate(images, 1):
         if any(len(image[key]) != len(image["syms"]) for key in ("boxes", "polygons", "scores") if key in image):
             raise InputError(f"{path}, image {row}: its lists differ in length. Give each of its syms one box.")
@@ -213,7 +213,7 @@ def _class_names(given: Sequence[str]) -> tuple[list[str], list[int]]:
     return [spelling[key] for key in position], [position[label_key(name)] for name in given]
 
 
-def _image_table(path: Path, images: Sequence[Mapping[str, Any]]) -> Table:
+def _image_table(path: InputPath, images: Sequence[Mapping[str, Any]]) -> Table:
     """Any key that holds a single value, such as `patient`, is a column."""
     keys = {key for image in images for key, value in image.items() if isinstance(value, str | int | float)}
     cells = {

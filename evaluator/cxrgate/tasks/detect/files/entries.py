@@ -3,12 +3,12 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
+from cxrgate.sources.paths import InputPath
 from cxrgate.stats.resampling import Floats, Mask
 from cxrgate.tables.table import Table
 from cxrgate.tasks.detect.shapes import Outline, inside
@@ -21,7 +21,7 @@ UNNAMED = ""
 class Entries:
     """A file's rows or annotations, each a lesion, a mark, or the word that an image has neither."""
 
-    path: Path
+    path: InputPath
     layout: str
     images: Table
     """A row an image, with its id and whatever else holds for the whole image."""

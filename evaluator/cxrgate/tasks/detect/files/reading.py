@@ -2,29 +2,34 @@
 
 import contextlib
 import zlib
-from pathlib import Path
 
 import numpy as np
 
 from cxrgate.errors import InputError
 from cxrgate.options import TableSource
+from cxrgate.sources.paths import InputPath
 from cxrgate.stats.resampling import Floats, Mask
 from cxrgate.tables.formats import open_bytes
 from cxrgate.tables.limits import pieces
+from cxrgate.tables.options import StudyKey
 from cxrgate.tasks.detect.files.documents import read_document
 from cxrgate.tasks.detect.files.entries import Entries
 from cxrgate.tasks.detect.files.tabular import read_rows
 from cxrgate_common.text import decode_text
 
 
-def read_entries(source: TableSource, *, truth: Entries | None = None, patient_column: str | None = None) -> Entries:
+def read_entries(
+    source: TableSource, *, truth: Entries | None = None, patient_column: str | None = None, key: StudyKey | None = None
+) -> Entries:
     """The truth's, or given those, a model's."""
-    if isinstance(source, Path) and _is_json(source):
+    if isinstance(source, InputPath) and _is_json(source):
+        if key and truth is None:
+            raise InputError(f"{source} names each image by its file, and no study. Leave out --key.")
         return read_document(source, _text(source), truth)
-    return read_rows(source, patient_column)
+    return read_rows(source, patient_column, key, is_truth=truth is None)
 
 
-def _is_json(path: Path) -> bool:
+def _is_json(path: InputPath) -> bool:
     # The table reader names whatever is wrong with a file that cannot be opened.
     with contextlib.suppress(OSError, EOFError, zlib.error):
         if path.is_file():
@@ -34,7 +39,7 @@ def _is_json(path: Path) -> bool:
     return False
 
 
-def _text(path: Path) -> str:
+def _text(path: InputPath) -> str:
     try:
         with open_bytes(path) as file:
             return decode_text(b"".join(pieces(path, file)), path)

@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from cxrgate.errors import InputError
 from cxrgate.options import TableSource
 from cxrgate.stats.resampling import Floats, Mask
-from cxrgate.tables.ids import ID_COLUMNS, require_id_column
+from cxrgate.tables.ids import ID_COLUMNS, find_id_column, require_id_column
 from cxrgate.tables.images import locate_cell
+from cxrgate.tables.keyed_studies import key_column, read_keys
 from cxrgate.tables.layouts import PATIENT_COLUMNS
-from cxrgate.tables.read import read_table
+from cxrgate.tables.options import KEY_COLUMNS, StudyKey
+from cxrgate.tables.read import UNNAMED_FIRST_COLUMN, read_table
 from cxrgate.tables.table import Table, coded, some
 from cxrgate.tasks.detect.files.entries import UNNAMED, Entries
 from cxrgate_common.labels import label_key
@@ -37,11 +39,16 @@ class _Layout(NamedTuple):
     published_side: int | None = None
 
 
-def read_rows(source: TableSource, patient_column: str | None = None) -> Entries:
-    as_written = read_table(source, expect=_EXPECTED)
+def read_rows(source: TableSource, patient_column: str | None, key: StudyKey | None, *, is_truth: bool) -> Entries:
+    as_written = read_table(source, expect=(*_EXPECTED, *(KEY_COLUMNS[key] if key else ())))
     table = as_written.in_one_form()
     layout = _recognise(table)
-    id_column = table.require("patientId") if layout.name == "RSNA" else require_id_column(table)
+    # An export calls the key `case_id`.
+    if key and (is_truth or table.find(*KEY_COLUMNS[key])):
+        id_column = _key_column(table, key)
+        table = table.with_column(id_column, read_keys(table, id_column))
+    else:
+        id_column = table.require("patientId") if layout.name == "RSNA" else require_id_column(table)
     class_column, score, reader = (table.find(*names) for names in (_CLASS, _SCORE, _READER))
     drawn = None if layout.box or layout.point else table.find("EncodedPixels", "mask")
     target = table.find("Target") if layout.name == "RSNA" else None
@@ -70,6 +77,19 @@ def read_rows(source: TableSource, patient_column: str | None = None) -> Entries
             folder = table.path.absolute().parent
             entries.mask_files = {at: locate_cell(table, at, drawn, text, folder) for at, text in cells.items()}
     return entries
+
+
+def _key_column(table: Table, key: StudyKey) -> str:
+    """Shapes on two images of a study must not be taken for shapes on one."""
+    column, named = key_column(table, key), find_id_column(table)
+    if named and label_key(named) not in ("id", "caseid", label_key(UNNAMED_FIRST_COLUMN)):
+        keys, names = table.text(column), table.text(named)
+        first = dict(zip(reversed(keys), reversed(names), strict=True))
+        for row, (study, name) in enumerate(zip(keys, names, strict=True)):
+            if name != first[study]:
+                problem = "is a second image of its study, and --key takes one. Leave out --key, to go by this column"
+                raise table.error(row, named, problem)
+    return column
 
 
 def _recognise(table: Table) -> _Layout:
