@@ -188,7 +188,7 @@ class Ledger(Generic[CaseT]):
         if not self.row["finished_at"]:
             store_intervals(self.store, self.journal, self.name)
 
-    def note_version(self, version: str) -> None:
+    def note_version(self, version: str | None) -> None:
         self.row["model_version"] = version
         self.journal.write({"stored_runs": [self.row]})
 

@@ -17,6 +17,7 @@ from cxrgate.task.case_columns import take
 
 log = logging.getLogger(__name__)
 
+REPLIES_FROM = "replies_from"
 _CANDIDATES = """
     SELECT run FROM stored_runs JOIN stored_results USING (run)
     WHERE task = ? AND data_sha256 = ? AND completed GROUP BY run ORDER BY count(*) DESC, max(started_at) DESC"""
@@ -36,8 +37,9 @@ def reuse_results(benchmark: Benchmark[CaseT], ledger: Ledger[CaseT]) -> bool:
         for table in set(fact_tables(of_cases=True)).difference(_PLANNED):
             for row in (row for rows in stored_rows(connection, table, run) for row in rows):
                 stored[row["case_id"]][table].append(row)
-    if version:
-        ledger.note_version(version)
+    # A tag outlives a resume, and the endpoint may have changed since without saying so.
+    ledger.row["tags"] = ledger.row["tags"] | {REPLIES_FROM: run}
+    ledger.note_version(version)
     left: list[int] = []
 
     def results() -> Iterator[Rows]:
@@ -69,6 +71,8 @@ def _same_calls(connection: DuckDBPyConnection, benchmark: Benchmark[CaseT], own
     for candidate in fetch(connection, _CANDIDATES, [own["task"], own["data_sha256"]]):
         other = stored_run_row(connection, candidate["run"])
         assert other is not None
-        if other["settings"] != own["settings"] and not differences(unscored(other), unscored(own)):
+        # Such as release=2, which says what an endpoint with no version cannot.
+        same_tags = own["tags"].items() <= other["tags"].items()
+        if same_tags and other["settings"] != own["settings"] and not differences(unscored(other), unscored(own)):
             return candidate["run"], other["model_version"]
     return None

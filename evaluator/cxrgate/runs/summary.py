@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 from cxrgate.plurals import counted
 from cxrgate.runs.flags import flag_notes
 from cxrgate.runs.patients import patient_findings
+from cxrgate.runs.reusing import REPLIES_FROM
 from cxrgate.store import Row, fetch, find_run
 from cxrgate.task.definition import resolved
 from cxrgate.task.registry import find_task
@@ -91,6 +92,8 @@ def caveats(connection: DuckDBPyConnection, run: Row) -> list[str]:
             f"The model declined {declined:,} of {counted(run['completed'], 'case')}; `declines` gives its reasons. "
             "Unless a policy counts them they are in no metric, which flatters the model if they are the hard ones."
         )
+    if earlier := run["tags"].get(REPLIES_FROM):
+        sentences.append(f"It scores the replies that the model gave in run {earlier}; --fresh asks the model anew.")
     if own := find_task(run["task"]).caveats:
         sentences += resolved(own)(connection, run)
     return [*sentences, *patient_findings(connection, run["run"]).notes, *flag_notes(connection, run["run"])]
