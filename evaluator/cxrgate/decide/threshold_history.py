@@ -36,7 +36,25 @@ class ThresholdHistory:
                     f"Run {earlier} has these very predictions, and had a verdict with another {kind} of "
                     f"{row['class']} before this policy was registered (allow: changed_thresholds)."
                 )
+        if "threshold" in kinds and not self._classes and (earlier := self._judged_with_another_setting):
+            shortcomings.append(
+                f"Run {earlier} has these very predictions, and had a verdict with another --threshold before this "
+                "policy was registered (allow: changed_thresholds)."
+            )
         return notes, shortcomings
+
+    @cached_property
+    def _judged_with_another_setting(self) -> str | None:
+        """For a task whose thresholds are settings, which only a new run can change."""
+        if not self._run["policy_sha256"] or self._run is not self._gated:
+            return None
+        query = """
+            SELECT arg_min(run, started_at) AS run FROM stored_runs
+            WHERE settings['predictions'] = ? AND settings['threshold'] IS DISTINCT FROM ?
+                AND run IN (SELECT run FROM stored_verdicts WHERE decided_at < ?)"""
+        own = [*map(self._run["settings"].get, ("predictions", "threshold")), self._run["started_at"]]
+        earlier: str | None = fetch(self._connection, query, own)[0]["run"]
+        return earlier
 
     def _judged_with_another(self, row: Row, kind: str) -> str | None:
         """Importing the same predictions again is one more way to change a threshold."""

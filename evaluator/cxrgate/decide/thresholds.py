@@ -92,7 +92,7 @@ def operating_points(db: Path, run: str) -> list[Row]:
 def _classification_run(connection: DuckDBPyConnection, run: str) -> Row:
     row = find_run(connection, run)
     if not fetch(connection, "SELECT 1 FROM stored_classes WHERE run = ? LIMIT 1", [row["run"]]):
-        raise InputError(f"{run} is a {row['task']} run, and only a classification run has thresholds.")
+        raise InputError(f"{run} is a {row['task']} run, and only a classification run has thresholds to change.")
     return row
 
 
