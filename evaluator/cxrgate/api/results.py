@@ -126,10 +126,12 @@ class Results:
             )
         return self.sql("FROM class_metrics WHERE run = ?", [self._stored_name(run)])
 
-    def compare(self, baseline: Run | str, candidate: Run | str, *, by: Sequence[str] = ()) -> DuckDBPyRelation:
+    def compare(
+        self, baseline: Run | str, candidate: Run | str, *, by: Sequence[str] = (), method: str | None = None
+    ) -> DuckDBPyRelation:
         """Rows of the view `comparisons`."""
         store = Store(self._db)
-        comparison = compare(store, _name(baseline), _name(candidate), by)
+        comparison = compare(store, _name(baseline), _name(candidate), by, method)
         for note in comparison.notes:
             log.warning("%s", note)
         latest = "FROM comparisons WHERE baseline = ? AND run = ? QUALIFY compared_at = max(compared_at) OVER ()"

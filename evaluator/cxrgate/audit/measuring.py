@@ -17,6 +17,7 @@ from cxrgate.stats.cases import MetricKey
 from cxrgate.stats.differences import Pairing
 from cxrgate.stats.estimate import Interval
 from cxrgate.stats.means import Sample, mean_difference, mean_interval
+from cxrgate.stats.methods import BOOTSTRAP, EFFECTIVE_WILSON
 from cxrgate.stats.paired import Difference
 from cxrgate.store import Row, fetch
 from cxrgate.task.definition import Task, resolved
@@ -72,9 +73,11 @@ def measure(
 
     same = None
     if compared:
-        same = mean_interval(Sample(_column(agreed, compared), _column(patient_of, compared)))
+        sample = Sample(_column(agreed, compared), _column(patient_of, compared))
+        same = mean_interval(sample)
         figures = {"original": 1.0, "probed": same.value, "change": same.value - 1}
-        support = {"n": len(compared), "low": same.low - 1, "high": same.high - 1}
+        method = EFFECTIVE_WILSON if sample.is_binary else BOOTSTRAP
+        support = {"n": len(compared), "low": same.low - 1, "high": same.high - 1, "method": method}
         rows.append({"metric": "agreement", "coverage": rerun.completed / len(patient_of), **figures, **support})
     beyond_repeat = _beyond_repeat(agreed, agreed if repeat is None else repeat, patient_of)
     unscored = fetch(connection, _UNSCORED, runs)[0]["cases"]

@@ -41,5 +41,6 @@ def print_summary(db: Path, run: str, format: Format = Format.table) -> None:
     for title, rows in summary.tables.items():
         if rows:
             print_rows(rows, title=title)
+    print("\nIntervals are 95%, over patients: Wilson's for shares, MOVER for gaps, else a cautious bootstrap.")
     if sentences := summary.caveats:
         print("", *(printable(f"Note: {sentence}") for sentence in sentences), sep="\n")

@@ -11,6 +11,7 @@ from cxrgate.decide.compare import cases_lacking, pair
 from cxrgate.decide.evidence import Evidence, against_baseline, gather
 from cxrgate.decide.judging import by_interval, in_words, judge
 from cxrgate.decide.policy import Policy, Rule
+from cxrgate.decide.rule_method import by_rule_method, method_remarks, refuse_unfit, settled, unsuitable
 from cxrgate.decide.run_metrics import RunMetrics
 from cxrgate.decide.selection import dimensions
 from cxrgate.decide.settings import RunSettings
@@ -21,6 +22,7 @@ from cxrgate.decide.worst_case import slowest_case, unknown_subgroup, worst_case
 from cxrgate.errors import InputError
 from cxrgate.plurals import counted
 from cxrgate.stats.cases import UNKNOWN, Cases
+from cxrgate.stats.methods import REPLICATES, choosing
 from cxrgate.stats.resampling import Mask
 from cxrgate.stats.statistic import Statistic
 from cxrgate.store import Row, fetch
@@ -88,6 +90,10 @@ class Assessment:
         return not (never_evaluated and self._allow.missing_classes)
 
     def _evidence(self, subjects: Sequence[Subject]) -> list[Evidence]:
+        refuse_unfit(subjects[0], subjects[0].statistic(self._own.held))
+        return by_rule_method(subjects, self._gathered)
+
+    def _gathered(self, subjects: Sequence[Subject]) -> list[Evidence]:
         found = gather(subjects, self._own)
         if self._baseline and subjects[0].rule.is_relative:
             found = against_baseline(found, self._baseline.pairing, self._baseline.figures)
@@ -111,12 +117,15 @@ class Assessment:
         return replace(overall, reason=reason, fewest_patients=fewest)
 
     def _judged(self, number: int, evidence: Evidence) -> RuleResult:
-        found = self._shortcomings(evidence)
+        found, tolerated = self._shortcomings(evidence), list[str]()
+        if evidence.subject.rule.method:
+            refused, tolerated = unsuitable(evidence, *self._statistics(evidence), self._allow)
+            found += refused
         if not found and evidence.interval and by_interval(evidence.interval, evidence.subject) == "pass":
             found = self._could_change(evidence)
         metric = self._task.metric(evidence.subject.base.metric)
         settings = {name: self._settings.values.get(name) for name in metric.defined_by}
-        remarks = evidence.declines.remarks(evidence.subject, "The model")
+        remarks = method_remarks(evidence) + tolerated + evidence.declines.remarks(evidence.subject, "The model")
         remarks += evidence.baseline_declines.remarks(evidence.subject, "The baseline")
         return judge(number, evidence, self._allow, found, remarks + self._unknown_remarks(evidence), settings)
 
@@ -194,7 +203,12 @@ class Assessment:
             keys.append("unknown_subgroups")
         if not causes:
             return []
-        worst = worst_case(evidence, statistic, baseline, missing, unknown)
+
+        def at_their_worst(_: object = None) -> list[Evidence]:
+            return [replace(evidence, interval=worst_case(evidence, statistic, baseline, missing, unknown))]
+
+        with choosing(subject.rule.method, evidence.replicates or REPLICATES):
+            worst = settled(at_their_worst(), at_their_worst)[0].interval
         if worst and by_interval(worst, subject) == "pass":
             return []
         at_worst = f", to {in_words(worst, subject)} at worst" if worst else ""

@@ -9,17 +9,22 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.decide.policy import resolve
 from cxrgate.errors import InputError
+from cxrgate.plurals import counted
 from cxrgate.runs.ledger import now
 from cxrgate.runs.summary import caveats
+from cxrgate.stats.cases import MetricKey
 from cxrgate.stats.differences import Pairing
+from cxrgate.stats.methods import choosing, published_method
 from cxrgate.stats.paired import Difference
+from cxrgate.stats.published import fitting_methods, objections
 from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate.task.definition import resolved
 from cxrgate.task.registry import find_task
+from cxrgate_common.labels import label_key
 
 _SHOWN = (
     *("better", "n", "coverage", "baseline_value", "candidate_value", "difference", "low", "high"),
-    *("test", "p_value", "p_holm", "p_wilcoxon", "improved", "worsened"),
+    *("test", "p_value", "p_holm", "p_wilcoxon", "improved", "worsened", "p_mcnemar", "change"),
 )
 
 
@@ -50,12 +55,18 @@ class Comparison:
             {"baseline": self.baseline, "run": self.candidate, "metric": each.key.metric, "class": each.key.class_name}
             | {"group_by": each.key.group_by, "group_value": each.key.group_value}
             | {name: getattr(each, name) for name in _SHOWN}
+            | {"method": each.test}
             for each in self.differences
         ]
 
 
-def compare(db: Path | Store, baseline: str, candidate: str, by: Sequence[str] = ()) -> Comparison:
-    """Compares the whole runs, their sites and paths, and the groupings in `by`, and stores the differences."""
+def compare(
+    db: Path | Store, baseline: str, candidate: str, by: Sequence[str] = (), method: str | None = None
+) -> Comparison:
+    """Compares the whole runs, their sites and paths, and the groupings in `by`, and stores the differences.
+
+    With a published `method`, only in the metrics that it is for.
+    """
     store = db if isinstance(db, Store) else Store(db)
     with store.reading() as connection:
         runs = find_run(connection, baseline), find_run(connection, candidate)
@@ -63,11 +74,13 @@ def compare(db: Path | Store, baseline: str, candidate: str, by: Sequence[str] =
         pairing = pair(connection, *runs)
         groupings = {name for name, _ in pairing.cases.subgroups if name}
         chosen = {"site", "path", *(resolve(name, groupings, "subgroup column") for name in by)}
-        differences = pairing.differences(pairing.keys(chosen))
+        keys = pairing.keys(chosen)
+        differences, notes = _by_method(pairing, keys, method) if method else (pairing.differences(keys), [])
         flips = flipped_cases(pairing)
-        notes = overlap_notes(connection, *runs)
+        notes += overlap_notes(connection, *runs)
         if own_notes := find_task(runs[1]["task"]).comparison_notes:
             notes += resolved(own_notes)(differences)
+        notes += _threshold_notes(pairing, differences)
         for run in runs:
             notes += [f"{run['run']}: {note}" for note in (*unfinished_notes(run), *caveats(connection, run))]
         read = revision(connection, candidate, baseline)
@@ -77,10 +90,54 @@ def compare(db: Path | Store, baseline: str, candidate: str, by: Sequence[str] =
         baseline, candidate, runs[1]["task"], shared, complete, tuple(differences), tuple(flips), tuple(notes)
     )
     stamp = {"compared_at": now(), "results_as_of": read["results_as_of"], "baseline_as_of": read["baseline_as_of"]}
-    if store.write_if_allowed(candidate, {"stored_comparisons": [row | stamp for row in result.rows()]}):
+    stored = [{name: value for name, value in row.items() if name != "change"} | stamp for row in result.rows()]
+    if store.write_if_allowed(candidate, {"stored_comparisons": stored}):
         return result
     unstored = f"This comparison was not stored, since {store.journals.parent} is read-only."
     return replace(result, notes=(*result.notes, unstored))
+
+
+def _by_method(pairing: Pairing, keys: Sequence[MetricKey], name: str) -> tuple[list[Difference], list[str]]:
+    """The differences, and a note if the method does not suit the data of some."""
+    try:
+        method = published_method(name)
+    except ValueError as error:
+        raise InputError(f"There is no method {name!r}: {error}.") from error
+    statistics = {key: own for key in keys if (own := pairing.candidate.covering(key))}
+    fitting = {key: fitting_methods(own, key, paired=True) for key, own in statistics.items()}
+    if not (keys := [key for key, methods in fitting.items() if method in methods]):
+        others = " or ".join(dict.fromkeys(each for methods in fitting.values() for each in methods))
+        raise InputError(f"{method} is not a method for any difference between these runs; use {others}.")
+    with choosing(method):
+        differences = pairing.differences(keys)
+    unsuited = []
+    for each in (each for each in differences if each.interval):
+        data = statistics[each.key].observations(each.key, pairing.baseline.like(statistics[each.key]))
+        if reasons := objections(method, data, each.patients, each.interval):
+            place = ", ".join(filter(None, (each.key.metric, each.key.class_name, each.key.group_value)))
+            unsuited.append(f"For {place}: {' '.join(reasons)}")
+    note = f"{method} does not suit {len(unsuited):,} of the differences, whose intervals may be too narrow."
+    return differences, [f"{note} {unsuited[0]}"] if unsuited else []
+
+
+def _threshold_notes(pairing: Pairing, differences: Sequence[Difference]) -> list[str]:
+    """A change in sensitivity may be no more than a change of threshold."""
+    keys = [each.key for each in differences if each.key.metric == "sensitivity" and each.interval]
+    old, new = (
+        {
+            label_key(name): value
+            for key in keys
+            if (statistic := run.covering(key))
+            for name, value in statistic.classes_of(key).items()
+        }
+        for run in (pairing.baseline, pairing.candidate)
+    )
+    values, opening = {*old.values(), *new.values()}, "Metrics such as sensitivity are at"
+    if len(values) < 2:
+        return [f"{opening} the threshold {value:g}." for value in values]
+    differing = sum(old.get(name, value) != value for name, value in new.items())
+    alike = f"which differ for {counted(differing, 'class', 'classes')}" if differing else "which are the same in both"
+    return [f"{opening} each run's own thresholds, {alike}; the view `classes` has them."]
 
 
 def pair(connection: DuckDBPyConnection, baseline: Row, candidate: Row) -> Pairing:

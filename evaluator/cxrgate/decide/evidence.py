@@ -12,6 +12,7 @@ from cxrgate.plurals import counted
 from cxrgate.stats.cases import MetricKey
 from cxrgate.stats.differences import Pairing
 from cxrgate.stats.estimate import Interval, unpaired_difference
+from cxrgate.stats.methods import BOOTSTRAP, MOVER, PERCENTILE, Choice, chosen
 from cxrgate.stats.statistic import Statistic, Support
 
 
@@ -43,6 +44,11 @@ class Evidence:
     earlier: Interval | None = None
     """The baseline's metric, where the difference is not paired."""
     counted_as_worst: bool = False
+    method: str | None = None
+    replicates: int | None = None
+    """None unless the interval comes from resampling that can be repeated."""
+    cautious: Interval | None = None
+    """By the default method, where the rule names another."""
     declines: Declines = Declines()  # noqa: RUF009
     baseline_declines: Declines = Declines()  # noqa: RUF009
 
@@ -58,12 +64,16 @@ def gather(subjects: Sequence[Subject], figures: RunMetrics) -> list[Evidence]:
     # A run of store format 1 may have stored an interval by a method that has since been corrected.
     as_stored = subjects[0].rule.threshold is None and not subjects[0].among and figures.keeps_left_out
     as_stored = as_stored and not (subjects[0].declined_as and figures.held.declined.any())
+    as_stored = as_stored and chosen() == Choice()
     fresh = [each for each in subjects if not as_stored or each.figure["high"] is None]
+    if (first := subjects[0]).rule.is_relative and first.key == first.base and statistic.can_pair(first.key):
+        fresh = []  # the paired difference takes the place of its own interval
     intervals = statistic.intervals([source for subject in fresh for source in subject.sources(cases)])
     found = []
     for subject, evidence in zip(subjects, stored, strict=True):
         if any(subject is each for each in fresh):
             evidence = replace(evidence, interval=subject.combined(intervals, cases))
+        evidence = _by(chosen().method or statistic.default_method(subject.base), evidence)
         evidence = replace(_supported(evidence, statistic), declines=declines_of(subject, figures.held))
         found.append(
             replace(evidence, tallies=_tallies(subject, listed), thresholds=statistic.classes_of(subject.base))
@@ -87,7 +97,7 @@ def against_baseline(own: Sequence[Evidence], pairing: Pairing, baseline: RunMet
         both = tuple(tally._replace(name=f"{tally.name} in both runs") for tally in _tallies(each.subject, shared))
         found.append(
             replace(
-                _supported(each, shared),
+                _by(chosen().method or BOOTSTRAP, _supported(each, shared)),
                 interval=change.interval,
                 paired=True,
                 patients=change.patients,
@@ -108,12 +118,20 @@ def _unpaired(earlier: Evidence | None, later: Evidence) -> Evidence:
         later,
         interval=unpaired_difference(earlier.interval, later.interval),
         earlier=earlier.interval,
+        method=MOVER,
         coverage=_least(earlier.coverage, later.coverage),
         patients=min((count for count in (earlier.patients, later.patients) if count is not None), default=None),
         missing_classes=tuple(sorted({*earlier.missing_classes, *later.missing_classes})),
         baseline_tallies=earlier.tallies,
         baseline_declines=earlier.declines,
     )
+
+
+def _by(method: str, evidence: Evidence) -> Evidence:
+    """`method` is that of its sources, which a gap or a drop combines."""
+    combined = evidence.subject.key != evidence.subject.base
+    replicates = chosen().replicates if method in (BOOTSTRAP, PERCENTILE) else None
+    return replace(evidence, method=MOVER if combined else method, replicates=replicates)
 
 
 def _supported(evidence: Evidence, statistic: Statistic) -> Evidence:
@@ -158,7 +176,8 @@ def _as_stored(subject: Subject) -> Evidence:
     if value is not None and math.isfinite(value):
         interval = Interval(value, -math.inf if low is None else low, math.inf if high is None else high)
     rests_on = None if n is None else counted(n, "call" if subject.key.metric.startswith("latency") else "case")
-    return Evidence(subject, interval, n, n, subject.figure["coverage"], subject.figure["patients"], rests_on)
+    coverage, patients, method = (subject.figure[name] for name in ("coverage", "patients", "method"))
+    return Evidence(subject, interval, n, n, coverage, patients, rests_on, method=method)
 
 
 def _least(*shares: float | None) -> float | None:

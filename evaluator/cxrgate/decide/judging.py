@@ -9,6 +9,7 @@ from cxrgate.decide.selection import dimensions
 from cxrgate.decide.subject import Subject
 from cxrgate.decide.verdict import RuleOutcome, RuleResult
 from cxrgate.stats.estimate import Interval
+from cxrgate.stats.methods import TITLES
 
 
 def judge(
@@ -51,6 +52,8 @@ def judge(
         more_cases=more_cases,
         rests_on=evidence.rests_on,
         fewest_patients=evidence.patients,
+        method=evidence.method if interval else None,
+        replicates=evidence.replicates if interval else None,
     )
 
 
@@ -102,10 +105,11 @@ def _finding(evidence: Evidence, interval: Interval, result: RuleOutcome) -> str
     value, low, high = (_number(end, limit) for end in interval)
     if math.isinf(interval.low) and math.isinf(interval.high):
         return f"{opening} {value}, with no interval."
-    if interval.low == interval.high:
+    if interval.low == interval.high and not evidence.subject.rule.method:
         return f"{opening} exactly {value}, which {'meets' if result == 'pass' else 'misses'} the bar of {limit:g}."
     share = {"pass": "all", "fail": "none", "inconclusive": "only part"}[result]
-    return f"{opening} {value}, and {share} of its 95% interval, {low} to {high}, meets the bar of {limit:g}."
+    by = f" The interval is by {TITLES.get(method, method)}." if (method := evidence.method) else ""
+    return f"{opening} {value}, and {share} of its 95% interval, {low} to {high}, meets the bar of {limit:g}.{by}"
 
 
 def _number(value: float, limit: float) -> str:

@@ -15,6 +15,7 @@ from pydantic_core import ErrorDetails
 from cxrgate.errors import InputError
 from cxrgate.minimums import TOO_FEW
 from cxrgate.options.limits import refuse_oversized
+from cxrgate.stats.methods import method_misfit, published_method
 from cxrgate.task.definition import Metric
 from cxrgate.task.registry import installed_tasks
 from cxrgate_common.labels import label_key
@@ -57,6 +58,7 @@ class Allowances(_Strict):
     unknown_subgroups: bool = False
     unused_patient_ids: bool = False
     changed_thresholds: bool = False
+    unsuitable_method: bool = False
 
     @field_validator("unpredicted", mode="before")
     @classmethod
@@ -84,6 +86,8 @@ class Rule(_Strict):
     at_least: Number | None = None
     at_most: Number | None = None
     no_worse_than_baseline_by: Annotated[Number, Field(ge=0)] | None = None
+    method: str | None = None
+    """A published one, in place of the default."""
 
     @model_validator(mode="before")
     @classmethod
@@ -135,6 +139,18 @@ class Rule(_Strict):
             raise ValueError(f"gives a threshold, on which {self.metric} does not depend; remove it")
         if self.prevalence is not None and not self.metric.startswith("deployment_"):
             raise ValueError("gives a prevalence, which only deployment_ppv and deployment_npv take")
+        return self
+
+    @field_validator("method")
+    @classmethod
+    def _published(cls, value: str | None) -> str | None:
+        return value if value is None else published_method(value)
+
+    @model_validator(mode="after")
+    def _method_fits(self) -> Self:
+        """What can be told without a run, so that a registered policy does not fail only at the gate."""
+        if self.method and (misfit := method_misfit(self.method, self.metric, paired=self.is_relative)):
+            raise ValueError(f"names the method {self.method}, {misfit}")
         return self
 
     @property
@@ -278,4 +294,5 @@ def _explain(error: ErrorDetails) -> str:
         return f"{where} {error['msg'].removeprefix('Value error, ')}."
     if error["type"] == "model_type":
         return f"{f'`{key}`' if key else where} must be a set of `key: value` pairs."
-    return f"`{key}` in {where} is {error['input']!r}: {error['msg'].replace('Input', 'it', 1)}."
+    problem = error["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
+    return f"`{key}` in {where} is {error['input']!r}: {problem}."

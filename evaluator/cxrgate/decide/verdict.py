@@ -40,6 +40,9 @@ class RuleResult:
     """`n` in words, such as "134 positives"."""
     fewest_patients: int | None
     """In the smallest group that it rests on."""
+    method: str | None = None
+    """Of the interval."""
+    replicates: int | None = None
 
 
 @dataclass(frozen=True)

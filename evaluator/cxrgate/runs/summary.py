@@ -11,6 +11,7 @@ from cxrgate.plurals import counted
 from cxrgate.runs.flags import flag_notes
 from cxrgate.runs.patients import patient_findings
 from cxrgate.runs.reusing import REPLIES_FROM
+from cxrgate.stats.rare_classes import rare_class_notes
 from cxrgate.store import Row, fetch, find_run
 from cxrgate.task.definition import resolved
 from cxrgate.task.registry import find_task
@@ -84,6 +85,7 @@ def caveats(connection: DuckDBPyConnection, run: Row) -> list[str]:
     if run["excluded"]:
         excluded = counted(run["excluded"], "case was", "cases were")
         sentences.append(f"{excluded} excluded; the view `exclusions` gives the reasons.")
+    sentences += rare_class_notes(connection, run["run"])
     if run["assumed"]:
         assumed = ", ".join(f"{name} = {run['model_settings'][name]}" for name in run["assumed"])
         sentences.append(f"Assumed about the model: {assumed}.")

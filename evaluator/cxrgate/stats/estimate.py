@@ -57,10 +57,9 @@ class Estimate:
         if not len(errors):
             return Interval(self.value, *self.bounds)
         if chosen().method == PERCENTILE:
-            ordered, place = np.sort(errors), math.ceil(len(errors) / 40)
-            down, up = -float(ordered[place - 1]), float(ordered[-place])
-        else:
-            down, up = (math.hypot(spread, unseen) + bias for spread, unseen, bias in self._sides(errors))
+            ordered, place = self._replicates(errors), math.ceil(len(errors) / 40)
+            return Interval(self.value, float(ordered[place - 1]), float(ordered[-place]))
+        down, up = (math.hypot(spread, unseen) + bias for spread, unseen, bias in self._sides(errors))
         return Interval(self.value, max(self.value - down, self.bounds[0]), min(self.value + up, self.bounds[1]))
 
     def p_value(self) -> float:
@@ -69,7 +68,8 @@ class Estimate:
         if not len(errors):
             return 1.0
         if chosen().method == PERCENTILE:
-            beyond = min(int((self.value + errors <= 0).sum()), int((self.value + errors >= 0).sum()))
+            ordered = self._replicates(errors)
+            beyond = min(int((ordered <= 0).sum()), int((ordered >= 0).sum()))
             return min(max(2 * beyond, 1) / len(errors), 1.0)
         spread, unseen, bias = self._sides(errors)[0 if self.value > 0 else 1]
         if (distance := abs(self.value) - bias) <= 0:
@@ -81,6 +81,10 @@ class Estimate:
             return math.hypot(spread * z / Z, unseen * patients) >= distance
 
         return math.erfc(crossing(reaches_zero, 0, _LARGEST_Z) / math.sqrt(2))
+
+    def _replicates(self, errors: Floats) -> Floats:
+        """In order, and rounded so that one which is exactly zero, or exactly a criterion, is not a hair beside it."""
+        return np.sort((self.value + errors).round(12).clip(*self.bounds))
 
     def _sides(self, errors: Floats) -> list[tuple[float, float, float]]:
         """Below the value and above it: the replicates' spread, the unseen patients' margin, and the bias."""

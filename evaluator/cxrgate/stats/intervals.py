@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from duckdb import DuckDBPyConnection
 
 from cxrgate.stats.cases import KEY_COLUMNS, Cases
+from cxrgate.stats.rare_classes import driving_classes
 from cxrgate.stats.results import RunStatistics
 from cxrgate.stats.statistic import Statistic
 from cxrgate.store import Row, fetch
@@ -29,7 +30,11 @@ def compute_intervals(statistics: Iterable[Statistic]) -> list[Row]:
     """They depend on a run's results alone, not on the order or the shards in which those came."""
     rows = []
     for statistic in statistics:
-        for key, interval, method in statistic.to_store():
+        stored = list(statistic.to_store())
+        intervals = {key: interval for key, interval, _ in stored}
+        for key, interval, method in stored:
             low, high = (end if math.isfinite(end) else None for end in (interval.low, interval.high))
-            rows.append(dict(zip(KEY_COLUMNS, key, strict=True)) | {"low": low, "high": high, "method": method})
+            row: Row = {"low": low, "high": high, "method": method}
+            row["driven_by"] = driving_classes(statistic, key, intervals) or None
+            rows.append(dict(zip(KEY_COLUMNS, key, strict=True)) | row)
     return rows

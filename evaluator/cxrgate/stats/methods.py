@@ -1,6 +1,7 @@
 """The names of the methods that give confidence intervals, and the choice among them that is in force."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import NamedTuple
@@ -33,6 +34,27 @@ TITLES = {
 }
 
 REPLICATES = 1000
+
+
+def published_method(name: str) -> str:
+    """As we spell it, from "DeLong" or "Hanley and McNeil". Raises ValueError for any other name."""
+    letters = re.sub(r"\band\b|[\W_]", "", name.lower())
+    if found := next((method for method in PUBLISHED if method.replace("-", "") == letters), None):
+        return found
+    raise ValueError(f"the published methods are {', '.join(PUBLISHED)}; leave it out for the default")
+
+
+def method_misfit(method: str, metric: str, *, paired: bool) -> str | None:
+    """Why a method cannot fit a rule, as far as the names tell."""
+    if method in FOR_AUROC and metric != "auroc":
+        return f"which is for the auroc of one class, not for {metric}"
+    if method not in (*FOR_AUROC, PERCENTILE) and metric == "auroc":
+        return f"which is for a share; for auroc use {' or '.join(FOR_AUROC)}"
+    if method in FOR_A_SHARE and paired:
+        return "which has no paired form; against a baseline use tango or percentile"
+    if method in FOR_PAIRED_SHARES and not paired:
+        return f"which is for a difference from a baseline; for one share use {' or '.join(FOR_A_SHARE)}"
+    return None
 
 
 class Choice(NamedTuple):

@@ -47,6 +47,15 @@ class Difference:
             return None
         return Interval(self.difference, self.low, self.high)
 
+    @property
+    def change(self) -> str | None:
+        """As the view `comparisons` has it."""
+        if not (interval := self.interval):
+            return None
+        if interval.low <= 0 <= interval.high:
+            return "unclear"
+        return "better" if (interval.low > 0) == (self.better == "higher") else "worse"
+
     def measured(self, change: Estimate, before: float, after: float) -> "Difference":
         values = replace(self, baseline_value=before, candidate_value=after)
         return values._inferred(chosen().method or BOOTSTRAP, Inference(change.interval(), change.p_value()))

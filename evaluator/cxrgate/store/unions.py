@@ -43,7 +43,7 @@ UNIONS = {
         "figures_",
         "run* VARCHAR, metric* VARCHAR, part_by VARCHAR, part VARCHAR, better* VARCHAR, n BIGINT, value* DOUBLE, "
         "low DOUBLE, high DOUBLE, coverage DOUBLE, patients BIGINT, class VARCHAR, subgroup_by VARCHAR, "
-        "subgroup VARCHAR, positives BIGINT, classes BIGINT, reference_subgroup VARCHAR",
+        "subgroup VARCHAR, positives BIGINT, classes BIGINT, reference_subgroup VARCHAR, method VARCHAR",
     ),
 }
 

@@ -67,7 +67,7 @@ def print_verdict(verdict: "GateDecision") -> None:
     lines = [_headline(verdict), f"Coverage {coverage}. Policy sha256 {verdict.policy.sha256[:12]}, {registered}."]
     lines += [f"Note: {note}" for note in verdict.notes]
     print(*map(printable, lines), "", sep="\n")
-    columns = ("rule", "result", "description", "value", "low", "high", "rests_on", "coverage")
+    columns = ("rule", "result", "description", "value", "low", "high", "method", "rests_on", "coverage")
     print_rows(verdict.rows(), columns=columns)
     if any(row["scored"] < row["listed"] for row in verdict.flow):
         names = ("class", "listed", *FATES, "patients", "positives")

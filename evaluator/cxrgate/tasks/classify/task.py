@@ -19,7 +19,7 @@ TASK = Task(
         ClassifyImportOptions,
         "cxrgate.tasks.classify.imported:ImportedScores",
     ),
-    # At a glance, a comparison is the means and the two metrics that need no threshold.
+    # At a glance, a comparison is the means, AP, AUROC, sensitivity and specificity.
     metrics=(
         Metric("map", "Mean AP"),
         Metric("mauroc", "Mean AUROC"),
@@ -30,8 +30,8 @@ TASK = Task(
         Metric("ece", "Calibration error", compared=False),
         Metric("brier", "Brier score", compared=False),
         Metric("f1", "F1", at_threshold=True, compared=False),
-        Metric("sensitivity", "Sensitivity", at_threshold=True, compared=False),
-        Metric("specificity", "Specificity", at_threshold=True, compared=False),
+        Metric("sensitivity", "Sensitivity", at_threshold=True),
+        Metric("specificity", "Specificity", at_threshold=True),
         Metric("ppv", "Precision (PPV)", at_threshold=True, compared=False),
         Metric("npv", "NPV", at_threshold=True, compared=False),
         Metric("lr_positive", "Positive likelihood ratio", from_0_to_1=False, at_threshold=True),

@@ -71,13 +71,13 @@ def estimates(
     chunks = [[sample.values(weights) for sample in samples] for weights in resamples(count)]
     found = [sample.estimates(own) for sample, own in zip(samples, zip(*chunks, strict=True), strict=True)]
     ranked = [place for place, (_, _, metrics) in enumerate(wanted) if "auroc" in metrics]
-    image_level = (_image_scores(*wanted[place][:2], rows) for place in ranked)
+    image_level = (image_scores(*wanted[place][:2], rows) for place in ranked)
     for place, results in zip(ranked, bootstrap(image_level, patients[rows]), strict=True):
         found[place] |= {"auroc": results["auroc"]} if "auroc" in results else {}
     return found
 
 
-def _image_scores(column: ClassMarks, size: int, rows: Indices) -> ClassScores:
+def image_scores(column: ClassMarks, size: int, rows: Indices) -> ClassScores:
     positive = column.positives(size)
     counted = column.scored & (positive | (column.labels == 0))
     return ClassScores(positive[rows], np.where(counted, column.highest, np.nan)[rows])

@@ -10,12 +10,14 @@ import numpy as np
 
 from cxrgate.plurals import counted
 from cxrgate.stats.cases import WHOLE_RUN, Cases, MetricKey, Subgroup
-from cxrgate.stats.class_metrics import by_subgroup
+from cxrgate.stats.class_metrics import by_subgroup, class_observations
 from cxrgate.stats.estimate import Estimate, Interval, Margins, difference, mean_of
+from cxrgate.stats.formulas import Observations
+from cxrgate.stats.methods import chosen
 from cxrgate.stats.paired import FEWEST_EQUAL_RESULTS, Difference, are_continuous, are_equal, share
-from cxrgate.stats.resampling import Mask
+from cxrgate.stats.resampling import Floats, Mask
 from cxrgate.stats.statistic import DeclinedAs, Scenario, Statistic, Stratum, Support
-from cxrgate.tasks.detect.estimates import ALL_SIZES, ClassMarks, estimates
+from cxrgate.tasks.detect.estimates import ALL_SIZES, ClassMarks, estimates, image_scores
 from cxrgate.tasks.detect.stored import read_classes
 from cxrgate.tasks.detect.task import TASK
 from cxrgate_common.labels import label_key
@@ -54,7 +56,28 @@ class MarkStatistic(Statistic):
     def class_parts(self) -> dict[str, dict[str, str]]:
         return {column.name: {"band": column.band} if column.band else {} for column in self.classes}
 
+    def case_data(self) -> Iterator[tuple[str, Floats]]:
+        for column in self.classes:
+            name, marks = label_key(column.name), column.marks
+            yield f"label {name}", np.where(column.scored, column.labels, column.labels - 3.0)
+            yield f"pointing {name}", column.pointing
+            yield from ((f"lesions {size} {name}", counts * 1.0) for size, counts in enumerate(column.lesions.T))
+            kinds = np.sign(marks["lesion"]) + marks["found50"] * np.pi + np.nan_to_num(marks["lesion_size"]) / np.e
+            yield f"marks {name}", np.bincount(marks["row"], np.cos(marks["level"] + kinds), len(self.cases)) * 1.0
+
+    def observations(self, key: MetricKey, baseline: Self | None = None) -> Observations | None:
+        if key.metric != "auroc" or key.class_name is None:
+            return None
+        own = (self.shared_with(baseline) if baseline else self)._members(key)
+        if not own:
+            return None
+        rows, earlier = self.cases.rows(key.cases), baseline._members(key) if baseline else []
+        before, after = (image_scores(column, _size(key), rows) for column in (*(earlier or own)[:1], own[0]))
+        return class_observations("auroc", after, self.cases.patients[rows], before if baseline else None)
+
     def intervals(self, keys: Sequence[MetricKey]) -> dict[MetricKey, Interval]:
+        if formula := chosen().formula:
+            return self.intervals_by_formula(formula, keys)
         return {key: _combined(key, list(own.values())).interval() for key, own in self._estimates(keys) if own}
 
     def to_store(self) -> Iterator[tuple[MetricKey, Interval, str]]:
@@ -137,6 +160,8 @@ class MarkStatistic(Statistic):
                 change = _combined(key, changes)
                 values = (_combined(key, [side[name] for name in used]).value for side in (old, new))
                 result = result.measured(change.as_resampled() if reproduced else change, *values)
+                if formula := chosen().formula:
+                    result = result.by_formula(formula, self.observations(key, baseline))
             yield result
 
     def extreme(self, key: MetricKey, scenario: Scenario, baseline: Self | None = None) -> Interval | None:

@@ -31,7 +31,7 @@ TASK = Task(
         Metric("pointing_game", "Pointing game", percent=True, defined_by=_HIT),
         Metric("auroc", "AUROC"),
         Metric("on_lesion", "Flags on the lesion", percent=True, at_threshold=True, defined_by=_HIT, compared=False),
-        Metric("sensitivity", "Sensitivity", percent=True, at_threshold=True, defined_by=_HIT, compared=False),
+        Metric("sensitivity", "Sensitivity", percent=True, at_threshold=True, defined_by=_HIT),
         Metric(
             "false_per_image",
             "False marks an image",

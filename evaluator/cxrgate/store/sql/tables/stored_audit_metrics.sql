@@ -11,5 +11,6 @@ CREATE TABLE IF NOT EXISTS stored_audit_metrics (
     probed DOUBLE,
     change DOUBLE,
     low DOUBLE,
-    high DOUBLE
+    high DOUBLE,
+    method VARCHAR                  -- of the interval; NULL for the bootstrap
 );

@@ -23,5 +23,7 @@ CREATE TABLE IF NOT EXISTS stored_comparisons (
     improved BIGINT,                -- cases that flipped, where each is right or wrong
     worsened BIGINT,
     results_as_of TIMESTAMP,        -- what run_revisions said of the two runs when they were read
-    baseline_as_of TIMESTAMP
+    baseline_as_of TIMESTAMP,
+    method VARCHAR,                 -- of the interval and p_value
+    p_mcnemar DOUBLE
 );

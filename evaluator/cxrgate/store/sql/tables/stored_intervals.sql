@@ -10,5 +10,6 @@ CREATE TABLE IF NOT EXISTS stored_intervals (
     subgroup VARCHAR,
     low DOUBLE,
     high DOUBLE,
-    method VARCHAR
+    method VARCHAR,
+    driven_by VARCHAR[]             -- for a mean, the classes with one or two positives that make most of its width
 );

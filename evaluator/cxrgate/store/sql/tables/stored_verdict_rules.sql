@@ -21,5 +21,7 @@ CREATE TABLE IF NOT EXISTS stored_verdict_rules (
     high DOUBLE,
     more_cases BIGINT,
     rests_on VARCHAR,               -- n in words, such as "134 positives"
-    fewest_patients BIGINT          -- in the smallest group that it rests on
+    fewest_patients BIGINT,         -- in the smallest group that it rests on
+    method VARCHAR,                 -- of the interval
+    replicates INTEGER
 );

@@ -8,7 +8,8 @@ SELECT
     CASE WHEN NOT unfinished THEN change END AS value,
     CASE WHEN NOT (unfinished OR partial) THEN low END AS low,
     CASE WHEN NOT (unfinished OR partial) THEN high END AS high,
-    coverage, patients
+    coverage, patients,
+    coalesce(measured.method, 'bootstrap') AS method
 FROM audit_checks
 JOIN (SELECT DISTINCT run, metric FROM stored_audit_metrics) AS named USING (run)
 LEFT JOIN stored_audit_metrics AS measured USING (run, probe, metric)
@@ -20,6 +21,7 @@ SELECT
     'lower' AS better, max(n) AS n,
     count(*) FILTER (result = 'flagged') AS value,
     count(*) FILTER (result = 'flagged') AS low,
-    count(*) FILTER (result <> 'clear') AS high
+    count(*) FILTER (result <> 'clear') AS high,
+    'exact' AS method
 FROM audit_findings
 GROUP BY GROUPING SETS ((run, probe), (run));

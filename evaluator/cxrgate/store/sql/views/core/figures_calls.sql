@@ -6,7 +6,8 @@ SELECT
     sorted[greatest(ceil(n * share), 1)::BIGINT] AS value,
     CASE WHEN n * share - spread >= 1 THEN sorted[floor(n * share - spread)::BIGINT] ELSE 0 END AS low,
     sorted[ceil(n * share + spread)::BIGINT + 1] AS high,
-    n / calls AS coverage
+    n / calls AS coverage,
+    'order-statistics' AS method
 FROM (
     SELECT run, metric, share, sorted, calls, len(sorted) AS n, 1.96 * sqrt(len(sorted) * share * (1 - share)) AS spread
     FROM (

@@ -6,7 +6,8 @@ SELECT
     wilson_low(value, effective_n(value, n, variance, kish_n)) AS low,
     wilson_high(value, effective_n(value, n, variance, kish_n)) AS high,
     n / planned AS coverage,
-    patients
+    patients,
+    'wilson-effective-n' AS method
 FROM (
     SELECT
         run, subgroup_by, subgroup,

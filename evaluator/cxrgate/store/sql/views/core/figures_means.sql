@@ -6,7 +6,8 @@ SELECT
     CASE WHEN is_share THEN wilson_low(value, effective_n(value, n, variance, kish_n)) END AS low,
     CASE WHEN is_share THEN wilson_high(value, effective_n(value, n, variance, kish_n)) END AS high,
     n / planned AS coverage,
-    patients
+    patients,
+    CASE WHEN is_share THEN 'wilson-effective-n' END AS method
 FROM (
     SELECT
         run, metric, class, part_by, part, subgroup_by, subgroup, better, is_share,

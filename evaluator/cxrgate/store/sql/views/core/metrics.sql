@@ -13,7 +13,15 @@ SELECT
         WHEN figure.metric = 'hd95' AND stored_runs.listed IS NULL THEN NULL
         WHEN figure.value IS NOT NULL THEN coalesce(figure.high, stored.high)
     END AS high,
-    figure.* EXCLUDE (run, metric, class, n, value, low, high)
+    figure.* EXCLUDE (run, metric, class, n, value, low, high, method),
+    CASE
+        WHEN figure.value IS NULL THEN NULL
+        WHEN figure.method IS NOT NULL THEN figure.method
+        WHEN figure.low = figure.high THEN 'exact'
+        WHEN stored.method = 'wilson' THEN 'wilson-effective-n'     -- as store format 1 called it
+        ELSE stored.method
+    END AS method,
+    stored.driven_by
 FROM all_figures AS figure
 JOIN stored_runs ON stored_runs.run = figure.run
 LEFT JOIN stored_intervals AS stored

@@ -21,7 +21,8 @@ SELECT
     base.value - away.value + sqrt(pow(base.up, 2) + pow(away.down, 2)) AS high,
     least(base.coverage, away.coverage) AS coverage,
     away.patients,
-    away.home AS reference_subgroup
+    away.home AS reference_subgroup,
+    'mover' AS method
 FROM by_site AS away
 JOIN by_site AS base
     ON base.run = away.run AND base.metric = away.metric AND base.class IS NOT DISTINCT FROM away.class
