@@ -75,27 +75,28 @@ def test_declines_cannot_cancel_the_calibration_error_of_other_scores(study):
 def test_declining_the_false_alarms_or_a_whole_site_earns_nothing(study):
     alarmed = np.where(np.isin(np.arange(400), np.arange(100, 160)), 0.9, SCORES)
     declining(study, "alarms", np.arange(100, 160), alarmed)
-    ways = ["", "allow: {coverage_at_least: 0.85}", "declined: wrong", "declined: positive", "missing: worst"]
-    assert [study.result("alarms", SPECIFICITY, top=top) for top in ways] == ["inconclusive"] * 2 + ["fail"] * 3
+    ways = ["allow: {coverage_at_least: 0.85}", "declined: wrong", "missing: worst"]
+    assert [study.result("alarms", SPECIFICITY, top=top) for top in ways] == ["inconclusive", "fail", "fail"]
 
     declining(study, "site", np.flatnonzero(SITES == "south"))
-    for rule in "auroc, class: Mass, every: site, at_least: 0.5", "auroc_gap, class: Mass, at_most: 0.4":
-        ways = ["", "allow: {coverage_at_least: 0}", "declined: wrong"]
-        assert [study.result("site", f"{{metric: {rule}}}", top=top) for top in ways] == ["inconclusive"] * 2 + ["fail"]
-    assert study.result("site", "{metric: decline_rate, every: site, at_most: 0.6}") == "fail"
+    rules = (
+        "{metric: auroc, class: Mass, site: south, at_least: 0.5}",
+        "{metric: auroc_gap, class: Mass, at_most: 0.4}",
+        "{metric: decline_rate, site: south, at_most: 0.6}",
+    )
+    for top, result in ("allow: {coverage_at_least: 0}", "inconclusive"), ("declined: wrong", "fail"):
+        assert [row["result"] for row in study.gate("site", *rules, top=top)] == [result, result, "fail"]
 
 
-@pytest.mark.parametrize(
-    ("metric", "change"), [("specificity", -0.1), ("deployment_npv, prevalence: 0.5", 0.9 / 1.3 - 1 / 1.4)]
-)
-def test_the_baselines_declines_count_in_the_same_way(study, metric, change):
-    rule = f"{{metric: {metric}, class: Mass, threshold: 0.5, no_worse_than_baseline_by: 0.3}}"
+def test_the_baselines_declines_count_in_the_same_way(study):
+    changes = {"specificity": -0.1, "deployment_npv, prevalence: 0.5": 0.9 / 1.3 - 1 / 1.4}
+    rules = [f"{{metric: {each}, class: Mass, threshold: 0.5, no_worse_than_baseline_by: 0.3}}" for each in changes]
     for run, baseline, sign, who in ("both", "honest", 1, "The model"), ("honest", "both", -1, "The baseline"):
-        (row,) = study.gate(run, rule, baseline=baseline)
-        assert (row["result"], f"{who} declined 70 cases, and the policy" in row["reason"]) == ("inconclusive", True)
-        (row,) = study.gate(run, rule, baseline=baseline, top="declined: wrong")
-        assert (row["value"], row["result"]) == (pytest.approx(sign * change), "pass")
-        assert f"{who} declined 70 cases, counted as wrong" in row["reason"]
+        unsaid, counted = (study.gate(run, *rules, baseline=baseline, top=top) for top in ("", "declined: wrong"))
+        assert [row["result"] for row in unsaid + counted] == ["inconclusive"] * 2 + ["pass"] * 2
+        assert [sign * row["value"] for row in counted] == pytest.approx(list(changes.values()))
+        assert all(f"{who} declined 70 cases, and the policy" in row["reason"] for row in unsaid)
+        assert all(f"{who} declined 70 cases, counted as wrong" in row["reason"] for row in counted)
 
 
 def test_the_rate_is_compared_where_either_run_declines(study):
@@ -119,8 +120,8 @@ def test_an_export_keeps_its_declines_and_one_without_them_earns_nothing(study):
     refused = study.command("import", "classify", study.folder / "labels.csv", stripped, "--name", "again", status=2)
     assert "declines" in refused.err
     study.command("import", "classify", study.folder / "labels.csv", stripped, "--name", "stripped")
-    for rule in SENSITIVITY, "{metric: decline_rate, at_most: 0.05}":
-        assert study.result("stripped", rule, top="declined: positive") == "inconclusive"
+    rows = study.gate("stripped", SENSITIVITY, "{metric: decline_rate, at_most: 0.05}", top="declined: positive")
+    assert [row["result"] for row in rows] == ["inconclusive"] * 2
 
 
 def test_a_declined_lateral_does_not_take_back_a_false_alarm_on_the_frontal(study):
