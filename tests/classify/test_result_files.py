@@ -195,6 +195,13 @@ def test_a_result_on_an_unlabelled_image_is_not_given_to_another_of_its_study(wo
     assert read(work, {"a": scored([image(1, 2)], 0.9), "b": scored([image(2)], 0.1)}, labels) == {"1.2.2.1.1": [0.1]}
 
 
+def test_a_radiology_systems_export_needs_no_images_and_its_numbers_match_whole(work):
+    scores = {"24/1735": 0.75, "23/1736": 0.5, "1736": 0.25}
+    files = {"all.json": [{"accession": each, "ptx": score} for each, score in scores.items()], "r": scored(ONE, 0.1)}
+    labels = "Accession Number,Pneumothorax\n24/1735,1\n24/1736,0\nA0001,0\n"
+    assert read(work, files, labels, key="AccessionNumber") == {"24/1735": [0.75], "A0001": [0.1]}
+
+
 def test_ids_that_contradict_each_other_or_match_nothing_are_refused(work):
     with pytest.raises(InputError, match="by its accession number about b"):
         read(work, {"r": scored(ONE, 0.5)}, "image,study,accession,Pneumothorax\na,1.2.1,A0002,1\nb,1.2.2,A0001,0\n")

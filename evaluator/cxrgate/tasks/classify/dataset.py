@@ -43,11 +43,13 @@ def read_dataset(
     *,
     need_files: bool,
     predictions: Predictions | None = None,
+    key_is_enough: bool = False,
 ) -> Dataset:
+    """`key_is_enough` is for results that name their own studies, so that --key needs no images."""
     path, legacy = options.labels, options.legacy
     keywords = dicom_keywords(options.dicom_tag) if options.dicom_tag else []
     need_files = need_files or bool(keywords) or options.images is not None
-    need_image_ids = predictions is None or not predictions.by_study
+    need_image_ids = not predictions.by_study if predictions else not (key_is_enough and options.key)
     if options.key and options.id_column and predictions is None:
         raise InputError("--key and --id-column both name the column that ties a row to its images. Keep one.")
     sites = read_sites(

@@ -43,7 +43,7 @@ class ImportedScores(Import[ClassifyCase]):
         labels, asked, legacy, excluded = options.labels, options.classes, options.legacy, set(options.excluded)
         wanted = [spec.name for spec in asked] if asked else None
         if folder := ResultFolder.asked_for(options):
-            dataset = read_dataset(options, wanted or folder.classes, need_files=False)
+            dataset = read_dataset(options, wanted or folder.classes, need_files=False, key_is_enough=True)
             listing = Listing(dataset, options, legacy=legacy)
             predictions, rows = folder.as_predictions(dataset, listing.needed)
         else:

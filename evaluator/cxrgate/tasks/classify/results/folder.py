@@ -3,7 +3,6 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from cxrgate.errors import InputError
 from cxrgate.plurals import counted
 from cxrgate.runs.export import DECLINED, other_images_column
 from cxrgate.sources.locations import join
+from cxrgate.sources.paths import InputPath
 from cxrgate.sources.reading import image_version, list_folder, read_file
 from cxrgate.tables.memory import MemoryTable
 from cxrgate.tables.predictions import Predictions
@@ -32,7 +32,7 @@ _DICOM_JSON_KEY = "00080016"
 
 
 class ResultFolder:
-    def __init__(self, folder: Path, options: ClassifyImportOptions) -> None:
+    def __init__(self, folder: InputPath, options: ClassifyImportOptions) -> None:
         """`folder` may also be one file, such as a JSON list of results."""
         if options.codes is None:
             raise InputError(
@@ -76,7 +76,7 @@ class ResultFolder:
     def asked_for(cls, options: ClassifyImportOptions) -> Self | None:
         """None where the predictions are a table."""
         path = options.predictions
-        if isinstance(path, Path) and (options.codes is not None or path.is_dir()):
+        if not isinstance(path, MemoryTable) and (options.codes is not None or path.is_dir()):
             return cls(path, options)
         if options.codes is not None or options.unmentioned:
             raise InputError("--codes and --unmentioned are for a folder of result files. Leave them out for a table.")

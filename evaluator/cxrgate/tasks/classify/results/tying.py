@@ -14,7 +14,7 @@ from cxrgate_common.labels import composed, label_key
 _KINDS = {"image": "image", "study": "StudyInstanceUID", "accession": "accession number", "file": "file name"}
 _COLUMNS = {
     "image": ("sopinstanceuid",),
-    "study": ("studyinstanceuid",),
+    "study": ("studyinstanceuid", "study"),
     "accession": ("accession", "accessionnumber", "accessionno"),
 }
 _EXTENSIONS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".dcm", ".dicom", ".json", ".sr")
@@ -25,7 +25,7 @@ _Index = dict[str, set[int]]
 def tie(results: Sequence[Result], images: Cohort) -> list[frozenset[int]]:
     """For each result, its images' rows. It has none if the label file lacks them."""
     indexes = _indexes(images)
-    found = [{kind: _look_up(indexes[kind], result.keys.get(kind, ())) for kind in _KINDS} for result in results]
+    found = [{kind: _look_up(indexes[kind], result.keys.get(kind, ()), kind) for kind in _KINDS} for result in results]
     # A result on an image that has no label must not be taken for another image of that study.
     usable = [kind for kind in _KINDS if any(each[kind] for each in found)]
     if not usable:
@@ -71,18 +71,21 @@ def _indexes(images: Cohort) -> dict[str, _Index]:
         indexes[kind] = index = defaultdict(set)
         for column in columns:
             for row, name in enumerate(column):
-                for ending in _endings(name):
+                for ending in _endings(name, kind):
                     index[ending].add(row)
     return indexes
 
 
-def _look_up(index: _Index, ids: Iterable[str]) -> set[int]:
+def _look_up(index: _Index, ids: Iterable[str], kind: str) -> set[int]:
     """A path matches by as many of its folders as the label file has."""
-    return {row for name in ids for row in next((index[end] for end in _endings(name) if end in index), ())}
+    return {row for name in ids for row in next((index[end] for end in _endings(name, kind) if end in index), ())}
 
 
-def _endings(name: str) -> list[str]:
+def _endings(name: str, kind: str) -> list[str]:
     text = composed(name).strip().casefold().replace("\\", "/")
+    # An accession number such as 24/1735 is no path, and 23/1735 is another patient's.
+    if kind == "accession" and text and not text.endswith(_EXTENSIONS):
+        return [text]
     while text.endswith(_EXTENSIONS):
         text = text.rpartition(".")[0]
     parts = PurePosixPath(text).parts
