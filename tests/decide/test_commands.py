@@ -98,3 +98,16 @@ def test_segmentation_is_compared_site_by_site(folder, cxrgate):
         (np.mean(changes), stats.wilcoxon(changes).pvalue)
     )
     assert comparison.notes[0].endswith("the candidate has the higher Dice overall, but not at south.")
+
+
+@pytest.mark.usefixtures("imported")
+def test_a_threshold_is_chosen_for_a_specificity_or_with_confidence(cxrgate):
+    positives, negatives = (np.sort(GOOD[200:][LABELS[200:] == label]) for label in (1, 0))
+    (row,) = cxrgate("thresholds good --specificity 0.8 --on tuning")
+    assert (negatives < row["threshold"]).mean() == 0.8 > (negatives < row["threshold"] - 1e-9).mean()
+    (row,) = cxrgate("thresholds good --threshold 0.3 --sensitivity mass=0.8 --confidence 0.95 --on tuning")
+    assert row["source"] == "sensitivity 0.8 with 95% confidence on tuning"
+    assert 0.85 < (positives >= row["threshold"]).mean() < 1
+    assert "takes 299 patients" in cxrgate("thresholds good --sensitivity 0.99 --confidence 0.95 --on tuning", status=2)
+    assert "give it one" in cxrgate("thresholds good --sensitivity 0.9 --specificity 0.9 --on tuning", status=2)
+    assert "as in 0.95" in cxrgate("thresholds good --sensitivity 0.9 --confidence 95 --on tuning", status=2)

@@ -111,16 +111,20 @@ class Results:
         *,
         threshold: PerClass | None = None,
         sensitivity: PerClass | None = None,
+        specificity: PerClass | None = None,
+        confidence: float | None = None,
         on: Run | str | None = None,
         prevalence: PerClass | None = None,
     ) -> DuckDBPyRelation:
         """Sets those that are given, and gives the run's rows of `class_metrics`."""
-        if any(value is not None for value in (threshold, sensitivity, on, prevalence)):
+        if any(value is not None for value in (threshold, sensitivity, specificity, confidence, on, prevalence)):
             set_thresholds(
                 self._db,
                 _name(run),
                 thresholds=per_class("threshold", threshold),
                 sensitivity=per_class("sensitivity", sensitivity),
+                specificity=per_class("specificity", specificity),
+                confidence=confidence,
                 chosen_on=_name(on) if on else None,
                 prevalence=per_class("prevalence", prevalence),
             )

@@ -108,4 +108,4 @@ class ThresholdHistory:
 
 
 def _is_chosen(row: Row) -> bool:
-    return str(row["threshold_source"]).startswith("sensitivity ")
+    return str(row["threshold_source"]).startswith(("sensitivity ", "specificity "))

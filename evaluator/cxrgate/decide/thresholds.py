@@ -1,24 +1,35 @@
 """Sets a classification run's thresholds and deployment prevalences, and recomputes the intervals that follow."""
 
 import logging
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 from duckdb import DuckDBPyConnection
 
 from cxrgate.decide.policy import resolve
 from cxrgate.errors import InputError
 from cxrgate.minimums import TOO_FEW
 from cxrgate.options import EVERY_CLASS, PerClass
+from cxrgate.plurals import counted
 from cxrgate.runs.ledger import now, stored_run_row
 from cxrgate.stats.cases import Cases
 from cxrgate.stats.intervals import compute_intervals, read_results
+from cxrgate.stats.tolerance import fewest_patients, threshold_for
 from cxrgate.store import Row, Store, fetch, find_run, resolve_run
 from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
+
+
+class _Target(NamedTuple):
+    metric: str
+    value: float
+    confidence: float | None
+
+    def __str__(self) -> str:
+        sure = f" with {self.confidence * 100:g}% confidence" if self.confidence else ""
+        return f"{self.metric} {self.value:g}{sure}"
 
 
 def set_thresholds(
@@ -27,14 +38,25 @@ def set_thresholds(
     *,
     thresholds: PerClass | None = None,
     sensitivity: PerClass | None = None,
+    specificity: PerClass | None = None,
+    confidence: float | None = None,
     chosen_on: str | None = None,
     prevalence: PerClass | None = None,
 ) -> None:
-    """`sensitivity` gives targets, for which thresholds are chosen on the run `chosen_on`."""
-    if bool(sensitivity) != (chosen_on is not None):
-        raise InputError("--sensitivity and --on go together: the target, and the run to choose thresholds on.")
-    if sensitivity and thresholds and sensitivity.keys() & thresholds.keys():
-        raise InputError("A class cannot have both a threshold and a target sensitivity; give it one.")
+    """`sensitivity` and `specificity` give targets, for which thresholds are chosen on the run `chosen_on`."""
+    ways = {"threshold": thresholds or {}, "sensitivity": sensitivity or {}, "specificity": specificity or {}}
+    if bool(sensitivity or specificity) != (chosen_on is not None):
+        raise InputError(
+            "--specificity or --sensitivity and --on go together: the target, and the run to choose thresholds on."
+        )
+    if confidence is not None and (chosen_on is None or not 0.5 <= confidence < 1):
+        raise InputError(
+            "--confidence goes with --sensitivity or --specificity, and is from 0.5 to below 1, as in 0.95."
+        )
+    if len({label_key(name) for way in ways.values() for name in way}) < sum(map(len, ways.values())):
+        raise InputError(
+            "A class cannot have both a threshold and a target, or a target sensitivity and specificity; give it one."
+        )
     store = Store(db)
     with store.reading() as connection:
         run = _classification_run(connection, run)["run"]
@@ -43,14 +65,21 @@ def set_thresholds(
         with store.reading() as connection:
             specs = {row["class"]: row for row in fetch(connection, "FROM stored_classes WHERE run = ?", [run])}
             names = [name for name, spec in specs.items() if spec["position"] is not None]
-            given = _by_class(thresholds or {}, names)
-            named = {resolve(name, names, "class") for name in thresholds or {} if name != EVERY_CLASS}
-            targets = {n: v for n, v in _by_class(sensitivity or {}, names).items() if n not in named}
-            for name, value in given.items():
-                _set_threshold(specs[name], value, "given")
+            # What names a class comes after what is for every class, and so replaces it.
+            asked = {
+                name: _Target(way, value, confidence)
+                for general in (True, False)
+                for way, values in ways.items()
+                for name, value in _by_class(
+                    {key: value for key, value in values.items() if (key == EVERY_CLASS) == general}, names
+                ).items()
+            }
+            targets = {name: target for name, target in asked.items() if target.metric != "threshold"}
+            for name in asked.keys() - targets.keys():
+                _set_threshold(specs[name], asked[name].value, "given")
             if chosen_on is not None:
                 for name, value in _choose(connection, run, chosen_on, targets).items():
-                    _set_threshold(specs[name], value, f"sensitivity {targets[name]:g} on {chosen_on}")
+                    _set_threshold(specs[name], value, f"{targets[name]} on {chosen_on}")
             for name, value in _by_class(prevalence or {}, names).items():
                 if value != specs[name]["deployment_prevalence"]:
                     specs[name] |= {"deployment_prevalence": value, "prevalence_set_at": now()}
@@ -101,8 +130,8 @@ def _by_class(values: PerClass, names: Sequence[str]) -> dict[str, float]:
     return general | {resolve(name, names, "class"): value for name, value in values.items() if name != EVERY_CLASS}
 
 
-def _choose(connection: DuckDBPyConnection, run: str, tuning: str, targets: Mapping[str, float]) -> dict[str, float]:
-    """For each class, the highest threshold at which the tuning run reaches the target."""
+def _choose(connection: DuckDBPyConnection, run: str, tuning: str, targets: Mapping[str, _Target]) -> dict[str, float]:
+    """For each class, the threshold that reaches the target on the tuning run, and costs the other metric least."""
     row = _classification_run(connection, tuning)
     if row["status"] != "complete":
         raise InputError(f"{tuning} is not complete; finish or merge it before choosing thresholds on it.")
@@ -110,20 +139,39 @@ def _choose(connection: DuckDBPyConnection, run: str, tuning: str, targets: Mapp
     tested = find_run(connection, run)
     if row["origin"] == tested["origin"] == "endpoint" and row["model"] != tested["model"]:
         log.warning("%s and %s are runs of different models; a threshold seldom carries over.", tuning, run)
-    columns = {label_key(column.name): column.scores for column in Cases(connection, tuning).classes(tuning)}
-    chosen = {}
+    cases = Cases(connection, tuning)
+    columns = {label_key(column.name): column.scores for column in cases.classes(tuning)}
+    chosen, problems = {}, []
     for name, target in targets.items():
+        kind = "positive" if target.metric == "sensitivity" else "negative"
         scores = columns.get(label_key(name))
-        positives = np.sort(scores.scores[scores.counted & scores.positive]) if scores else np.empty(0)
-        if not len(positives):
-            log.warning("%s has no scored positive of %s, so its threshold stays as it was.", tuning, name)
+        if scores is None or not (used := scores.counted & (scores.positive == (kind == "positive"))).any():
+            problems.append(f"{tuning} has no {kind} of {name} with a score")
             continue
-        if len(positives) < TOO_FEW:
-            log.warning("the threshold of %s rests on only %d positives in %s.", name, len(positives), tuning)
-        chosen[name] = float(positives[-max(math.ceil(target * len(positives) - 1e-9), 1)])
+        value = threshold_for(target.metric, target.value, scores.scores[used], cases.patients[used], target.confidence)
+        if value is None:
+            problems.append(
+                f"no threshold of {name} reaches {target} on the {counted(int(used.sum()), kind)} of {tuning}"
+                f" ({_obstacle(target, scores.scores[used].max() == 1 and kind == 'negative')})"
+            )
+            continue
+        if used.sum() < TOO_FEW:
+            log.warning("the threshold of %s rests on only %d %ss in %s.", name, used.sum(), kind, tuning)
+        chosen[name] = value
     if not chosen:
-        raise InputError(f"{tuning} has no positive of any class asked for; choose the thresholds on another run.")
+        cause = problems[0] if problems else "every class has a threshold of its own"
+        raise InputError(f"No threshold was chosen: {cause}.")
+    for problem in problems:
+        log.warning("%s, so its threshold stays as it was.", problem)
     return chosen
+
+
+def _obstacle(target: _Target, negatives_score_1: bool) -> str:
+    if negatives_score_1 or not target.confidence:
+        return "some of them score 1"
+    if target.value == 1:
+        return "no sample can show a target of 1"
+    return f"that takes {fewest_patients(target.value, target.confidence):,} patients with one case each"
 
 
 def _refuse_overlap(connection: DuckDBPyConnection, run: str, tuning: str) -> None:

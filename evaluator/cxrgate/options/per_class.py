@@ -35,10 +35,10 @@ def per_class(option: str, given: float | str | PerClass | Sequence[str] | None)
 
 
 def out_of_range(option: str, value: float) -> str:
-    """What is wrong with a threshold, sensitivity or prevalence, to follow it in a sentence; blank if nothing is."""
+    """What is wrong with a threshold, target or prevalence, to follow it in a sentence; blank if nothing is."""
     if option == "prevalence":
         return "" if 0 < value < 1 else "is not a share above 0 and below 1"
-    if option == "sensitivity":
+    if option in ("sensitivity", "specificity"):
         return "" if 0 < value <= 1 else "is not a share above 0 and up to 1"
     if 0 <= value <= 1:
         return ""
