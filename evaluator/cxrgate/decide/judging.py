@@ -8,6 +8,7 @@ from cxrgate.decide.policy import Allowances
 from cxrgate.decide.selection import dimensions
 from cxrgate.decide.subject import Subject
 from cxrgate.decide.verdict import RuleOutcome, RuleResult
+from cxrgate.stats.calibration_line import IDEAL
 from cxrgate.stats.estimate import Interval
 from cxrgate.stats.methods import TITLES
 
@@ -93,6 +94,8 @@ def _opening(evidence: Evidence) -> str:
     figure = "the figure"
     if evidence.subject.rule.is_relative:
         figure = f"the {'paired' if evidence.paired else 'unpaired'} difference from the baseline"
+        if (ideal := IDEAL.get(evidence.subject.key.metric)) is not None:
+            figure += f", in distance from {ideal:g},"
     conditions = ["with each missing result as the worst possible"] if evidence.counted_as_worst else []
     if among := evidence.subject.among:
         conditions.insert(0, f"on the images whose truth holds {among.structure or 'the structure'}")
@@ -131,7 +134,7 @@ def _description(evidence: Evidence, settings: Mapping[str, str | None]) -> str:
     if rule.threshold is not None:
         thresholds = set((evidence.thresholds or {}).values())
         details.append(f"threshold {thresholds.pop():g}" if len(thresholds) == 1 else "stored thresholds")
-    if rule.prevalence is not None:
+    if rule.prevalence is not None and "prevalence" not in named:
         details.append(f"prevalence {rule.prevalence:g}")
     metric = f"{subject.key.metric} ({', '.join(details)})" if details else subject.key.metric
     return f"{metric} {rule.bar[0].replace('_', ' ')} {rule.bar[1]:g}"

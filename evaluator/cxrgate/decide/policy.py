@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
 
+from cxrgate.decide.stated_metrics import check_parameters
 from cxrgate.errors import InputError
 from cxrgate.minimums import TOO_FEW
 from cxrgate.options.limits import refuse_oversized
@@ -83,6 +84,10 @@ class Rule(_Strict):
     every: tuple[str, ...] = ()
     threshold: Annotated[Number, Field(ge=0, le=1)] | Literal["stored"] | None = None
     prevalence: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    specificity: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    sensitivity: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    miss_rate: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    risk: Annotated[Number, Field(gt=0, lt=1)] | None = None
     at_least: Number | None = None
     at_most: Number | None = None
     no_worse_than_baseline_by: Annotated[Number, Field(ge=0)] | None = None
@@ -135,10 +140,11 @@ class Rule(_Strict):
                     f"must state the threshold of its {self.metric}: add `threshold: 0.5`, "
                     "or `threshold: stored` for those set by `cxrgate thresholds`"
                 )
-        elif self.threshold is not None:
+        elif self.threshold is not None and self.metric != "net_benefit":
             raise ValueError(f"gives a threshold, on which {self.metric} does not depend; remove it")
-        if self.prevalence is not None and not self.metric.startswith("deployment_"):
-            raise ValueError("gives a prevalence, which only deployment_ppv and deployment_npv take")
+        if self.prevalence is not None and not self.metric.startswith(("deployment_", "net_benefit")):
+            raise ValueError("gives a prevalence, which only deployment_ppv, deployment_npv and net_benefit take")
+        check_parameters(self.metric, vars(self))
         return self
 
     @field_validator("method")
@@ -167,6 +173,8 @@ class Rule(_Strict):
 
     @property
     def fixed_threshold(self) -> float | None:
+        if self.threshold is None:
+            return self.risk
         return None if isinstance(self.threshold, str) else self.threshold
 
     @property

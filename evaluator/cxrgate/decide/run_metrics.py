@@ -4,6 +4,7 @@ from functools import cached_property
 
 from duckdb import DuckDBPyConnection
 
+from cxrgate.decide import stated_metrics
 from cxrgate.decide.policy import Rule
 from cxrgate.decide.selection import select
 from cxrgate.errors import InputError
@@ -45,10 +46,10 @@ class RunMetrics:
         # Most rules are on the whole run, whose metrics cost a fraction of all the subgroups'.
         if not self._loaded.get(True):
             try:
-                return select(rule, self._rows(subgroups=False))
+                return _selected(rule, self._rows(subgroups=False))
             except InputError:
                 pass
-        return select(rule, self._rows(subgroups=True))
+        return _selected(rule, self._rows(subgroups=True))
 
     def named(self, keys: list[MetricKey]) -> list[Row]:
         """Those that this run has of the metrics that a rule selected in another."""
@@ -72,3 +73,11 @@ class RunMetrics:
         blank = dict.fromkeys(("n", "value", "low", "high", "coverage"))
         rows = rows + [row | blank | {"class": name} for name in absent for row in shapes.values()]
         return [row | parts.get(row["class"], {}) for row in rows]
+
+
+def _selected(rule: Rule, rows: list[Row]) -> list[Row]:
+    if rule.metric in stated_metrics.METRICS and (own := stated_metrics.figures_of(rule.metric, rows)):
+        return [row | stated_metrics.stated_part(rule.metric, vars(rule)) for row in select(rule, own)]
+    # The others are offered too, in case the rule misspells one.
+    offered = stated_metrics.METRICS if any(row["metric"] == "ece" for row in rows) else ()
+    return select(rule, rows + [{"metric": name} for name in offered])

@@ -5,7 +5,10 @@ import logging
 from functools import cache, cached_property
 from typing import Any
 
+from cxrgate.stats import on_demand
+from cxrgate.stats.calibration_line import IDEAL
 from cxrgate.stats.cases import Cases, MetricKey
+from cxrgate.stats.class_statistic import ClassStatistic
 from cxrgate.stats.patient_order import order_patients
 from cxrgate.stats.resampling import Mask
 from cxrgate.stats.statistic import DeclinedAs, Statistic
@@ -44,6 +47,11 @@ class RunStatistics:
         return self.cases.declined(self._run)
 
     def covering(self, key: MetricKey, declined_as: DeclinedAs | None = None) -> Statistic | None:
+        if key.metric in on_demand.METRICS:
+            # A decline has a call but no risk, so calibration cannot count it.
+            classes = self.covering(MetricKey("mauroc"), None if key.metric in IDEAL else declined_as)
+            if isinstance(classes, ClassStatistic):
+                return on_demand.OnDemandStatistic.of(classes, key)
         found = next((statistic for statistic in self.all if statistic.covers(key)), None)
         if found is None or declined_as is None or not self.declined.any():
             return found

@@ -39,6 +39,13 @@ TASK = Task(
         Metric("deployment_ppv", "PPV in deployment", at_threshold=True),
         Metric("deployment_npv", "NPV in deployment", at_threshold=True),
         Metric("decline_rate", "Decline rate", percent=True),
+        Metric("sensitivity_at_specificity", "Sensitivity at a fixed specificity"),
+        Metric("specificity_at_sensitivity", "Specificity at a fixed sensitivity"),
+        Metric("partial_auroc", "Partial AUROC"),
+        Metric("normals_cleared", "Normal studies cleared"),
+        Metric("net_benefit", "Net benefit"),
+        Metric("calibration_slope", "Calibration slope", from_0_to_1=False),
+        Metric("calibration_intercept", "Calibration intercept", from_0_to_1=False),
     ),
     conditions=(
         Condition("unit", usual="image"),
