@@ -19,7 +19,8 @@ from cxrgate.errors import IncompleteError, InputError
 from cxrgate.stopping import interrupted_by, private_folder, removing
 from cxrgate.store import loader, schema
 from cxrgate.store.backlog import Backlog, find_backlog
-from cxrgate.store.damage import damaged, is_damage, naming_damage, refuse_truncated
+from cxrgate.store.connecting import UnavailableError, connect
+from cxrgate.store.damage import naming_damage
 from cxrgate.store.journal import Journal, Rows, is_closed, journal_paths, run_key
 from cxrgate.store.memory_limit import Settings, limit_memory, spill_settings
 from cxrgate.store.snapshot import copy_while_still
@@ -29,15 +30,9 @@ log = logging.getLogger(__name__)
 _READ_PATIENCE_SECONDS = 0.5
 _WRITE_PATIENCE_SECONDS = 3.0
 _HURRIED_SECONDS = 0.3
-_HELD = ("lock", "different configuration", "already attached", "already open", "being used by another process")
-_READ_ONLY = ("permission denied", "read-only file system")
 _WRITE_FAULTS = (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException)
 # DuckDB's lock keeps out other processes only. Two threads would each store the same records.
 _loading = threading.Lock()
-
-
-class _UnavailableError(Exception):
-    """The file is sound, but cannot be opened or written just now."""
 
 
 class _Synced(NamedTuple):
@@ -90,13 +85,13 @@ class Store:
             settings = stack.enter_context(spill_settings(limited=limited))
             connection = None
             if not self._unstored:
-                with contextlib.suppress(_UnavailableError):
-                    connection = self._sync(_READ_PATIENCE_SECONDS, reader=settings).connection or self._connect(
-                        self.path, settings, read_only=True, patience=_READ_PATIENCE_SECONDS
+                with contextlib.suppress(UnavailableError):
+                    connection = self._sync(_READ_PATIENCE_SECONDS, reader=settings).connection or connect(
+                        self.path, self.path, settings, read_only=True, patience=_READ_PATIENCE_SECONDS
                     )
             if connection is None:
                 copy = self._snapshot(stack.enter_context(private_folder()))
-                connection = self._connect(copy, settings, read_only=True, patience=0)
+                connection = connect(copy, self.path, settings, read_only=True, patience=0)
             self._has_read = True
             with self._using(connection):
                 if limited and settings:
@@ -143,7 +138,7 @@ class Store:
 
     def load_if_free(self) -> None:
         if self.path.exists():
-            with contextlib.suppress(_UnavailableError, loader.OutOfTimeError):
+            with contextlib.suppress(UnavailableError, loader.OutOfTimeError):
                 self._sync(patience=0)
 
     def hurry(self) -> None:
@@ -180,7 +175,7 @@ class Store:
         self.create()
         try:
             return self._sync(_WRITE_PATIENCE_SECONDS, owned=owned).waiting
-        except _UnavailableError as error:
+        except UnavailableError as error:
             log.warning(
                 "%s, so the newest results wait in %s. cxrgate commands see them, and the next one that can "
                 "write the file loads them.",
@@ -205,7 +200,7 @@ class Store:
                 try:
                     backlog, faults = self._load(self.path, files, patience)
                 except _WRITE_FAULTS as error:
-                    raise _UnavailableError(f"{self.path} cannot be written ({error})") from error
+                    raise UnavailableError(f"{self.path} cannot be written ({error})") from error
                 for path, damage in faults.items():
                     _set_aside(path, damage)
                 synced = _Synced(None, backlog.waiting)
@@ -219,7 +214,7 @@ class Store:
         with (
             _loading,
             spill_settings() as settings,
-            self._using(self._connect(path, settings, read_only=False, patience=patience)) as connection,
+            self._using(connect(path, self.path, settings, read_only=False, patience=patience)) as connection,
         ):
             schema.install(connection, self.path)
             outcome = loader.load(connection, journals, lambda: time.monotonic() < self._load_until)
@@ -228,7 +223,7 @@ class Store:
 
     def _connect_if_current(self, journals: list[BinaryIO], settings: Settings, patience: float) -> _Synced | None:
         with contextlib.ExitStack() as stack, naming_damage(self.path):
-            connection = stack.enter_context(self._connect(self.path, settings, read_only=True, patience=patience))
+            connection = stack.enter_context(connect(self.path, self.path, settings, read_only=True, patience=patience))
             if not schema.is_current(connection, self.path) or (backlog := find_backlog(connection, journals)).ready:
                 return None
             stack.pop_all()
@@ -266,38 +261,6 @@ class Store:
             except _WRITE_FAULTS as error:
                 raise IncompleteError(f"Cannot write a snapshot of {self.path} in {folder.parent}: {error}") from error
         return copy
-
-    def _connect(self, path: Path, settings: Settings, *, read_only: bool, patience: float) -> DuckDBPyConnection:
-        deadline = time.monotonic() + patience
-        while True:
-            try:
-                # An absolute path cannot be taken for one of DuckDB's remote schemes, such as md:.
-                connection = duckdb.connect(path.resolve(), read_only=read_only, config=_CONFIG | settings)
-            except duckdb.Error as error:
-                if is_damage(error):
-                    raise damaged(self.path, error) from error
-                text = str(error).replace(str(path.resolve()), "").lower()
-                if not read_only and any(sign in text for sign in _READ_ONLY):
-                    raise _UnavailableError(f"{self.path} is read-only") from error
-                if "block" in text or not any(sign in text for sign in _HELD):
-                    raise InputError(f"Cannot open {self.path} as a database; check --db. {error}") from error
-                if time.monotonic() >= deadline:
-                    raise _UnavailableError(f"{self.path} is open in another program") from error
-                time.sleep(0.05)
-            else:
-                with contextlib.ExitStack() as stack, naming_damage(self.path):
-                    stack.enter_context(connection).execute("SET enable_progress_bar = false")
-                    refuse_truncated(connection, path, self.path)
-                    stack.pop_all()
-                return connection
-
-
-_CONFIG: Settings = {
-    "autoinstall_known_extensions": False,
-    # By default DuckDB keeps hundreds of megabytes that it has freed.
-    "allocator_flush_threshold": "1MB",
-    "allocator_bulk_deallocation_flush_threshold": "1MB",
-}
 
 
 def _set_aside(journal: Path, damage: str) -> None:

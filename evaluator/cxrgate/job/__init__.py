@@ -3,9 +3,7 @@
 The steps are child processes, so that one that crashes or is killed for memory cannot pass for a verdict.
 """
 
-import contextlib
 import dataclasses
-import fcntl
 import json
 import logging
 import os
@@ -14,15 +12,15 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import BinaryIO
 
 from cxrgate.client import background
 from cxrgate.decide.policy import load_policy
 from cxrgate.errors import IN_JOB, IncompleteError, InputError
+from cxrgate.job.progress import Progress, has_passed, locked, progress_in
 from cxrgate.options import DEFAULT_DB, Model
 from cxrgate.runs.merging import merge_shards
 from cxrgate.runs.running import connected
@@ -35,7 +33,6 @@ log = logging.getLogger(__name__)
 PASSES = 3
 """How often a shard goes through its failed cases before the gate is left to judge the coverage."""
 
-_PROGRESS = "progress.jsonl"
 _OWN_OPTIONS = ("--db", "--name", "--shard", "--policy", "--fresh", "--dry-run", "--help", "--model", "--gateway")
 
 
@@ -72,49 +69,12 @@ class Job:
         return self.folder / "shards" / f"{index}.duckdb"
 
 
-class Progress:
-    """What the pods of a Job tell each other. It is one locked file, since NFS may show a folder as it was."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-
-    def add(self, event: str, value: str | int) -> None:
-        # The first newline ends any line that a full disk cut short.
-        self._file.write(f"\n{json.dumps({event: value})}\n".encode())
-        self._file.flush()
-        os.fsync(self._file.fileno())
-
-    def all(self, event: str) -> list[str]:
-        self._file.seek(0)
-        values = []
-        for line in self._file.read().splitlines():
-            with contextlib.suppress(ValueError, KeyError):
-                values.append(str(json.loads(line)[event]))
-        return values
-
-    def first(self, event: str) -> str | None:
-        return next(iter(self.all(event)), None)
-
-
-@contextlib.contextmanager
-def _locked(path: Path) -> Iterator[BinaryIO]:
-    with path.open("a+b") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield file
-
-
-@contextlib.contextmanager
-def _progress(job: Job) -> Iterator[Progress]:
-    with _locked(job.folder / _PROGRESS) as file:
-        yield Progress(file)
-
-
 def run_job(job: Job) -> Status:
     _check(job)
     job.folder.mkdir(parents=True, exist_ok=True)
     try:
         # Kubernetes may start two pods for one index. The second waits, and finds the work done.
-        with _locked(job.folder / f".{job.shard[0]}.lock"):
+        with locked(job.folder / f".{job.shard[0]}.lock"):
             return _take_part(job)
     except IncompleteError as error:
         log.warning("%s", error)
@@ -123,14 +83,14 @@ def run_job(job: Job) -> Status:
 
 def _take_part(job: Job) -> Status:
     index, count = job.shard
-    with _progress(job) as progress:
+    with progress_in(job.folder) as progress:
         if job.baseline and not progress.first("baseline"):
             progress.add("baseline", _find_baseline(job, job.baseline))
         done = str(index) in progress.all("done")
     if not done:
         _run_shard(job)
     # A shard reports and counts under one lock, so of those that finish together exactly one finds itself last.
-    with _progress(job) as progress:
+    with progress_in(job.folder) as progress:
         progress.add("done", index)
         if waiting := count - len(set(progress.all("done"))):
             log.info("Shard %d/%d is done. The last of the %d left gives the verdict.", index, count, waiting)
@@ -164,19 +124,13 @@ def _find_baseline(job: Job, name: str) -> str:
                 ORDER BY run <> $name, started_at DESC"""
             runs = [row["run"] for row in fetch(connection, query, {"name": name})]
     for run in runs:
-        if run == name or _passed(job.results / run):
+        if run == name or has_passed(job.results / run):
             log.info("The baseline is run %s.", run)
             return str(run)
     raise InputError(
         f"The baseline {name} is neither a run in {job.db} nor an evaluation that has passed there; "
         "let that evaluation finish first, or name a run that `cxrgate runs` lists."
     )
-
-
-def _passed(folder: Path) -> bool:
-    with contextlib.suppress(FileNotFoundError), (folder / _PROGRESS).open("rb") as file:
-        return Progress(file).first("verdict") == "pass"
-    return False
 
 
 def _run_shard(job: Job) -> None:
@@ -192,7 +146,7 @@ def _run_shard(job: Job) -> None:
         _wait_for_model(job.model, 0)
         raise InputError(f"Shard {index}/{count} was refused for the reason above, which a retry cannot mend.")
     if status == IncompleteError.exit_status and _tried_every_case(job):
-        with _progress(job) as progress:
+        with progress_in(job.folder) as progress:
             progress.add("had_failures", index)
             if progress.all("had_failures").count(str(index)) >= PASSES:
                 log.warning("some cases have failed %d times, and now count against the run's coverage.", PASSES)
