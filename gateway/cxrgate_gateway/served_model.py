@@ -15,6 +15,7 @@ from cxrgate_gateway.errors import BackendError, ConfigError, misconfigured
 from cxrgate_gateway.flow import FlowControl
 from cxrgate_gateway.scrub import Scrubber, scrub
 from cxrgate_gateway.telemetry import ModelMetrics, request_id
+from cxrgate_gateway.thinking import warn_if_misplaced
 
 Response = TypeVar("Response", pb.ChatResponse, pb.ClassifyResponse, pb.SegmentResponse, pb.DetectResponse)
 Answer = TypeVar("Answer", bound=Message)
@@ -95,7 +96,9 @@ class ServedModel:
         return ChatImage(encoded.media_type, encoded.data), encoded.warnings
 
     async def chat(self, turns: Sequence[Turn], generation: pb.Generation) -> pb.ChatResponse:
-        return await self._call(lambda backend: backend.chat(turns, generation))
+        response = await self._call(lambda backend: backend.chat(turns, generation))
+        warn_if_misplaced(response)
+        return response
 
     async def classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse:
         if request.other_images or (request.image.view and (await self._backend()).needs_views):

@@ -29,3 +29,11 @@ def warn_if_disobeyed(response: pb.ChatResponse, generation: pb.Generation, thou
         response.call.warnings.append(THINKING_NOT_OFF)
     elif response.outcome == pb.OUTCOME_ANSWERED:
         response.call.warnings.append(THINKING_NOT_SEEN)
+
+
+def warn_if_misplaced(response: pb.ChatResponse) -> None:
+    if response.outcome == pb.OUTCOME_EMPTY and response.reasoning.strip():
+        response.call.warnings.append(
+            "an empty reply came with text in the reasoning field, which is never scored, so it counts as no answer; "
+            "check the server's reasoning parser, or run with --thinking."
+        )

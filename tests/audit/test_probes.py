@@ -84,7 +84,9 @@ def audited(folder, name, reply, probes, task=("questions", "questions.jsonl")):
         run = ("run", task[0], folder / task[1], *task[2:], "--endpoint", endpoint.url, "--model", "m", "--name", name)
         cxrgate(*run, *common, status=0)
         command = ("audit", name, *common, "--probes", probes, "--no-leakage", "--format", "json")
-        findings = cxrgate(*command).json()
+        ran = cxrgate(*command)
+        findings = ran.json()
+        assert "nearly flat" not in ran.err
         if name == "blind":
             calls = len(endpoint.requests)
             assert cxrgate(*command).json() == findings

@@ -44,6 +44,18 @@ def test_ask_gives_only_a_whole_reply_and_stores_every_call(tmp_path):
     assert work.sql("SELECT outcome FROM responses ORDER BY case_id") == [("answered",), ("truncated",), ("failed",)]
 
 
+def test_an_answer_in_the_reasoning_field_draws_a_warning_from_ask_and_from_scores(tmp_path):
+    async def call(session, case):
+        given = await (session.ask("Which side?") if case.id == "a" else session.scores(case.images[0], ["Mass"]))
+        return given, sum("text in the reasoning field" in warning for warning in session.warnings)
+
+    work = Workspace(tmp_path)
+    with ScriptedEndpoint(lambda body: completion(None, reasoning="Yes")) as endpoint:
+        results = results_of(call, "chat", Model("scripted", endpoint=endpoint.url), work, "ab")
+    assert results == {"a": (None, 1), "b": ([None], 1)}
+    assert work.sql("SELECT reasoning FROM stored_responses WHERE case_id = 'a'") == [("Yes",)]
+
+
 class Segmenter(gateway_pb2_grpc.GatewayServiceServicer):
     def DescribeModel(self, request, context):
         return pb.DescribeModelResponse(model=pb.Model(name=request.model, capabilities=[pb.CAPABILITY_SEGMENT]))

@@ -32,7 +32,7 @@ def benchmark_of(work, task, columns, *, tags=None, patient_column=None):
     names = [f"i{n}.{'dcm' if tags else 'png'}" for n in range(count)]
     work.images({"mask.png": 255} | ({} if tags else dict.fromkeys(names, 1)), ".")
     for name, tag in zip(names, tags or (), strict=False):
-        work.write(name, dicom_bytes(np.zeros((8, 8), np.uint16), PatientID=tag))
+        work.write(name, dicom_bytes(np.zeros((8, 8), np.uint16), SpecificCharacterSet="ISO_IR 192", PatientID=tag))
     own = {"classify": {"Mass": "1"}, "segment": {"mask": "mask.png"}, "questions": {"question": "Q", "answer": "no"}}
     rows = [{"image": names[n], **own[task], **{key: columns[key][n] for key in columns}} for n in range(count)]
     if task == "questions":
@@ -112,6 +112,11 @@ def test_dicom_headers_give_the_patients_that_the_files_lack(work, task):
     assert "the same PatientID" in constant.notes[0]
     one_each = planned(benchmark_of(work, task, {"patient": "123"}, tags="aab"))
     assert ([case.patient for case in one_each.cases], one_each.ungrouped_by_patient_id) == (list("123"), 2)
+
+
+def test_patient_ids_in_headers_that_differ_only_in_unicode_form_are_one(work):
+    tags = ["Zo\u00eb 1", "Zoe\u0308 1", "Zo\u00eb\u00a01", "b"]
+    assert patients(benchmark_of(work, "classify", {}, tags=tags)) == [tags[0]] * 3 + ["b"]
 
 
 def test_a_column_called_mrn_makes_753_patients_of_2821_images_and_an_unused_one_is_a_shortcoming(work):

@@ -14,6 +14,7 @@ from cxrgate.tables.patients import header_patient
 from cxrgate.task.benchmark import Case, CaseT
 from cxrgate.task.case_columns import field, replacing
 from cxrgate.task.site_ids import at_site
+from cxrgate_common.labels import one_spelling
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,9 @@ def with_header_patients(cases: Sequence[CaseT], *, fill: bool) -> HeaderPatient
         if _groups_visits(own):
             continue
         images = [case.images for case in own]
-        names = for_each(patient_id, images, local=all(map(are_local, images)))
-        ids = {place: name for place, name in zip(places, names, strict=True) if name}
+        names = list(for_each(patient_id, images, local=all(map(are_local, images))))
+        spelling = one_spelling(filter(None, names))
+        ids = {place: spelling[name] for place, name in zip(places, names, strict=True) if name}
         unnamed = not any(map(_listed_patient, own))
         if len(set(ids.values())) == 1 < len(ids):
             if unnamed:

@@ -154,11 +154,6 @@ class Conversation:
         reply = response.text
         if finish == "truncated":
             self._session.warn("a reply was cut off at the token cap; raise --max-tokens, or use --no-thinking.")
-        if finish == "empty" and response.reasoning.strip():
-            self._session.warn(
-                "an empty reply came with text in the reasoning field, which is stored but never scored, so it counts "
-                "as no answer; check the server's reasoning parser, or run with --thinking."
-            )
         if finish == "answered" and not drop_reasoning(reply).strip():
             self._session.warn("a reply is all reasoning, in which the careful parser reads no answer.")
         if response.echoed_prompt:

@@ -15,6 +15,7 @@ from cxrgate.store import Journal, Row
 from cxrgate.task.benchmark import Case, CaseFailedError
 from cxrgate_common.errors import ImageError
 from cxrgate_common.imaging import off_loop, read_mask
+from cxrgate_common.imaging.flatness import NEARLY_FLAT
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_common.wire import MAX_MESSAGE_BYTES, MAX_STUDY_IMAGES
 
@@ -184,7 +185,8 @@ class Session:
             response = await stream.turn(request, lambda start: self.images(paths[start:]))
         self.accept(step, response, paths)
         finish = outcome_name(response.outcome)
-        self.store_response({"step": step, "finish": finish, "reply": response.text, **call_columns(response.call)})
+        said = {"reply": response.text, "reasoning": response.reasoning or None}
+        self.store_response({"step": step, "finish": finish, **said, **call_columns(response.call)})
         return response.text if finish == "answered" else None
 
     async def mask(self, path: str) -> NDArray[Any]:
@@ -228,7 +230,8 @@ class Session:
             self.warn(warning)
 
     def warn(self, warning: str) -> None:
-        if warning not in self.warnings:
+        # An audit blanks pictures on purpose, and the run itself has warned of any that were flat before.
+        if warning not in self.warnings and not (warning == NEARLY_FLAT and self._context.swap):
             self.warnings.append(warning)
 
     def store_response(self, row: Row) -> None:
