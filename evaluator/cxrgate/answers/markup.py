@@ -14,10 +14,11 @@ MOST_READ = 100_000
 
 _THOUGHT = r"(?:\w{1,12}:)?(?:think|thinking|thoughts?|reason|reasoning|analysis|reflection|scratchpad)"
 _REASONING_EDGE = re.compile(
-    rf"""(?P<open> <{_THOUGHT}(?:\s[^<>]{{0,80}})?> | \[think\] | ◁think▷ | <unused94>
+    rf"""(?=<[\w/|]|\[[t/]|◁|assistantf)  # spares most characters the alternatives below
+    (?: (?P<open> <{_THOUGHT}(?:\s[^<>]{{0,80}})?> | \[think\] | ◁think▷ | <unused94>
                  | <\|begin_of_thought\|> | <\|start_thinking\|> | <\|channel\|?>\s?(?:analysis|commentary|thought) )
         | </{_THOUGHT}\s?> | \[/think\] | ◁/think▷ | <unused95> | <\|end_of_thought\|> | <\|end_thinking\|>
-        | <\|channel\|>\s?final | <channel\|> | assistantfinal""",
+        | <\|channel\|>\s?final | <channel\|> | assistantfinal )""",
     re.IGNORECASE | re.VERBOSE,
 )
 _ANSWER_NAME = (
