@@ -113,6 +113,12 @@ def test_reordered_options_keep_their_truth(path):
     assert benchmark.reordered(benchmark.cases[2], random.Random(1)) is None
 
 
+def test_sites_that_differ_only_in_case_draw_a_warning(path, caplog):
+    path.write_text("\n".join(json.dumps(LINES[0] | {"site": site}) for site in ("Oslo", "Bergen", "oslo")))
+    tasks.benchmark("questions", questions=path)
+    assert "'Oslo' and 'oslo' differ only in case" in caplog.text
+
+
 def test_an_answer_in_the_reasoning_and_a_flat_picture_are_not_passed_over_in_silence(path):
     path.write_text("\n".join(map(json.dumps, LINES[:2])))
     replies = {"Q1": completion(None, reasoning="Answer: 2"), "Q2": "<think>Answer: A, C</think>"}

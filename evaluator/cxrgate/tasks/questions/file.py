@@ -19,7 +19,7 @@ from cxrgate.task.questioning import Question
 from cxrgate.tasks.questions.choices import with_answer
 from cxrgate.tasks.questions.fields import Fields, LineError, scalar_text
 from cxrgate.tasks.questions.records import records
-from cxrgate_common.labels import label_key
+from cxrgate_common.labels import form_key, label_key
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +69,17 @@ def read_questions(path: InputPath, patient_column: str | None = None, *, legacy
             len(doubts),
             doubts[0],
         )
+    _warn_of_site_spellings(path, entries)
     key = _patient_key(path, entries, patient_column, legacy=legacy)
     return [_with_patient(entry, key) for entry in entries] if key else entries
+
+
+def _warn_of_site_spellings(path: InputPath, entries: Sequence[Entry]) -> None:
+    first: dict[str, str] = {}
+    for site in dict.fromkeys(form_key(entry.site) for entry in entries):
+        if (other := first.setdefault(site.casefold(), site)) != site:
+            log.warning("%s: %r and %r differ only in case, and count as two sites.", path, other, site)
+            return
 
 
 def _patient_key(path: InputPath, entries: Sequence[Entry], named: str | None, *, legacy: bool) -> str | None:
