@@ -14,9 +14,12 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from cxrgate.sources.reading import UnreadableError, read_image
+from cxrgate.sources.volumes import open_volume
 from cxrgate_common.cores import usable_cores
 from cxrgate_common.errors import ImageError
 from cxrgate_common.imaging import render
+from cxrgate_common.imaging.nifti import is_nifti
+from cxrgate_common.imaging.slices import axial_plane
 
 BLOCKS_A_SIDE = 15
 NO_PEAK = 255
@@ -28,6 +31,7 @@ _WEAK_CELLS = 26  # of the 64 in a region
 _LEAST_SIDE = 32  # smaller pictures have too few independent cells to tell a copy from chance
 _FILES_A_BATCH = 256
 _MOST_FAILURES_IN_A_ROW = 25
+_SLICE_SIDE = 512  # a volume is known by its middle slice
 
 FINGERPRINT = np.dtype(
     [
@@ -76,6 +80,9 @@ def fingerprint_files(paths: Iterable[str], advance: Callable[[int], object] | N
 
 def _fingerprint_file(path: str) -> NDArray[np.void] | str | UnreadableError:
     try:
+        if is_nifti(path):
+            with open_volume(path) as volume:
+                return fingerprint(axial_plane(volume.grid, _SLICE_SIDE).grey(volume))
         return fingerprint(render(read_image(path)).pixels)
     except ImageError as error:
         return str(error)
