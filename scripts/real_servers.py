@@ -32,6 +32,7 @@ TRITON_WHEEL = "nvidia-pytriton==0.7.0"
 TRITON_PYTHONS = ("3.11", "3.12")
 # onnx is for the tests, which make their own model files.
 PACKAGES = ("torch==2.13.0", "transformers[serving]", "onnx")
+MONAI = "monai==1.6.*"
 FRAMEWORKS = {
     "kserve": ("kserve==0.21.*",),
     "mlserver": ("mlserver==1.7.*",),
@@ -79,6 +80,12 @@ def install_packages() -> None:
         TRITON / "python_backend_stubs" / PYTHON_VERSION / "triton_python_backend_stub", TRITON / "backends/python"
     )
     stamp.write_text(wanted)
+
+
+def install_monai() -> None:
+    """The tests check surface distances against it. It needs only what the servers have already."""
+    if not (SITE_PACKAGES / "monai").exists():
+        run("install MONAI", VENV / "bin" / "python", "-m", "pip", "install", "--no-deps", MONAI)
 
 
 def install_frameworks() -> None:
@@ -182,6 +189,8 @@ def main() -> None:
         if arguments.command == "install":
             install_frameworks()
         install_packages()
+        if arguments.command == "install":
+            install_monai()
         if arguments.command != "triton":
             install_vlm()
     if arguments.command == "install":

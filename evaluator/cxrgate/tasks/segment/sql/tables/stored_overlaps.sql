@@ -14,3 +14,11 @@ CREATE TABLE IF NOT EXISTS stored_overlaps (
     iou DOUBLE,
     hd95 DOUBLE
 );
+ALTER TABLE stored_overlaps ADD COLUMN IF NOT EXISTS hd95_mm DOUBLE;          -- NULL where the spacing is unknown
+ALTER TABLE stored_overlaps ADD COLUMN IF NOT EXISTS surface_dice DOUBLE;
+ALTER TABLE stored_overlaps ADD COLUMN IF NOT EXISTS diagonal_mm DOUBLE;
+ALTER TABLE stored_overlaps ADD COLUMN IF NOT EXISTS depth INTEGER;           -- NULL for a picture
+-- For NIfTI, what the report needs to draw the slice on which most voxels are wrong.
+ALTER TABLE stored_overlaps ADD COLUMN IF NOT EXISTS worst_slice INTEGER;
+ALTER TABLE stored_overlaps ADD COLUMN IF NOT EXISTS mask_files VARCHAR[];    -- the true mask's, and the predicted one's
+ALTER TABLE stored_overlaps ADD COLUMN IF NOT EXISTS mask_values INTEGER[];   -- the class's; empty for all but zero
