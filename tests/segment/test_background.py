@@ -7,7 +7,8 @@ import pytest
 
 from cxrgate.errors import InputError
 from cxrgate.tasks.segment.classes import FOREGROUND, parse_classes
-from cxrgate.tasks.segment.scoring import decode, score
+from cxrgate.tasks.segment.masks import decode
+from cxrgate.tasks.segment.scoring import score
 from cxrgate_common.imaging import encode_png
 from cxrgate_gateway.tensors.preprocess import Preprocess, restore_mask
 from support import tasks

@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from cxrgate.errors import InputError
 from cxrgate.tables.table import quoted, some
 from cxrgate.tasks.segment.measures import Labels, Region
@@ -27,7 +25,10 @@ FOREGROUND = MaskClass("foreground", (), ())
 
 
 def region(labels: Labels, values: Sequence[int]) -> Region:
-    found: Region = np.isin(labels, values) if values else labels != 0
+    found: Region = labels == values[0] if values else labels != 0
+    # np.isin would make a copy of a volume in 64 bits.
+    for value in values[1:]:
+        found |= labels == value
     return found
 
 

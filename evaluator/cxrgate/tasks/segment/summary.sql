@@ -5,6 +5,36 @@ FROM segmentation_metrics
 WHERE run = $run
 ORDER BY site = 'all', site;
 
+-- HD95 in millimetres
+SELECT
+    coalesce(class, 'any') AS class, site, n_mm AS n, hd95_mm, hd95_mm_low AS low, hd95_mm_high AS high,
+    hd95_mm_present, coverage_mm AS coverage
+FROM segmentation_cells AS cells
+WHERE run = $run AND n_mm IS NOT NULL
+ORDER BY cells.class NULLS FIRST, site = 'all', site;
+
+-- Surface Dice
+SELECT
+    coalesce(class, 'any') AS class, site, n_mm AS n, settings['surface_tolerance'] || ' mm' AS tolerance, surface_dice,
+    surface_dice_low AS low, surface_dice_high AS high, surface_dice_present AS present, coverage_mm AS coverage
+FROM segmentation_cells AS cells
+JOIN stored_runs USING (run)
+WHERE run = $run AND n_mm IS NOT NULL AND settings['surface_tolerance'] IS NOT NULL
+ORDER BY cells.class NULLS FIRST, site = 'all', site;
+
+-- Scored images with no spacing, which are in no figure in millimetres
+SELECT
+    site, count(*) AS images,
+    'give their DICOM files or a column called spacing, and add --fresh' AS fix
+FROM segmentation_images
+JOIN stored_runs USING (run)
+WHERE run = $run AND dice IS NOT NULL AND hd95_mm IS NULL AND (
+    settings['surface_tolerance'] IS NOT NULL
+    OR EXISTS (FROM stored_overlaps WHERE run = $run AND diagonal_mm IS NOT NULL)
+)
+GROUP BY site
+ORDER BY site;
+
 -- Only the images whose true mask holds the structure
 SELECT
     coalesce(class, 'any') AS class, site, n_present AS n, dice_present, dice_present_low AS low,

@@ -20,7 +20,12 @@ def _as_written(cut_off: Any) -> float:
 
 @dataclass(frozen=True)
 class SegmentOptions(TaskOptions):
-    cases: Annotated[TableSource, Option("A table: image, mask, and perhaps site and patient.", "CASES.csv")]
+    cases: Annotated[
+        TableSource,
+        Option(
+            "A table: image, mask, and perhaps site and patient. Or a SIIM-ACR, COCO or ChestX-Det file.", "CASES.csv"
+        ),
+    ]
     _: KW_ONLY
     classes: Annotated[
         str | None, Option("Mask values, as in 'right lung=1,left lung=2'. Else non-zero is foreground.", "A=1,B=2")
@@ -30,11 +35,20 @@ class SegmentOptions(TaskOptions):
         float, Option("The Dice under which an image is a failure.", "DICE", convert=_as_written)
     ] = 0.5
     patient_column: Annotated[str | None, Option("The column of patient ids, if its name is unusual.", "COLUMN")] = None
+    surface_tolerance: Annotated[
+        float | None, Option("Adds surface Dice: the share of both outlines within this distance.", "MM")
+    ] = None
+    images: Annotated[
+        Location | None, Option("The folder or URL of the images, if the table has only their ids.", "DIR")
+    ] = None
 
 
 @dataclass(frozen=True)
 class SegmentImportOptions(SegmentOptions):
-    masks: Annotated[Location, Option("Masks named after their images.", "PREDICTED_MASKS_DIR")]
+    masks: Annotated[
+        Location,
+        Option("Masks named after their images, or one file of run lengths or polygons.", "PREDICTED_MASKS_DIR"),
+    ]
     _: KW_ONLY
     model: Annotated[str | None, Option("By default, the folder's name.", "NAME")] = None
 
@@ -43,7 +57,7 @@ def _upgrade(recipe: Mapping[str, Any]) -> Mapping[str, Any]:
     return {"cases" if name == "path" else name: value for name, value in recipe.items()}
 
 
-_CUT_OFF = ("catastrophic_below",)
+_CUT_OFF, _TOLERANCE = ("catastrophic_below",), ("surface_tolerance",)
 
 TASK = Task(
     name="segment",
@@ -55,7 +69,7 @@ TASK = Task(
         "cxrgate.tasks.segment.benchmark:Segment",
     ),
     import_=Command(
-        "Score a folder of predicted masks.", SegmentImportOptions, "cxrgate.tasks.segment.benchmark:ImportedMasks"
+        "Score predicted masks or NIfTI volumes.", SegmentImportOptions, "cxrgate.tasks.segment.benchmark:ImportedMasks"
     ),
     metrics=(
         Metric("dice", "Dice"),
@@ -63,6 +77,8 @@ TASK = Task(
         Metric("catastrophic", "Share of catastrophic outlines", percent=True, defined_by=_CUT_OFF),
         Metric("hd95", "HD95", from_0_to_1=False),
         Metric("hd95_relative", "Relative HD95", compared=False),
+        Metric("hd95_mm", "HD95 in mm", from_0_to_1=False),
+        Metric("surface_dice", "Surface Dice", defined_by=_TOLERANCE),
         Metric("dice_present", "Dice where present"),
         Metric("iou_present", "IoU where present", compared=False),
         Metric(
@@ -74,10 +90,12 @@ TASK = Task(
         ),
         Metric("hd95_present", "HD95 where present", from_0_to_1=False, compared=False),
         Metric("hd95_relative_present", "Relative HD95 where present", compared=False),
+        Metric("hd95_mm_present", "HD95 in mm where present", from_0_to_1=False, compared=False),
+        Metric("surface_dice_present", "Surface Dice where present", defined_by=_TOLERANCE, compared=False),
         Metric("missed", "Share of structures missed", percent=True),
         Metric("false_alarm", "Share of false alarms", percent=True),
     ),
-    conditions=(Condition("catastrophic_below", usual="0.5"), Condition("classes")),
+    conditions=(Condition("catastrophic_below", usual="0.5"), Condition("classes"), Condition("surface_tolerance")),
     auditing=Auditing(metrics=("dice", "iou")),
     export_view="segmentation_images",
     comparison_notes="cxrgate.tasks.segment.ranking:ranking_notes",

@@ -1,5 +1,6 @@
 -- A row for each site and class. The site 'all' is the whole run, and the class NULL the whole image.
 -- n_present counts the scored images whose truth holds the class, and n_absent the other scored ones.
+-- n_mm counts the scored images whose spacing is known.
 CREATE OR REPLACE VIEW segmentation_cells AS
 SELECT
     run, coalesce(subgroup, 'all') AS site, class,
@@ -49,11 +50,26 @@ SELECT
     max(value) FILTER (metric = 'false_alarm') AS false_alarm,
     max(low) FILTER (metric = 'false_alarm') AS false_alarm_low,
     max(high) FILTER (metric = 'false_alarm') AS false_alarm_high,
-    max(coverage) FILTER (metric = 'false_alarm') AS coverage_absent
+    max(coverage) FILTER (metric = 'false_alarm') AS coverage_absent,
+    max(value) FILTER (metric = 'hd95_mm') AS hd95_mm,
+    max(low) FILTER (metric = 'hd95_mm') AS hd95_mm_low,
+    max(high) FILTER (metric = 'hd95_mm') AS hd95_mm_high,
+    max(value) FILTER (metric = 'surface_dice') AS surface_dice,
+    max(low) FILTER (metric = 'surface_dice') AS surface_dice_low,
+    max(high) FILTER (metric = 'surface_dice') AS surface_dice_high,
+    max(value) FILTER (metric = 'hd95_mm_present') AS hd95_mm_present,
+    max(low) FILTER (metric = 'hd95_mm_present') AS hd95_mm_present_low,
+    max(high) FILTER (metric = 'hd95_mm_present') AS hd95_mm_present_high,
+    max(value) FILTER (metric = 'surface_dice_present') AS surface_dice_present,
+    max(low) FILTER (metric = 'surface_dice_present') AS surface_dice_present_low,
+    max(high) FILTER (metric = 'surface_dice_present') AS surface_dice_present_high,
+    max(n) FILTER (metric = 'hd95_mm') AS n_mm,
+    max(coverage) FILTER (metric = 'hd95_mm') AS coverage_mm
 FROM metrics
 WHERE metric IN (
         'dice', 'iou', 'catastrophic', 'hd95', 'hd95_relative', 'dice_drop', 'dice_present', 'iou_present',
-        'catastrophic_present', 'hd95_present', 'hd95_relative_present', 'missed', 'false_alarm'
+        'catastrophic_present', 'hd95_present', 'hd95_relative_present', 'missed', 'false_alarm',
+        'hd95_mm', 'surface_dice', 'hd95_mm_present', 'surface_dice_present'
     )
     AND coalesce(subgroup_by, 'site') = 'site'
 GROUP BY run, subgroup, class;

@@ -7,7 +7,7 @@ SELECT
     dice < settings['catastrophic_below']::DOUBLE AS catastrophic,
     empty_truth, empty_prediction, resized, missed,
     CASE WHEN empty_truth THEN any_false_alarm END AS false_alarm,
-    diagonal
+    diagonal, hd95_mm, surface_dice, diagonal_mm
 FROM (
     SELECT
         run, case_id,
@@ -15,12 +15,15 @@ FROM (
         coalesce(avg(iou) FILTER (present), avg(iou)) AS iou,
         coalesce(avg(hd95) FILTER (present), avg(hd95)) AS hd95,
         coalesce(avg(hd95_relative) FILTER (present), avg(hd95_relative)) AS hd95_relative,
+        coalesce(avg(hd95_mm) FILTER (present), avg(hd95_mm)) AS hd95_mm,
+        coalesce(avg(surface_dice) FILTER (present), avg(surface_dice)) AS surface_dice,
         sum(truth_pixels) = 0 AS empty_truth,
         sum(predicted_pixels) = 0 AS empty_prediction,
         bool_or(resized) AS resized,
         bool_and(missed) AS missed,
         bool_or(false_alarm) AS any_false_alarm,
-        max(diagonal) AS diagonal
+        max(diagonal) AS diagonal,
+        max(diagonal_mm) AS diagonal_mm
     FROM (SELECT *, truth_pixels + predicted_pixels > 0 AS present FROM segmentation_overlaps) AS by_class
     GROUP BY run, case_id
 ) AS by_image

@@ -15,7 +15,13 @@ SELECT
     hd95_relative_present, hd95_relative_present_low, hd95_relative_present_high,
     missed, missed_low, missed_high,
     coverage_present, patients_present,
-    n_absent, false_alarm, false_alarm_low, false_alarm_high, coverage_absent
+    n_absent, false_alarm, false_alarm_low, false_alarm_high, coverage_absent,
+    hd95_mm, hd95_mm_low, hd95_mm_high,
+    surface_dice, surface_dice_low, surface_dice_high,
+    hd95_mm_present, hd95_mm_present_low, hd95_mm_present_high,
+    surface_dice_present, surface_dice_present_low, surface_dice_present_high,
+    n_mm, coverage_mm,
+    settings['surface_tolerance']::DOUBLE AS surface_tolerance
 FROM segmentation_cells
 JOIN stored_runs USING (run)
 WHERE class IS NULL;
