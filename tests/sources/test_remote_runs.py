@@ -1,5 +1,6 @@
 """Runs whose images, tables and benchmark folders are in a PACS or in S3."""
 
+import gzip
 import json
 import threading
 
@@ -16,6 +17,7 @@ from support.endpoint import ScriptedEndpoint
 from support.pictures import png_bytes, textured
 from support.radiology import radiograph, study_uid
 from support.scripted_stores import ScriptedPacs, ScriptedS3
+from support.volumes import block, nifti
 
 IMAGES = {f"A{number}": radiograph(f"A{number}", number + 1) for number in range(60)}
 SCORES = {name: number + 1 for number, name in enumerate(IMAGES)}
@@ -148,6 +150,30 @@ def test_a_segmentation_table_in_s3_counts_its_paths_from_there(work, s3):
     s3.files["seg/found/a.png"] = png_bytes(mask.T.copy())
     work.command("import", "segment", "s3://cxr/seg/cases.csv", "s3://cxr/seg/found")
     assert work.sql("SELECT dice FROM segmentation_metrics") == [(0.5,)]
+
+
+def test_volumes_in_s3_are_scored_and_drawn(work, s3):
+    volumes = {"scans": block() * 90, "truth": block(), "found": block(2)}
+    s3.files |= {f"ct/{name}/a.nii.gz": gzip.compress(nifti(each).to_bytes()) for name, each in volumes.items()}
+    s3.files["ct/cases.csv"] = b"image,mask\nscans/a.nii.gz,truth/a.nii.gz\n"
+    work.command("import", "segment", "s3://cxr/ct/cases.csv", "s3://cxr/ct/found", "--name", "ct")
+    assert work.sql("SELECT dice, hd95_mm FROM segmentation_images") == [(0.5, 5)]
+    work.command("report", "ct", "--with-images", "--out", "ct.html")
+    assert 'alt="A slice' in (work.folder / "ct.html").read_text()
+
+
+@pytest.mark.parametrize("truth", ["truth.json", "cases.csv"])
+def test_drawn_masks_in_s3_take_their_size_and_spacing_from_a_pacs(work, s3, truth):
+    image, name = radiograph("A0", np.zeros((8, 8), np.uint8), PixelSpacing=[0.2, 0.5]), f"{study_uid('A0')}.1.1"
+    first_column = [[0, 0], [1, 0], [1, 8], [0, 8]]
+    s3.files |= {
+        "truth.json": json.dumps([{"file_name": name, "syms": ["Mass"], "polygons": [first_column]}]).encode(),
+        "cases.csv": f"image,mask\n{name},truth.json\n".encode(),
+        "found.csv": f"ImageId,EncodedPixels\n{name},24 8\n".encode(),
+    }
+    with ScriptedPacs([image]) as pacs:
+        work.command("import", "segment", f"s3://cxr/{truth}", "s3://cxr/found.csv", "--images", pacs.url)
+    assert work.sql("SELECT width, hd95, hd95_mm FROM segmentation_overlaps") == [(8, 3, 1.5)]
 
 
 def test_questions_and_chexpercept_in_s3_are_the_runs_that_a_folder_gives(work, s3):

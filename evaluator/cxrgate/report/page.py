@@ -22,6 +22,7 @@ from cxrgate.report.columns import redact
 from cxrgate.report.pictures import picture
 from cxrgate.report.queries import Parameter, Queries, QueryResult
 from cxrgate.report.redaction import read_redactor
+from cxrgate.report.slices import volume_slice
 from cxrgate.report.task_report import TaskReport
 from cxrgate.runs.summary import caveats
 from cxrgate.store import Row, Store, find_run
@@ -73,6 +74,7 @@ def _render(connection: DuckDBPyConnection, runs: list[Row], *, with_images: boo
     style = "".join(path.read_text(encoding="utf-8") for folder in folders for path in sorted(folder.glob("*.css")))
     environment = _environment(tasks, Queries(connection, redactor))
     environment.globals |= {"picture": picture if with_images else None, "with_case_ids": with_case_ids}
+    environment.globals["volume_slice"] = volume_slice if with_images else None
     return environment.get_template("page.html").render(
         runs=redact(shown, _RUN_COLUMNS, redactor) if redactor else shown,
         glossary={term: meaning for task in tasks.values() for term, meaning in task.glossary.items()},
