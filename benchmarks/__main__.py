@@ -12,7 +12,7 @@ from benchmarks.figures import HEADER, BenchError
 from benchmarks.workbench import ROOT, Workbench
 
 USUAL = ("conversations", "gateway", "rate", "triton", "imports", "dicom", "memory")
-ON_REQUEST = ("large", "full")
+ON_REQUEST = ("large", "full", "volumes")
 
 
 def main() -> None:
