@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from cxrgate.options import RunOptions
 from cxrgate.runs.planning import data_sha256, make_plan
 from cxrgate.task.case_columns import changing, packed
+from cxrgate.task.cohort import Cohort
 from cxrgate.tasks.classify.cases import ClassifyCase, make_cases
-from cxrgate.tasks.classify.cohort import Cohort
 
 
 def cases_of(size):

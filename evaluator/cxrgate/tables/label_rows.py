@@ -1,7 +1,6 @@
-"""Labels with several rows an image: a row for each box, mask or reader."""
+"""Labels with several rows an image: a row for each box or mask."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNCERTAIN, UNKNOWN, read_label_column
 from cxrgate.tables.label_lists import Findings, distinct_findings
 from cxrgate.tables.layouts import RSNA_BOX
-from cxrgate.tables.options import Readers
 from cxrgate.tables.table import Table
 
 _NO_MASK = re.compile(r"[-−]1([.,]0*)?")
@@ -24,40 +22,25 @@ class ImageRows:
         self._table = table
         numbers: dict[tuple[str, str], int] = {}
         keys = zip(sites, table.text(id_column), strict=True)
-        self._images = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
-        self.first_rows = np.unique(self._images, return_index=True)[1]
+        self.images = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+        self.first_rows = np.unique(self.images, return_index=True)[1]
 
     def is_steady(self, column: str) -> bool:
         """Whether the column is the same in all of an image's rows."""
         places = self._table.coded(column)[1]
-        return bool((places == places[self.first_rows][self._images]).all())
+        return bool((places == places[self.first_rows][self.images]).all())
 
-    def vindr_findings(self, readers: Readers) -> Findings:
-        """Each reader of an image has one vote, however many boxes they drew. The test set names no reader."""
-        names = self._filled(self._table.require("class_name"))
-        reader_column = self._table.find("rad_id")
-        reader_ids = self._filled(reader_column) if reader_column else [""] * len(names)
+    def vindr_findings(self) -> Findings:
+        column = self._table.require("class_name")
+        names = self._table.text(column)
+        if "" in names:
+            raise self._table.error(
+                names.index(""), column, "is not allowed: each row needs its finding and its reader"
+            )
         classes, class_places = distinct_findings(sorted(set(names)))
-        marks: dict[tuple[int, str], set[int]] = defaultdict(set)
-        for image, reader, name in zip(self._images.tolist(), reader_ids, names, strict=True):
-            marks[image, reader].add(class_places[name])
-        votes = np.zeros((len(self.first_rows), len(classes)), np.int64)
-        for (image, _), marked in marks.items():
-            votes[image, list(marked)] += 1
-        return Findings(classes, _outcome(votes, np.bincount([image for image, _ in marks])[:, None], readers))
-
-    def voted(self, reads: Findings, readers: Readers) -> Findings:
-        """From a row for each reader. One who left a class blank has no vote on it."""
-        column = self._table.require("rad_id")
-        first: dict[tuple[int, str], int] = {}
-        for row, key in enumerate(zip(self._images.tolist(), self._filled(column), strict=True)):
-            if (earlier := first.setdefault(key, row)) != row:
-                problem = f"has already read this image in row {self._table.row_number(earlier)}. Keep one of the rows"
-                raise self._table.error(row, column, problem)
-        votes, voters = np.zeros((2, len(self.first_rows), len(reads.classes)), np.int64)
-        np.add.at(votes, self._images, reads.values == POSITIVE)
-        np.add.at(voters, self._images, reads.values != UNKNOWN)
-        return Findings(reads.classes, np.where(voters > 0, _outcome(votes, voters, readers), np.int8(UNKNOWN)))
+        values = np.full((len(self.first_rows), len(classes)), NEGATIVE, np.int8)
+        values[self.images, [class_places[name] for name in names]] = POSITIVE
+        return Findings(classes, values)
 
     def rsna_findings(self) -> Findings:
         table, column = self._table, self._table.require("Target")
@@ -79,24 +62,9 @@ class ImageRows:
         return Findings(["Pneumothorax"], self._agreed(labels, column))
 
     def _agreed(self, labels: NDArray[np.int8], column: str) -> NDArray[np.int8]:
-        first = self.first_rows[self._images]
+        first = self.first_rows[self.images]
         if len(differing := np.flatnonzero(labels != labels[first])):
             row = int(differing[0])
             earlier = self._table.row_number(int(first[row]))
             raise self._table.error(row, column, f"contradicts row {earlier}, of the same image. Remove the wrong row")
         return labels[self.first_rows][:, None]
-
-    def _filled(self, column: str) -> list[str]:
-        cells = self._table.text(column)
-        if "" in cells:
-            problem = "is not allowed: each row needs its finding and its reader"
-            raise self._table.error(cells.index(""), column, problem)
-        return cells
-
-
-def _outcome(votes: NDArray[np.int64], voters: NDArray[np.int64], readers: Readers) -> NDArray[np.int8]:
-    positive = {"majority": 2 * votes > voters, "any": votes > 0, "all": votes == voters}[readers]
-    values = np.where(positive, POSITIVE, NEGATIVE).astype(np.int8)
-    if readers == "majority":
-        values[2 * votes == voters] = UNCERTAIN
-    return values

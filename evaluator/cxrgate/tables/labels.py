@@ -16,10 +16,10 @@ from cxrgate.tables.keyed_studies import key_column, read_keys
 from cxrgate.tables.layouts import Layout
 from cxrgate.tables.memory import TableSource
 from cxrgate.tables.options import KEY_COLUMNS, LabelOptions, LabelSource
+from cxrgate.tables.panels import Panel, read_by_readers
 from cxrgate.tables.patients import USUAL_NAMES
 from cxrgate.tables.read import read_table
 from cxrgate.tables.table import Table, some
-from cxrgate.tables.truths import read_truth
 from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)
@@ -48,8 +48,12 @@ class Labels:
     # Whether the labels were given for studies, as in MIMIC's file and CheXpert's test set.
     by_study: bool
     source: LabelSource
-    # Says which of two reference standards was chosen.
+    # Says which of two reference standards was chosen, and what its readers left unsettled.
     note: str
+    # Each image's reads. Empty where the file names no reader.
+    panels: list[Panel]
+    # Whether the labels come from a vote among readers.
+    voted: bool
 
     def __len__(self) -> int:
         return len(self.table)
@@ -64,6 +68,7 @@ class Labels:
             studies=[self.studies[index] for index in indices],
             sites=[self.sites[index] for index in indices],
             attributes={name: cells.take(places) for name, cells in self.attributes.items()},
+            panels=[self.panels[index] for index in indices if self.panels],
         )
 
 
@@ -95,7 +100,10 @@ def labels_from(table: Table, options: LabelOptions) -> Labels:
         # These name the study in other ways, and may well be small numbers.
         named = [column for column in others if label_key(column) in map(label_key, layouts.STUDY_COLUMNS)]
         options = replace(options, attributes=[*options.attributes, *named])
-    truth = read_truth(table, layout, id_column, _sites(table, site), others, options)
+    identifying = [column for column in (path_column, patient, study) if column and column != id_column]
+    truth, panels, voted = read_by_readers(
+        table, layout, id_column, _sites(table, site), others, options, identifying=identifying
+    )
     table, found = truth.table, truth.findings
 
     sites = _sites(table, site)
@@ -117,7 +125,7 @@ def labels_from(table: Table, options: LabelOptions) -> Labels:
     ids = table.select(list(dict.fromkeys([id_column, path_column])))
     return Labels(
         *(layout, ids, id_column, path_column, *found, patients, studies, sites, attributes),
-        *(table.columns, by_study, truth.source, truth.note),
+        *(table.columns, by_study, truth.source, truth.note, panels, voted),
     )
 
 

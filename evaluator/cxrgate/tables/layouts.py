@@ -17,7 +17,7 @@ class Layout:
     chexpert_codes: bool = False
     # The column that gives an image's findings, where the classes do not each have their own.
     list_column: str | None = None
-    # An image has a row for each box or reader.
+    # An image has a row for each box or mask.
     several_rows: bool = False
     # The columns that describe one such row.
     row_columns: tuple[str, ...] = ()
@@ -41,7 +41,6 @@ VINDR = Layout(
     row_columns=("class_id", *_CORNERS),
 )
 VINDR_TEST = replace(VINDR, name="VinDr test", columns=("image_id", "class_name", *_CORNERS))
-VINDR_READS = Layout("VinDr reads", ("image_id", "rad_id"), several_rows=True)
 RSNA = Layout(
     "RSNA",
     ("patientId", *RSNA_BOX, "Target"),
@@ -69,7 +68,7 @@ BY_METADATA = (MIMIC, MIMIC_TEST)
 """These label studies, and name their images in a second file."""
 _LAYOUTS = (NIH, VINDR, PADCHEST, CHEXPERT, CXR_LT_2026, CXR_LT_2024, MIMIC)
 # Store format 1 took these for plain tables, where it could read them at all.
-_LATER_LAYOUTS = (VINDR_TEST, VINDR_READS, RSNA, SIIM, MIMIC_TEST)
+_LATER_LAYOUTS = (VINDR_TEST, RSNA, SIIM, MIMIC_TEST)
 
 PATIENT_COLUMNS = (*patients.USUAL_NAMES, *patients.HOSPITAL_NAMES)
 STUDY_COLUMNS = ("study", "study_id", "StudyInstanceUID")
@@ -118,8 +117,6 @@ def repeats(table: Table, id_column: str) -> bool:
 def _fits(table: Table, layout: Layout, named_id: str | None) -> bool:
     if not all(table.find(name) for name in layout.columns[bool(named_id and layout.list_column) :]):
         return False
-    if layout is VINDR_READS:
-        return repeats(table, named_id or table.require("image_id"))
     if layout is MIMIC_TEST:
         has_classes = table.find("Airspace Opacity") or all(table.find(name) for name in vocabulary.CHEXPERT)
         return bool(has_classes) and find_id_column(table) is None and named_id in (None, table.find("study_id"))

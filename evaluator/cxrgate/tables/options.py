@@ -27,6 +27,8 @@ class LabelOptions:
     # None is "ignore" where the layout defines -1, and refuses it elsewhere: some tables write -1 for negative.
     uncertain: Uncertain | None = None
     readers: Readers = "majority"
+    # Readers whose label settles a case, besides one called "adjudicator".
+    adjudicators: Sequence[str] = ()
     # Columns that are no classes, whatever they hold.
     attributes: Sequence[str] = ()
     # The only classes that can be evaluated, when those are known.

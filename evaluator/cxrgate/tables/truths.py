@@ -37,14 +37,14 @@ class Truth(NamedTuple):
 def read_truth(
     table: Table, layout: Layout, id_column: str, sites: Sequence[str], columns: list[str], options: LabelOptions
 ) -> Truth:
-    """`columns` are those that may hold labels or attributes."""
+    """`columns` are those that may hold labels or attributes. Rows are one image's if their id and site agree."""
     list_column = table.require(layout.list_column) if layout.list_column else None
     columns = [column for column in columns if column != list_column]
     if layout.several_rows:
         rows = ImageRows(table, id_column, sites)
         of_rows = {label_key(name) for name in (*layout.columns, *layout.row_columns)}
         columns = [column for column in columns if label_key(column) not in of_rows]
-        found = _from_rows(rows, table, layout, columns, options)
+        found = _from_rows(rows, layout)
         columns = [column for column in columns if rows.is_steady(column)]
         table = table.select(table.columns, rows.first_rows)
     elif list_column:
@@ -57,21 +57,14 @@ def read_truth(
         truth = _beside_columns(Truth(table, found, columns, "list"), list_column, layout, options)
     else:
         truth = _beside_a_list(Truth(table, found, _without(columns, found.classes), "columns"), options)
-    _settle_uncertain(table, truth.findings, options)
+    settle_uncertain(table, truth.findings, options)
     return truth
 
 
-def _from_rows(rows: ImageRows, table: Table, layout: Layout, columns: list[str], options: LabelOptions) -> Findings:
-    if layout.has_readers:
-        share = "most" if options.readers == "majority" else options.readers
-        log.info("%s: a finding is positive when %s of an image's readers marked it (--readers).", table.path, share)
-    if layout is layouts.VINDR_READS:
-        reads = _from_columns(table, _class_columns(table, columns, layout, options), layout, options)
-        _settle_uncertain(table, reads, options)
-        return rows.voted(reads, options.readers)
+def _from_rows(rows: ImageRows, layout: Layout) -> Findings:
     if layout is layouts.RSNA:
         return rows.rsna_findings()
-    return rows.siim_findings() if layout is layouts.SIIM else rows.vindr_findings(options.readers)
+    return rows.siim_findings() if layout is layouts.SIIM else rows.vindr_findings()
 
 
 def _beside_columns(truth: Truth, list_column: str, layout: Layout, options: LabelOptions) -> Truth:
@@ -195,7 +188,7 @@ def _from_columns(table: Table, classes: list[str], layout: Layout, options: Lab
     return Findings(classes, values)
 
 
-def _settle_uncertain(table: Table, found: Findings, options: LabelOptions) -> None:
+def settle_uncertain(table: Table, found: Findings, options: LabelOptions) -> None:
     cells, uncertain = found.values == UNCERTAIN, options.uncertain or "ignore"
     if cells.any():
         found.values[cells] = _UNCERTAIN_AS[uncertain]

@@ -2,12 +2,14 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from cxrgate.files import json_sha256
-from cxrgate.store import Row
+from cxrgate.store import Row, Rows
+from cxrgate.tables.panels import Panel
 from cxrgate.tables.table import some
 from cxrgate.task.classes import ClassSpec
+from cxrgate_common.labels import label_key
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -62,3 +64,16 @@ def class_notes(left_out: LeftOut) -> list[str]:
     for spec, reason in left_out.items():
         names[reason].append(spec.name)
     return [f"Not evaluated, since {reason}: {some(its_names, 40)}." for reason, its_names in names.items()]
+
+
+def in_class_order(labels: Mapping[str, int], classes: Iterable[str]) -> list[int | None]:
+    return [labels.get(label_key(name)) for name in classes]
+
+
+def reference_reads(panel: Panel, classes: Iterable[str]) -> Rows:
+    """The reads that made one case's labels."""
+    if not panel:
+        return {}
+    names = list(classes)
+    rows = [read._asdict() | {"labels": in_class_order(read.labels, names)} for read in panel]
+    return {"stored_reference_reads": rows}

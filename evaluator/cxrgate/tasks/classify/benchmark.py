@@ -13,7 +13,7 @@ from cxrgate.store import Row, Rows
 from cxrgate.tables.table import some
 from cxrgate.task.benchmark import Benchmark, CaseFailedError
 from cxrgate.task.case_columns import changing
-from cxrgate.task.class_records import class_notes, class_rows, class_settings, unasked_notes
+from cxrgate.task.class_records import class_notes, class_rows, class_settings, reference_reads, unasked_notes
 from cxrgate.task.classes import ClassSpec, classes_for, classes_of, with_offered_labels, with_settings
 from cxrgate.task.questioning import generation_message, generation_settings
 from cxrgate.task.session import Session, call_columns, classify_columns, outcome_name
@@ -105,6 +105,9 @@ class Classification(Benchmark[ClassifyCase]):
     def _change_labels(self, change: Callable[[bytes], bytes]) -> None:
         self.cases = changing(self.cases, "labels", change)
         self.left_out = {kind: changing(cases, "labels", change) for kind, cases in self.left_out.items()}
+
+    def case_rows(self, case: ClassifyCase) -> Rows:
+        return reference_reads(case.panel, (spec.name for spec in self._classes))
 
     def run_rows(self) -> Rows:
         return {"stored_classes": class_rows(self._classes, self._left_out)}

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from cxrgate.tables.panels import Panel
 from cxrgate.tables.table import coded
 from cxrgate.task.benchmark import Case
 from cxrgate.task.case_columns import CaseColumns, Column, packed
-from cxrgate.tasks.classify.cohort import Cohort
+from cxrgate.task.cohort import Cohort
 
 PatientNames = dict[tuple[str, str], str]
 """What each patient is called in the run, by site and id."""
@@ -22,6 +23,7 @@ class ClassifyCase(Case):
     labels: bytes
     row: int
     """In the cohort."""
+    panel: Panel = ()
 
 
 def make_cases(
@@ -42,6 +44,8 @@ def make_cases(
     if any(cohort.sites):
         site = _packed_once(pa.chunked_array([cohort.sites], pa.string()))
         columns |= {"site": lambda row: site(row) or None, "stratum": site}
+    if cohort.panels:
+        columns["panel"] = cohort.panels.__getitem__
     if images:
         path = packed(list(itertools.chain.from_iterable(images)))
         ends = array("q", itertools.accumulate(map(len, images), initial=0))

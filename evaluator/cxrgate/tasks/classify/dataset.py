@@ -11,11 +11,12 @@ from cxrgate.sources.reading import may_be_dicom
 from cxrgate.tables import layouts
 from cxrgate.tables.ids import no_id_column
 from cxrgate.tables.options import LabelOptions, LabelSource
+from cxrgate.tables.panels import check_adjudicators, panels_sha256
 from cxrgate.tables.predictions import Predictions
 from cxrgate.tables.sites import SiteLabels, read_sites
 from cxrgate.tables.study_images import with_named_views
 from cxrgate.tables.table import some
-from cxrgate.tasks.classify.cohort import Cohort, combine, require_studies
+from cxrgate.task.cohort import Cohort, combine, require_studies
 from cxrgate.tasks.classify.files import ImageLocations, dicom_keywords, find_files, with_dicom_tags
 from cxrgate.tasks.classify.keyed import with_radiographs
 from cxrgate.tasks.classify.options import ClassifyOptions
@@ -57,6 +58,7 @@ def read_dataset(
         LabelOptions(
             uncertain=options.uncertain,
             readers=options.readers,
+            adjudicators=options.adjudicator,
             attributes=options.attribute,
             wanted=wanted,
             patient_column=options.patient_column,
@@ -98,13 +100,17 @@ def read_dataset(
     if by_study:
         require_studies(sites)
     settings = {"uncertain": options.uncertain or "ignore", "unit": "study" if by_study else "image"}
-    if any(site.labels.layout.has_readers for site in sites):
+    if any(site.labels.voted for site in sites):
         settings["readers"] = options.readers
     if options.labels_from and any(site.labels.source != _usual_source(site.labels.layout) for site in sites):
         settings["labels_from"] = options.labels_from
     if options.views:
         settings["views"] = ",".join(options.views)
     images = combine(sites)
+    check_adjudicators(path, options.adjudicator, images.panels)
+    # Not for VinDr's boxes, whose runs of store format 1 must keep their names.
+    if any(site.labels.voted and not site.labels.layout.has_readers for site in sites):
+        settings["reads"] = panels_sha256(images.ids, images.panels)
     known = {label_key(name) for name in images.attributes}
     if unknown := [name for name in options.attribute if label_key(name) not in known]:
         raise InputError(

@@ -22,10 +22,10 @@ from cxrgate.tables.predictions import Predictions
 from cxrgate.tables.table import some
 from cxrgate.task.benchmark import Import
 from cxrgate.task.case_columns import field
-from cxrgate.task.class_records import class_notes, class_rows, class_settings, unasked_notes
+from cxrgate.task.class_records import class_notes, class_rows, class_settings, reference_reads, unasked_notes
 from cxrgate.task.classes import ClassSpec, classes_for, with_offered_labels, with_settings
+from cxrgate.task.cohort import Cohort, highest
 from cxrgate.tasks.classify.cases import ClassifyCase
-from cxrgate.tasks.classify.cohort import Cohort, highest
 from cxrgate.tasks.classify.dataset import read_dataset
 from cxrgate.tasks.classify.imported_declines import StatedDeclines
 from cxrgate.tasks.classify.listing import Listing
@@ -140,6 +140,9 @@ class ImportedScores(Import[ClassifyCase]):
             )
         self._classes = list(columns)
         return columns
+
+    def case_rows(self, case: ClassifyCase) -> Rows:
+        return reference_reads(case.panel, (spec.name for spec in self._classes))
 
     def run_rows(self) -> Rows:
         return {"stored_classes": class_rows(self._classes, self._left_out)}

@@ -11,8 +11,8 @@ from cxrgate.tables.label_columns import UNKNOWN
 from cxrgate.tables.table import some
 from cxrgate.task.benchmark import Case, LeftOutKind
 from cxrgate.task.case_columns import CaseColumns
+from cxrgate.task.cohort import by_study
 from cxrgate.tasks.classify.cases import ClassifyCase, make_cases, patient_names
-from cxrgate.tasks.classify.cohort import by_study
 from cxrgate.tasks.classify.dataset import Dataset
 from cxrgate.tasks.classify.options import ClassifyOptions
 from cxrgate.tasks.classify.splits import related_images

@@ -61,7 +61,8 @@ class ClassifyOptions(TaskOptions):
     ] = None
     patient_column: Annotated[str | None, _data("The column of patient ids, if its name is unusual.", "COLUMN")] = None
     uncertain: Annotated[Uncertain | None, _data("How to count a label of -1. By default it is ignored.")] = None
-    readers: Annotated[Readers, _data("VinDr: who must have marked a finding. By default most.")] = "majority"
+    readers: Annotated[Readers, _data("Which of an image's readers must have marked a finding.")] = "majority"
+    adjudicator: Annotated[Sequence[str], _data("A reader whose label settles a case. Repeatable.", "NAME")] = ()
     metadata: Annotated[TableSource | None, _data("MIMIC: the file that maps images to studies.", "FILE")] = None
     attribute: Annotated[Sequence[str], _data("A column of 0 and 1 that is no class. Repeatable.", "COLUMN")] = ()
     dicom_tag: Annotated[

@@ -15,3 +15,9 @@ SELECT class, gap, low, high, worst_subgroup AS worst_site, worst_value AS worst
 FROM subgroup_gaps
 WHERE run = $run AND subgroup_by = 'site' AND metric = 'auroc' AND gap IS NOT NULL
 ORDER BY gap DESC;
+
+-- Agreement among the readers of the reference standard (`cxrgate readers RUN` lists the disputed cases)
+SELECT class, readers, n, disputed, adjudicated, unsettled, kappa, kappa_low, kappa_high, kind
+FROM reader_agreement
+WHERE run = $run
+ORDER BY position;

@@ -5,8 +5,8 @@ CREATE TABLE IF NOT EXISTS stored_runs (
     task VARCHAR NOT NULL,
     model VARCHAR NOT NULL,
     model_version VARCHAR,          -- as the server reported it
-    origin VARCHAR NOT NULL,        -- endpoint, import or rescore
-    parent VARCHAR,                 -- the run that this one audits or rescores
+    origin VARCHAR NOT NULL,        -- endpoint, import, rescore or relabel
+    parent VARCHAR,                 -- the run that this one audits, rescores or relabels
     probe VARCHAR,                  -- set on an audit's reruns
     data_sha256 VARCHAR NOT NULL,   -- of the cases and their truth; images are hashed in stored_results
     total_cases INTEGER NOT NULL,   -- over all shards, after --exclude and --limit

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from cxrgate.errors import InputError
 from cxrgate.tables.table import some
-from cxrgate.tasks.classify.cohort import Cohort
+from cxrgate.task.cohort import Cohort
 from cxrgate.tasks.classify.results.content import Result
 from cxrgate_common.labels import composed, label_key
 

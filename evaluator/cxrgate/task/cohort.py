@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from cxrgate.tables.attributes import Attributes
 from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNKNOWN
+from cxrgate.tables.panels import Panel, study_panel
 from cxrgate.tables.sites import SiteLabels
 from cxrgate.task.site_ids import at_site, case_ids
 from cxrgate_common.labels import label_key
@@ -31,6 +32,8 @@ class Cohort:
     # Rows by classes: 1, 0, or -1 for unknown.
     labels: NDArray[np.int8]
     attributes: Attributes
+    # Empty where no file names its readers.
+    panels: Sequence[Panel] = ()
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -41,7 +44,8 @@ class Cohort:
             [column[row] for row in rows] for column in (self.ids, self.patients, self.studies, self.sites)
         )
         attributes = {name: cells.take(places) for name, cells in self.attributes.items()}
-        return Cohort(ids, patients, studies, sites, self.classes, self.labels[places], attributes)
+        panels = [self.panels[row] for row in rows] if self.panels else ()
+        return Cohort(ids, patients, studies, sites, self.classes, self.labels[places], attributes, panels)
 
     def labels_of(self, classes: Sequence[str]) -> NDArray[np.int8]:
         """Unknown throughout for a class that the label files lack."""
@@ -60,6 +64,7 @@ def combine(label_files: Sequence[SiteLabels]) -> Cohort:
     for name in _union([list(labels.attributes) for labels in files]):
         parts = [_attribute(labels.attributes, name, len(labels)) for labels in files]
         attributes[name] = pa.chunked_array([chunk for part in parts for chunk in part.chunks], pa.string())
+    has_readers = any(labels.panels for labels in files)
     return Cohort(
         ids,
         [patient for labels in files for patient in labels.patients],
@@ -68,6 +73,7 @@ def combine(label_files: Sequence[SiteLabels]) -> Cohort:
         classes,
         np.concatenate([_in_class_order(labels.values, labels.classes, classes) for labels in files]),
         attributes,
+        [panel for labels in files for panel in labels.panels or [()] * len(labels)] if has_readers else (),
     )
 
 
@@ -97,7 +103,8 @@ def by_study(images: Cohort) -> tuple[Cohort, list[list[int]]]:
     unknown = highest(images.labels == UNKNOWN, members)
     labels = np.select([positive, unknown], [POSITIVE, UNKNOWN], NEGATIVE).astype(np.int8)
     attributes = {name: _study_values(cells.to_pylist(), members) for name, cells in images.attributes.items()}
-    return Cohort(ids, first.patients, first.studies, first.sites, images.classes, labels, attributes), members
+    panels = [study_panel([images.panels[row] for row in rows]) for rows in members] if images.panels else ()
+    return Cohort(ids, first.patients, first.studies, first.sites, images.classes, labels, attributes, panels), members
 
 
 def highest(values: NDArray[_Value], members: Sequence[Sequence[int]]) -> NDArray[_Value]:
