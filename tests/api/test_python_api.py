@@ -17,7 +17,8 @@ def test_the_public_names_are_these_and_the_docs_list_them_all():
     assert cxrgate.__all__ == names
     assert methods == [
         *("audit", "check", "compare", "export", "gate", "import_chexpercept", "import_classify", "import_detect"),
-        *("import_segment", "merge", "report", "run_chexpercept", "run_classify", "run_detect", "run_questions"),
+        *("import_segment", "merge", "readers", "relabel", "report"),
+        *("run_chexpercept", "run_classify", "run_detect", "run_questions"),
         *("run_segment", "sql", "thresholds"),
     ]
     documented = set(re.findall(r"`(\w+)", (DOCS / "python.md").read_text()))

@@ -31,9 +31,13 @@ from cxrgate.options import (
     TaskOptions,
     per_class,
 )
+from cxrgate.options.declaration import as_table, build
+from cxrgate.options.relabelling import ReadsOptions, RelabelOptions
 from cxrgate.report import write_report
 from cxrgate.runs.export import export_run
 from cxrgate.runs.merging import merge_shards
+from cxrgate.runs.reads import reader_notes, store_reads
+from cxrgate.runs.relabelling import relabel
 from cxrgate.runs.running import RunResult
 from cxrgate.store import Store, find_run, resolve_run
 from cxrgate.store.queries import user_query
@@ -101,9 +105,7 @@ class Results:
         merged = merge_shards([Path(shard) for shard in shards], self._db, name)
         if merged.missing:
             log.warning("Run %s still lacks shards %s.", merged.run, ", ".join(merged.missing))
-        with Store(self._db).reading() as connection:
-            row = find_run(connection, merged.run)
-        return _public(RunResult(merged.run, self._db, row["completed"], row["failed"]))
+        return self._stored_run(merged.run)
 
     def thresholds(
         self,
@@ -129,6 +131,22 @@ class Results:
                 prevalence=per_class("prevalence", prevalence),
             )
         return self.sql("FROM class_metrics WHERE run = ?", [self._stored_name(run)])
+
+    def readers(
+        self, run: Run | str, *reads: Any, id_column: str | None = None, uncertain: str | None = None
+    ) -> DuckDBPyRelation:
+        """Stores the reads, if any are given, and gives the run's rows of `reader_metrics`."""
+        options = build(ReadsOptions, {"id_column": id_column, "uncertain": uncertain})
+        name = store_reads(self._db, _name(run), [as_table(each, "reads") for each in reads], options)
+        with Store(self._db).reading() as connection:
+            for note in reader_notes(connection, name):
+                log.warning("%s", note)
+        return self.sql("FROM reader_metrics WHERE run = ? ORDER BY position, reader", [name])
+
+    @taking(options=RelabelOptions)
+    def relabel(self, run: Run | str, labels: Any, options: RelabelOptions) -> Run:
+        """A new run of the same results against corrected labels. The view `label_changes` has what changed."""
+        return self._stored_run(relabel(self._db, _name(run), as_table(labels, "labels"), options))
 
     def compare(
         self, baseline: Run | str, candidate: Run | str, *, by: Sequence[str] = (), method: str | None = None
@@ -156,6 +174,11 @@ class Results:
     def report(self, *runs: Run | str, out: File, with_images: bool = False, with_case_ids: bool = False) -> None:
         names = [_name(run) for run in runs]
         write_report(self._db, names, Path(out), with_images=with_images, with_case_ids=with_case_ids)
+
+    def _stored_run(self, name: str) -> Run:
+        with Store(self._db).reading() as connection:
+            row = find_run(connection, name)
+        return _public(RunResult(name, self._db, row["completed"], row["failed"]))
 
     def _stored_name(self, run: Run | str) -> str:
         with Store(self._db).reading() as connection:

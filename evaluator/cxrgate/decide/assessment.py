@@ -11,6 +11,7 @@ from cxrgate.decide.compare import cases_lacking, pair
 from cxrgate.decide.evidence import Evidence, against_baseline, gather
 from cxrgate.decide.judging import by_interval, in_words, judge
 from cxrgate.decide.policy import Policy, Rule
+from cxrgate.decide.readers import of_readers
 from cxrgate.decide.rule_method import by_rule_method, method_remarks, refuse_unfit, settled, unsuitable
 from cxrgate.decide.run_metrics import RunMetrics
 from cxrgate.decide.selection import dimensions
@@ -155,6 +156,8 @@ class Assessment:
                 f"It is measured from {subject.reference}, a choice that changed after the policy was registered "
                 "(allow: changed_thresholds)."
             )
+        if subject.rule.against_readers:
+            found += of_readers(self._connection, subject, self._own, allow)
         for history in histories:
             notes, changes = history.of(subject.rule, evidence.thresholds or ())
             self.notes += notes

@@ -12,7 +12,7 @@ from cxrgate.plurals import counted
 from cxrgate.stats.cases import MetricKey
 from cxrgate.stats.differences import Pairing
 from cxrgate.stats.estimate import Interval, unpaired_difference
-from cxrgate.stats.methods import BOOTSTRAP, MOVER, PERCENTILE, Choice, chosen
+from cxrgate.stats.methods import BOOTSTRAP, MOVER, MULTIREADER, PERCENTILE, Choice, chosen
 from cxrgate.stats.statistic import Statistic, Support
 
 
@@ -64,7 +64,7 @@ def gather(subjects: Sequence[Subject], figures: RunMetrics) -> list[Evidence]:
     # A run of store format 1 may have stored an interval by a method that has since been corrected.
     as_stored = subjects[0].rule.threshold is None and not subjects[0].among and figures.keeps_left_out
     as_stored = as_stored and not (subjects[0].declined_as and figures.held.declined.any())
-    as_stored = as_stored and chosen() == Choice()
+    as_stored = as_stored and chosen() == Choice() and not subjects[0].rule.against_readers
     fresh = [each for each in subjects if not as_stored or each.figure["high"] is None]
     if (first := subjects[0]).rule.is_relative and first.key == first.base and statistic.can_pair(first.key):
         fresh = []  # the paired difference takes the place of its own interval
@@ -130,7 +130,7 @@ def _unpaired(earlier: Evidence | None, later: Evidence) -> Evidence:
 def _by(method: str, evidence: Evidence) -> Evidence:
     """`method` is that of its sources, which a gap or a drop combines."""
     combined = evidence.subject.key != evidence.subject.base
-    replicates = chosen().replicates if method in (BOOTSTRAP, PERCENTILE) else None
+    replicates = chosen().replicates if method in (BOOTSTRAP, PERCENTILE, MULTIREADER) else None
     return replace(evidence, method=MOVER if combined else method, replicates=replicates)
 
 

@@ -11,12 +11,14 @@ from duckdb import DuckDBPyConnection
 from cxrgate.decide.assessment import Assessment, Baseline
 from cxrgate.decide.compare import flipped_cases, overlap_notes, pair, revision, unfinished_notes
 from cxrgate.decide.policy import Policy, Rule
+from cxrgate.decide.readers import after_relabelling
 from cxrgate.decide.run_metrics import RunMetrics
 from cxrgate.decide.verdict import GateDecision, RuleResult, as_row
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.plurals import counted
 from cxrgate.runs.ledger import now
 from cxrgate.runs.patients import patient_findings
+from cxrgate.runs.reads import reader_notes
 from cxrgate.runs.summary import caveats
 from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate.store.queries import refuse_ambiguous
@@ -51,7 +53,11 @@ def decide(connection: DuckDBPyConnection, policy: Policy, run: str, baseline: s
     row = find_run(connection, run)
     run, task = row["run"], find_task(row["task"])
     for number, rule in enumerate(policy.rules, 1):
-        if task.metric(rule.metric.removesuffix("_gap")).at_threshold and rule.threshold is None:
+        if (
+            task.metric(rule.metric.removesuffix("_gap")).at_threshold
+            and rule.threshold is None
+            and not rule.against_readers
+        ):
             raise InputError(
                 f"Rule {number} of the policy {policy.name} must state the threshold of its {rule.metric}."
             )
@@ -72,6 +78,9 @@ def decide(connection: DuckDBPyConnection, policy: Policy, run: str, baseline: s
     elif other:
         notes.append(f"No rule of this policy uses the baseline, so {baseline} played no part.")
     general = [] if policy.allow.unused_patient_ids else patient_findings(connection, run).shortcomings
+    general += after_relabelling(row, policy.allow)
+    if any(rule.against_readers for rule in policy.rules):
+        notes += reader_notes(connection, run)
     assessment = Assessment(connection, policy, figures, used, general)
     results: list[RuleResult] = []
     for number, rule in enumerate(policy.rules, 1):
@@ -132,6 +141,7 @@ def _earlier_verdicts(connection: DuckDBPyConnection, run: str) -> list[str]:
         SELECT run, verdict, policy, stored_verdicts.policy_sha256, decided_at
         FROM stored_verdicts JOIN stored_runs USING (run)
         WHERE family = (SELECT family FROM stored_runs WHERE run = $run)
+            OR run = (SELECT parent FROM stored_runs WHERE run = $run AND origin = 'relabel')
             OR settings['predictions'] = (SELECT settings['predictions'] FROM stored_runs WHERE run = $run)
         ORDER BY decided_at"""
     rows = fetch(connection, query, {"run": run})

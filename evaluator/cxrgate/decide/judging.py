@@ -30,7 +30,8 @@ def judge(
         result = by_interval(interval, subject)
         sentences = [_finding(evidence, interval, result), *remarks, *shortcomings]
         result = "inconclusive" if shortcomings else result
-        if more_cases := _more_cases(evidence, interval, allow):
+        # Against readers, more cases may never settle it: their number limits the interval too.
+        if more_cases := None if subject.rule.against_readers else _more_cases(evidence, interval, allow):
             sentences.append(f"About {more_cases:,} more cases like these would be needed to settle it.")
     value, low, high = (end if end is not None and math.isfinite(end) else None for end in interval or (None,) * 3)
     return RuleResult(
@@ -71,7 +72,7 @@ def in_words(interval: Interval, subject: Subject) -> str:
 
 def _limit(subject: Subject) -> float:
     value = subject.rule.bar[1]
-    return 0.0 - value if subject.rule.is_relative and subject.from_below else value
+    return 0.0 - value if subject.rule.is_margin and subject.from_below else value
 
 
 def _more_cases(evidence: Evidence, interval: Interval, allow: Allowances) -> int | None:
@@ -96,6 +97,8 @@ def _opening(evidence: Evidence) -> str:
         figure = f"the {'paired' if evidence.paired else 'unpaired'} difference from the baseline"
         if (ideal := IDEAL.get(evidence.subject.key.metric)) is not None:
             figure += f", in distance from {ideal:g},"
+    elif evidence.subject.rule.against_readers:
+        figure = "the model's difference from the readers' mean"
     conditions = ["with each missing result as the worst possible"] if evidence.counted_as_worst else []
     if among := evidence.subject.among:
         conditions.insert(0, f"on the images whose truth holds {among.structure or 'the structure'}")
@@ -134,6 +137,8 @@ def _description(evidence: Evidence, settings: Mapping[str, str | None]) -> str:
     if rule.threshold is not None:
         thresholds = set((evidence.thresholds or {}).values())
         details.append(f"threshold {thresholds.pop():g}" if len(thresholds) == 1 else "stored thresholds")
+    elif rule.against_readers:
+        details.append(f"at each reader's {'specificity' if rule.metric == 'sensitivity' else 'sensitivity'}")
     if rule.prevalence is not None and "prevalence" not in named:
         details.append(f"prevalence {rule.prevalence:g}")
     metric = f"{subject.key.metric} ({', '.join(details)})" if details else subject.key.metric

@@ -23,7 +23,7 @@ from cxrgate_common.labels import label_key
 from cxrgate_common.strict_yaml import MOST_CHARACTERS, YamlError, load_yaml
 from cxrgate_common.text import decode_text
 
-_BARS = ("at_least", "at_most", "no_worse_than_baseline_by")
+_BARS = ("at_least", "at_most", "no_worse_than_baseline_by", "no_worse_than_readers_by")
 _SELECTORS = ("band", "seen", "stage", "path", "level", "step", "lesion", "probe", "site", "between")
 
 
@@ -60,6 +60,9 @@ class Allowances(_Strict):
     unused_patient_ids: bool = False
     changed_thresholds: bool = False
     unsuitable_method: bool = False
+    readers_made_truth: bool = False
+    partial_reads: bool = False
+    relabelled: bool = False
 
     @field_validator("unpredicted", mode="before")
     @classmethod
@@ -91,6 +94,7 @@ class Rule(_Strict):
     at_least: Number | None = None
     at_most: Number | None = None
     no_worse_than_baseline_by: Annotated[Number, Field(ge=0)] | None = None
+    no_worse_than_readers_by: Annotated[Number, Field(ge=0)] | None = None
     method: str | None = None
     """A published one, in place of the default."""
 
@@ -134,7 +138,10 @@ class Rule(_Strict):
             raise ValueError(
                 f"has a bar of {value:g}, but {self.metric} runs from 0 to 1; write {value:g}% as {value / 100:g}"
             )
-        if any(each.at_threshold for each in meanings) and not self.metric.endswith(("_change", "_drop")):
+        if self.against_readers:
+            if self.metric not in ("sensitivity", "specificity") or self.method:
+                raise ValueError("can hold only sensitivity or specificity to the readers', and with no `method`")
+        elif any(each.at_threshold for each in meanings) and not self.metric.endswith(("_change", "_drop")):
             if self.threshold is None and all(each.at_threshold for each in meanings):
                 raise ValueError(
                     f"must state the threshold of its {self.metric}: add `threshold: 0.5`, "
@@ -170,6 +177,15 @@ class Rule(_Strict):
     @property
     def is_relative(self) -> bool:
         return self.no_worse_than_baseline_by is not None
+
+    @property
+    def against_readers(self) -> bool:
+        return self.no_worse_than_readers_by is not None
+
+    @property
+    def is_margin(self) -> bool:
+        """Whether its criterion is on a difference."""
+        return self.is_relative or self.against_readers
 
     @property
     def fixed_threshold(self) -> float | None:

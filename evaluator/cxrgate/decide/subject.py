@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cxrgate.decide.policy import Rule
 from cxrgate.stats.cases import UNKNOWN, Cases, MetricKey
 from cxrgate.stats.estimate import Interval, gap, unpaired_difference
+from cxrgate.stats.reader_statistic import against_readers
 from cxrgate.stats.results import RunStatistics
 from cxrgate.stats.statistic import DeclinedAs, Statistic
 from cxrgate.store import Row
@@ -46,12 +47,14 @@ class Subject:
     @property
     def from_below(self) -> bool:
         """Whether values below the acceptance criterion are the ones that miss it."""
-        return self.figure["better"] == "higher" if self.rule.is_relative else self.rule.at_least is not None
+        return self.figure["better"] == "higher" if self.rule.is_margin else self.rule.at_least is not None
 
     def statistic(self, statistics: RunStatistics) -> Statistic | None:
         """None for a metric that only SQL computes, such as latency."""
         found = statistics.covering(self.base, self.declined_as)
         found = found and found.at(self.rule.fixed_threshold, self.rule.prevalence)
+        if self.rule.against_readers:
+            return against_readers(statistics.all, found, matched=self.rule.threshold is None)
         return found.on_positives(self.among.structure) if found and self.among else found
 
     def sources(self, cases: Cases) -> list[MetricKey]:

@@ -1,11 +1,14 @@
-"""Copies a run's rows from a database into a journal, for merging and rescoring."""
+"""Copies a run's rows from a database into a journal, for merging, rescoring and relabelling."""
 
+import contextlib
 from collections.abc import Iterator
 
 import orjson
 from duckdb import DuckDBPyConnection
 
-from cxrgate.store import Journal, Row
+from cxrgate.errors import InputError
+from cxrgate.runs.identity import choose_name
+from cxrgate.store import Journal, Row, Store
 from cxrgate.store.owners import table_keys
 from cxrgate.store.schema import has_table
 
@@ -38,3 +41,19 @@ def copy_table(connection: DuckDBPyConnection, table: str, run: str, journal: Jo
 def fact_tables(*, of_cases: bool) -> list[str]:
     """The tables, of every task, that hold facts of a run's cases, or else of the run as a whole."""
     return [table for table, key in table_keys().items() if table not in _NOT_FACTS and ("case_id" in key) == of_cases]
+
+
+@contextlib.contextmanager
+def derived_run(store: Store, family: str, *, named: bool) -> Iterator[tuple[str, Journal]]:
+    """The name and journal of a run that is made from another. It is not resumed, so a stop takes its rows back."""
+    name = choose_name(store, family, fresh=True)
+    if named and name != family:
+        raise InputError(f"The name {family} is taken; give --name another.")
+    with store.reading() as connection:
+        tables = [table for table in table_keys() if has_table(connection, table)]
+    with store.writing(name) as journal:
+        try:
+            yield name, journal
+        except (KeyboardInterrupt, SystemExit):
+            journal.write(replace={table: [] for table in tables})
+            raise

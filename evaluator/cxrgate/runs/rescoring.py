@@ -1,20 +1,16 @@
 """Reads a run's stored replies again, into a new run. No model is called, and the first run stays as it was."""
 
-import contextlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import InputError
-from cxrgate.runs.copying import copy_table, fact_tables, stored_rows
-from cxrgate.runs.identity import choose_name
+from cxrgate.runs.copying import copy_table, derived_run, fact_tables, stored_rows
 from cxrgate.runs.ledger import now, software_versions, store_intervals, stored_run_row
 from cxrgate.store import Journal, Row, Store, fetch, find_run
-from cxrgate.store.owners import table_keys
-from cxrgate.store.schema import has_table
 from cxrgate.task.definition import Task
 from cxrgate.task.questioning import Question, is_correct, read_reply, stored_question
 from cxrgate.task.registry import find_task
@@ -41,12 +37,8 @@ def rescore(db: Path, run: str, *, parser: str | None = None, name: str | None =
         if parser not in (None, *task.parsers):
             raise InputError(f"The {parser} parser does not read a {task.name} run; leave --parser out.")
         parser = parser or row["settings"].get("parser", "careful")
-        tables = [table for table in table_keys() if has_table(connection, table)]
-        family = name or f"{run}-{parser}"
-    new_name = choose_name(store, family, fresh=True)
-    if name is not None and new_name != name:
-        raise InputError(f"The name {name} is taken; give --name another.")
-    with store.writing(new_name) as journal, _whole_or_not_at_all(journal, tables):
+    family = name or f"{run}-{parser}"
+    with derived_run(store, family, named=name is not None) as (new_name, journal):
         with store.reading() as connection:
             for table in (*fact_tables(of_cases=False), *fact_tables(of_cases=True), "stored_shards"):
                 if table not in ("stored_responses", "stored_results"):
@@ -63,16 +55,6 @@ def rescore(db: Path, run: str, *, parser: str | None = None, name: str | None =
         journal.write({"stored_runs": [row | origin | fresh]})
         store_intervals(store, journal, new_name)
     return Rescored(new_name, changes)
-
-
-@contextlib.contextmanager
-def _whole_or_not_at_all(journal: Journal, tables: list[str]) -> Iterator[None]:
-    """Unlike a run, a rescoring is not resumed, so one that is stopped takes its rows back."""
-    try:
-        yield
-    except (KeyboardInterrupt, SystemExit):
-        journal.write(replace={table: [] for table in tables})
-        raise
 
 
 def _reread(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 BOOTSTRAP = "bootstrap"
 EFFECTIVE_WILSON = "wilson-effective-n"
 MOVER = "mover"
+MULTIREADER = "obuchowski-rockette"
 
 PERCENTILE = "percentile"
 FOR_AUROC = ("delong", "obuchowski", "hanley-mcneil")
@@ -21,6 +22,7 @@ TITLES = {
     BOOTSTRAP: "cxrgate's cautious bootstrap over patients",
     EFFECTIVE_WILSON: "Wilson's method on the patient-effective n",
     MOVER: "MOVER, from the intervals of its parts",
+    MULTIREADER: "Obuchowski and Rockette's method, widened for small samples",
     "order-statistics": "order statistics",
     "exact": "an exact count",
     "delong": "DeLong's method",

@@ -4,7 +4,7 @@
 -- Generated text: description, explanation, rests_on
 SELECT
     decided_at, rule, result, description, reason AS explanation, value, low, high, n, rests_on, verdict_rules.coverage,
-    bar = 'no_worse_than_baseline_by' AS is_difference,
+    bar LIKE 'no_worse_than_%' AS is_difference,
     from_below,
     CASE WHEN is_difference AND from_below THEN -bar_value ELSE bar_value END AS bar_at
 FROM verdict_rules
