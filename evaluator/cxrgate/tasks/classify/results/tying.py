@@ -62,17 +62,16 @@ def _indexes(images: Cohort) -> dict[str, _Index]:
 
     An accession number can equal an unrelated id by chance, so a column that is named for it comes alone.
     """
-    indexes: dict[str, _Index] = {}
+    indexes: dict[str, _Index] = {kind: defaultdict(set) for kind in _KINDS}
     for kind in _KINDS:
         names = _COLUMNS.get(kind) or [name for names in _COLUMNS.values() for name in names]
         columns = [cells.to_pylist() for name, cells in images.attributes.items() if label_key(name) in names]
         if kind != "accession" or not columns:
             columns += [images.ids] if kind == "image" else [images.ids, images.studies]
-        indexes[kind] = index = defaultdict(set)
         for column in columns:
             for row, name in enumerate(column):
                 for ending in _endings(name, kind):
-                    index[ending].add(row)
+                    indexes[kind][ending].add(row)
     return indexes
 
 
