@@ -103,6 +103,7 @@ def test_the_pods_of_a_job_merge_their_shards_into_the_same_metrics(study, tmp_p
     pod += ["--model", "m", "--gateway", address, "--policy", study.policy(CPM)]
     with start("serve", "--config", config) as gateway:
         try:
+            assert "listening" in gateway.stderr.readline()
             for shard in "0/2", "1/2":
                 cxrgate(*pod, "--shard", shard, "--", "detect", study.truth, "--images", study.folder, status=0)
         finally:
