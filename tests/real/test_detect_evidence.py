@@ -65,8 +65,6 @@ def test_the_right_images_for_the_wrong_place_lose_only_where_place_counts(study
     rows = cxrgate("compare", "boxes", "fixed", "--db", study.db, "--format", "json").json()
     overall = {row["metric"]: row["difference"] for row in rows if row["class"] is None and row["group_by"] is None}
     assert (overall["cpm"], overall["on_lesion"], overall["auroc"]) == (-1, -1, 0)
-    rule = "metric: cpm, no_worse_than_baseline_by: 0.1"
-    assert study.gate("fixed", rule, more=("--baseline", "boxes")).status == 1
 
 
 @pytest.mark.parametrize(("run", "result"), [("boxes", "clear"), ("fixed", "flagged")])
@@ -76,13 +74,16 @@ def test_the_audit_sees_whether_marks_move_with_the_anatomy(study, run, result):
     assert {row["probe"]: row["result"] for row in findings} == {"flip": result, "shift": result}, findings
 
 
-def test_the_report_draws_each_shape_at_its_place_on_the_radiograph(study):
+def test_the_report_of_a_failed_gate_draws_each_shape_at_its_place_on_the_radiograph(study):
     report = study.folder / "report.html"
+    rule = "metric: cpm, no_worse_than_baseline_by: 0.1"
+    assert study.gate("fixed", rule, more=("--baseline", "boxes")).status == 1
     cxrgate("report", "fixed", "--with-images", "--out", report, "--db", study.db, status=0)
     assert ".png" not in report.read_text()
     with browser_page() as page:
         page.goto(report.as_uri())
         assert page.locator(".froc svg").is_visible()
+        assert page.locator("p.key").first.bounding_box()["width"] > 300, "the section's styles reach the verdict"
         picture = page.locator(".radiograph").first
         whole, mark = (picture.locator(part).bounding_box() for part in ("image", ".is-false rect"))
         assert picture.locator(".is-missed").count() == 1
