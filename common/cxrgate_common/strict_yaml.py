@@ -143,7 +143,7 @@ def load_yaml(text: str, *, scalars_as_text: bool = False, source: object = "YAM
         loader = _Loader(text)
         node = loader.get_single_node()
         for doubt in loader.doubts[:_MOST_WARNINGS]:
-            log.warning("%s, %s. If it is meant, put the value in straight quotes.", source, doubt)
+            log.warning("%s, %s. The value is read as it stands.", source, doubt)
         return node and (yaml.constructor.BaseConstructor() if scalars_as_text else loader).construct_document(node)
     except YamlError:
         raise

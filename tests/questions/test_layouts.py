@@ -92,6 +92,9 @@ def test_a_choice_that_cannot_be_shown_is_refused(folder, change, problem):
     [
         ({"answer": "B"}, True),
         ({"answer": "B. Middle"}, True),
+        ({"answer": "(2) Middle"}, True),
+        ({"answer": "B - Middle"}, True),
+        ({"mcq": "A) Upper B) Middle"}, True),
         ({"picks": list(LOBES)}, True),
         (keyed("ending{}", "012"), True),
         ({"answer": list(LOBES), "label": 1}, True),

@@ -175,8 +175,8 @@ def _holds_options(key: str, value: Any) -> bool:
 def may_be_a_choice(accepted: Sequence[str], others: dict[str, Any]) -> str | None:
     """Why a line that is asked as free text may be a choice among options after all."""
     answers = {answer.casefold() for answer in accepted}
-    if re.fullmatch(r"[A-Ha-h]\.?|[A-H]\. [A-Z].*", accepted[0]):
-        return "the answer looks like an option's letter"
+    if re.fullmatch(r"[A-Ha-h]\.?|[A-H](?:\.| [-–—]) [A-Z].*|\(?[1-8]\) \S.*", accepted[0]):
+        return "the answer looks like an option's label"
     series: dict[str, list[str]] = defaultdict(list)
     for key, value in others.items():
         if len(accepted) > 1 and re.match(r"label|correct|gold|target|solution|groundtruth", _bare(key)):
@@ -185,7 +185,7 @@ def may_be_a_choice(accepted: Sequence[str], others: dict[str, Any]) -> str | No
             items = {str(item).casefold() for item in (value.values() if isinstance(value, dict) else value)}
             if len(items) > 1 and items & answers:
                 return f"{quoted(key)} lists the answer among others"
-        elif len(_marks(str(value))) > 2:
+        elif len(marks := _marks(str(value))) > 2 or (marks and accepted[0].casefold() in str(value).casefold()):
             return f"{quoted(key)} holds a labelled list"
         elif found := _SERIES_KEY.fullmatch(_bare(key)):
             series[found[1]].append(key)
