@@ -1,13 +1,19 @@
 """The text of a user's file, and the JSON form in which values are stored and hashed."""
 
+import contextlib
 import hashlib
 import re
+from collections.abc import Iterator
+from contextvars import ContextVar
+from pathlib import Path
 from typing import Any, Protocol
 
 import orjson
 
 from cxrgate.errors import InputError
 from cxrgate_common.text import decode_text
+
+_read: ContextVar[list[str] | None] = ContextVar("read", default=None)
 
 
 def to_json(value: Any, option: int = orjson.OPT_SORT_KEYS) -> bytes:
@@ -29,7 +35,24 @@ class Readable(Protocol):
     def read_bytes(self) -> bytes: ...
 
 
+@contextlib.contextmanager
+def files_read() -> Iterator[list[str]]:
+    """Collects the local tables and texts that are read meanwhile, such as those that a manifest names."""
+    paths: list[str] = []
+    token = _read.set(paths)
+    try:
+        yield paths
+    finally:
+        _read.reset(token)
+
+
+def note_read(path: object) -> None:
+    if isinstance(path, Path) and (paths := _read.get()) is not None:
+        paths.append(str(path.absolute()))
+
+
 def read_text(path: Readable) -> str:
+    note_read(path)
     try:
         return decode_text(path.read_bytes(), path)
     except OSError as error:

@@ -37,6 +37,15 @@ def test_no_output_reaches_an_input_through_a_link(imported, tmp_path, suffix, l
     assert (imported.folder / name).read_bytes() == out.read_bytes() == before
 
 
+def test_files_that_a_manifest_or_an_option_brought_in_are_spared(copied):
+    site = shutil.copyfile(copied.folder / "labels.csv", copied.folder / "north.csv")
+    classes = copied.write("classes.csv", "class\nMass\n")
+    copied.write("sites.csv", "site,labels\nnorth,north.csv\n")
+    copied.command("import", "classify", "sites.csv", "scores.csv", "--classes", "classes.csv", "--name", "sites")
+    for kept in site, classes:
+        refused(copied, kept, "export", "sites", "--out", kept.name)
+
+
 def test_an_audit_adds_to_its_runs_own_exclusions_unless_it_would_drop_a_column(copied):
     copied.write("train.csv", "patient\np1\n")
     plain = copied.write("plain.csv", "case_id,reason\ni0.png,blurred\n")

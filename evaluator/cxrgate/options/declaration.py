@@ -88,10 +88,15 @@ def declared(options: type) -> tuple[Declared, ...]:
 
 def build(options: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:
     """The dataclass, from values as a user gives them or a recipe stores them. None stands for the default."""
+    from cxrgate.files import files_read
+
     fields = dict(values)
-    for each in declared(options):
-        if (value := fields.pop(each.name, None)) is not None:
-            fields[each.name] = _converted(each, value)
+    with files_read() as paths:
+        for each in declared(options):
+            if (value := fields.pop(each.name, None)) is not None:
+                fields[each.name] = _converted(each, value)
+    if paths and hasattr(options, "input_files"):
+        fields["input_files"] = tuple(paths)
     return options(**fields)
 
 

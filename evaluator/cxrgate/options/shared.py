@@ -167,9 +167,11 @@ class ExportOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class TaskOptions:
-    """The parent of each task's own options. cxrgate fills in these two."""
+    """The parent of each task's own options. cxrgate fills these in."""
 
     excluded: Sequence[str] = ()
     """The cases of --exclude, for a task that would otherwise refuse their broken files."""
     legacy: bool = False
     """Read the files as store format 1 did, since the run was begun in it."""
+    input_files: Sequence[str] = field(default=(), compare=False)
+    """The files that were read for the options and the cases, so that no later command writes over them."""

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
+from cxrgate.files import note_read
 from cxrgate.sources.paths import InputPath
 from cxrgate.tables import formats, limits
 from cxrgate.tables.delimited import read_delimited
@@ -35,6 +36,7 @@ def read_table(source: TableSource, *, expect: Collection[str] = ()) -> Table:
     if isinstance(source, MemoryTable):
         return _tidy(source.path, *_from_named_columns(source.columns))
     path = source
+    note_read(path)
     try:
         columns, row_numbers = _read_columns(path, expect)
     except FileNotFoundError as error:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from cxrgate.errors import InputError
+from cxrgate.files import files_read
 from cxrgate.options import TaskOptions, build, to_recipe
 from cxrgate.sources.registry import restart_remote_sources
 from cxrgate.task.benchmark import Benchmark, CaseSet
@@ -19,8 +20,9 @@ CaseSetT = TypeVar("CaseSetT", bound=CaseSet[Any])
 
 def open_cases(task: Task, command: Command, options: TaskOptions) -> Any:
     restart_remote_sources()
-    cases: CaseSet[Any] = resolved(command.reader)(options)
-    cases.task, cases.options = task, options
+    with files_read() as paths:
+        cases: CaseSet[Any] = resolved(command.reader)(options)
+    cases.task, cases.options = task, dataclasses.replace(options, input_files=sorted({*options.input_files, *paths}))
     ids = field(cases.cases, "id")
     if not options.legacy:
         unify_names(cases)
