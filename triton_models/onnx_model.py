@@ -44,8 +44,11 @@ def tensor_config(tensor: Any, batched: bool) -> dict[str, Any]:
 
 
 class OnnxModel(LoadedModel):
-    @staticmethod
-    def auto_complete_config(config: Any) -> Any:
+    # How many axes some output must have, for an open first one to be a batch.
+    least_batched_axes = 2
+
+    @classmethod
+    def auto_complete_config(cls, config: Any) -> Any:
         config.add_output({"name": "description", "data_type": "TYPE_STRING", "dims": [1]})
         try:
             session = open_session(find_file(config.as_dict()))
@@ -54,6 +57,7 @@ class OnnxModel(LoadedModel):
             config.add_input({"name": "image", "data_type": "TYPE_FP32", "dims": [1, -1, -1]})
             return config
         batched = all(map(has_free_batch_axis, [*session.get_inputs(), *session.get_outputs()]))
+        batched &= any(len(tensor.shape) >= cls.least_batched_axes for tensor in session.get_outputs())
         for tensor in session.get_inputs():
             config.add_input(tensor_config(tensor, batched))
         for tensor in session.get_outputs():

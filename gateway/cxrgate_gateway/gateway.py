@@ -48,7 +48,7 @@ class Gateway:
         return pb.ListModelsResponse(models=await asyncio.gather(*(each.describe() for each in self._models.values())))
 
     async def describe_model(self, request: pb.DescribeModelRequest) -> pb.DescribeModelResponse:
-        return pb.DescribeModelResponse(model=await self._model(request.model).describe())
+        return pb.DescribeModelResponse(model=await self._model(request.model).describe(request.purpose))
 
     def conversation(self) -> "Conversation":
         return Conversation(self._model)

@@ -89,13 +89,13 @@ def _score(reply: pb.ChatResponse, method: pb.ScoreMethod.ValueType, value: floa
     return pb.Score(value=value, outcome=outcome, method=method, reply=reply.text, call=reply.call)
 
 
-def _after_thinking(text: str) -> str:
+def after_thinking(text: str) -> str:
     answer = THINKING_ENDS.split(text)[-1]
     return "" if THINKING_STARTS.search(answer) else answer.strip()
 
 
 def _from_first_word(text: str) -> str:
-    return _BEFORE_THE_WORD.sub("", _after_thinking(text))
+    return _BEFORE_THE_WORD.sub("", after_thinking(text))
 
 
 def _token_probability(reply: pb.ChatResponse, normal: bool) -> float | None:
@@ -152,7 +152,7 @@ def _stated_probability(reply: pb.ChatResponse) -> float | None:
     """A number that stands alone on a line, or after a cue. One in a sentence could be anything."""
     if reply.outcome != pb.OUTCOME_ANSWERED:
         return None
-    lines = [line.strip() for line in re.sub(r'[*`{}"]', "", _after_thinking(reply.text)).splitlines() if line.strip()]
+    lines = [line.strip() for line in re.sub(r'[*`{}"]', "", after_thinking(reply.text)).splitlines() if line.strip()]
     values = set()
     for line in lines:
         # "1." above other lines is the start of a list.

@@ -13,6 +13,7 @@ from cxrgate_gateway.backends.base import Backend, ChatImage, Turn, kept_for_ret
 from cxrgate_gateway.backends.config import ModelConfig
 from cxrgate_gateway.errors import BackendError, ConfigError, misconfigured
 from cxrgate_gateway.flow import FlowControl
+from cxrgate_gateway.marks.chat import ChatMarker
 from cxrgate_gateway.scrub import Scrubber, scrub
 from cxrgate_gateway.telemetry import ModelMetrics, request_id
 from cxrgate_gateway.thinking import warn_if_misplaced
@@ -40,9 +41,10 @@ class ServedModel:
         self._config = config
         self._flow = FlowControl(config, replicas, metrics, self._describe_once)
         self._scorer = scoring.ChatScorer(config.score_method, self.chat)
+        self._marker = ChatMarker(config.boxes, config.image_max_side, self.chat)
         self._opened: Backend[Any] | None = None
         self._scrubber = Scrubber()
-        self._scores_by_chat: bool | None = None
+        self._capabilities: Sequence[pb.Capability.ValueType] | None = None
 
     async def open(self) -> Backend[Any]:
         """Raises `ConfigError` for a secret, a file or a library that is missing."""
@@ -63,7 +65,7 @@ class ServedModel:
             backend, self._opened = self._opened, None
             await backend.aclose()
 
-    async def describe(self) -> pb.Model:
+    async def describe(self, purpose: pb.Capability.ValueType = pb.CAPABILITY_UNSPECIFIED) -> pb.Model:
         waits = list(DESCRIBE_WAITS)
         while True:
             try:
@@ -88,7 +90,21 @@ class ServedModel:
                 settings["score_method"] = self._config.score_method
             for name, value in settings.items():
                 model.settings.add(name=name, value=value, source=pb.SETTING_SOURCE_CONFIG)
+        self._describe_marking(model, purpose == pb.CAPABILITY_DETECT)
         return model
+
+    def _describe_marking(self, model: pb.Model, is_asked: bool) -> None:
+        """Only on request, since boxes are no setting of other runs, and older clients refuse an unknown capability."""
+        if _only_by_chat(pb.CAPABILITY_DETECT, model.capabilities):
+            if is_asked or self._config.boxes:
+                model.capabilities.append(pb.CAPABILITY_DETECT)
+            if is_asked:
+                model.settings.extend(self._marker.settings())
+        elif self._config.boxes:
+            message = f"{self.name} has `boxes` in its config, which is only for a chat model; remove it."
+            model.failure.CopyFrom(pb.Failure(kind=pb.FAILURE_KIND_MISCONFIGURED, message=message))
+        elif is_asked and self._opened and self._opened.marked_labels:
+            model.labels[:] = self._opened.marked_labels
 
     async def encode(self, data: bytes) -> tuple[ChatImage, tuple[str, ...]]:
         """The image as a chat model is sent it, and any warnings."""
@@ -105,9 +121,7 @@ class ServedModel:
             study = [request.image, *request.other_images]
             return await self._call(lambda backend: backend.classify_study(study, request.findings))
         data = request.image.data
-        if self._scores_by_chat is None:
-            await self._learn_capabilities()
-        if not self._scores_by_chat:
+        if not await self._goes_by_chat(pb.CAPABILITY_CLASSIFY):
             if request.explain:
                 return await self._call(lambda backend: backend.explain(data, request.findings))
             return await self._call(lambda backend: backend.classify(data, request.findings))
@@ -122,7 +136,15 @@ class ServedModel:
 
     async def detect(self, request: pb.DetectRequest) -> pb.DetectResponse:
         data = request.image.data
-        return await self._call(lambda backend: backend.detect(data, request.findings))
+        if not await self._goes_by_chat(pb.CAPABILITY_DETECT):
+            if request.explain:
+                return await self._call(lambda backend: backend.explain_marks(data, request.findings))
+            return await self._call(lambda backend: backend.detect(data, request.findings))
+        image, view, warnings = await imaging.off_loop(self._marker.encode, data)
+        found = [await self._marker.mark(image, view, finding, request.generation) for finding in request.findings]
+        response = view.response(_summed([detection.call for detection in found], warnings))
+        response.detections.extend(found)
+        return response
 
     async def _backend(self) -> Backend[Any]:
         try:
@@ -141,14 +163,16 @@ class ServedModel:
             raise BackendError(pb.FAILURE_KIND_UNREACHABLE, message) from None
         if not model.capabilities:
             model.capabilities.extend(backend.capabilities)
-        self._scores_by_chat = _needs_chat_scoring(model.capabilities)
+        self._capabilities = tuple(model.capabilities)
         return model
 
-    async def _learn_capabilities(self) -> None:
-        if fixed := (await self._backend()).capabilities:
-            self._scores_by_chat = _needs_chat_scoring(fixed)
-        else:
-            await self._flow.run(self._describe_once, pb.Call())
+    async def _goes_by_chat(self, call: pb.Capability.ValueType) -> bool:
+        if self._capabilities is None:
+            if fixed := (await self._backend()).capabilities:
+                self._capabilities = fixed
+            else:
+                await self._flow.run(self._describe_once, pb.Call())
+        return _only_by_chat(call, self._capabilities or ())
 
     async def _scrubbed(self, work: Awaitable[Answer]) -> Answer:
         """Everything that a backend returns or raises passes here, before it can be logged or stored."""
@@ -177,8 +201,8 @@ class ServedModel:
         return response
 
 
-def _needs_chat_scoring(capabilities: Sequence[pb.Capability.ValueType]) -> bool:
-    return pb.CAPABILITY_CHAT in capabilities and pb.CAPABILITY_CLASSIFY not in capabilities
+def _only_by_chat(call: pb.Capability.ValueType, capabilities: Sequence[pb.Capability.ValueType]) -> bool:
+    return pb.CAPABILITY_CHAT in capabilities and call not in capabilities
 
 
 def _summed(calls: Sequence[pb.Call], warnings: Sequence[str]) -> pb.Call:

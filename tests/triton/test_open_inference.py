@@ -24,7 +24,7 @@ def test_json_carries_half_precision_text_and_a_png():
         "names": np.array(["ödem".encode()], object),
         "file": np.array([png_bytes()], object),
     }
-    half, names, file = json.loads(write_request(inputs, "y", 0, binary=False)[0])["inputs"]
+    half, names, file = json.loads(write_request(inputs, ["y"], 0, binary=False)[0])["inputs"]
     assert half == {"name": "half", "shape": [1, 2], "datatype": "FP16", "data": [0.5, 2]}
     assert (names["datatype"], names["data"]) == ("BYTES", ["ödem"])
     assert (base64.b64decode(file["data"][0]), file["parameters"]) == (png_bytes(), {"content_type": "base64"})
@@ -35,12 +35,12 @@ def test_binary_data_is_found_after_an_output_that_was_not_asked_for():
         {"name": name, "datatype": "INT16", "shape": [2], "parameters": {"binary_data_size": 4}} for name in "xy"
     ]
     head = json.dumps({"outputs": tensors, "model_version": "3"}).encode()
-    result = read_response(head + np.arange(4, dtype="<i2").tobytes(), {JSON_LENGTH: str(len(head))}, "y")
+    result = read_response(head + np.arange(4, dtype="<i2").tobytes(), {JSON_LENGTH: str(len(head))}, ["y"])
     assert (result["y"].tolist(), result.version) == ([2, 3], "3")
 
 
 def test_nested_data_is_read_and_null_is_nan():
-    np.testing.assert_array_equal(read_response(response(data=[[0.25, None]]), {}, "y")["y"], [[0.25, np.nan]])
+    np.testing.assert_array_equal(read_response(response(data=[[0.25, None]]), {}, ["y"])["y"], [[0.25, np.nan]])
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_nested_data_is_read_and_null_is_nan():
 )
 def test_a_malformed_response_gives_no_numbers(body):
     with pytest.raises(ValueError):  # noqa: PT011
-        read_response(body, {}, "y")
+        read_response(body, {}, ["y"])
 
 
 @pytest.mark.parametrize(

@@ -65,15 +65,21 @@ def encode_for_chat(data: bytes, max_side: int | None = None) -> Encoded:
     return Encoded(png.encode_png(shrink(rendered.pixels, max_side)), png.Png.media_type, rendered.warnings)
 
 
+def shrunk_shape(shape: tuple[int, ...], max_side: int | None) -> tuple[int, int]:
+    """The height and width that `shrink` gives."""
+    height, width = shape[:2]
+    scale = 1 if max_side is None else min(1, max_side / max(height, width))
+    return max(1, round(height * scale)), max(1, round(width * scale))
+
+
 def shrink(pixels: Pixels, max_side: int | None) -> Pixels:
     """Shrinks the longer side to `max_side`, with antialiasing and in proportion. It never enlarges."""
-    height, width = pixels.shape[:2]
-    if max_side is None or max(height, width) <= max_side:
+    shape = shrunk_shape(pixels.shape, max_side)
+    if shape == pixels.shape[:2]:
         return pixels
     from PIL import Image
 
-    scale = max_side / max(height, width)
-    size = max(1, round(width * scale)), max(1, round(height * scale))
+    size = shape[::-1]
     # Averaging whole blocks first leaves the filter a fraction of the pixels.
     return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC, reducing_gap=1.0))
 

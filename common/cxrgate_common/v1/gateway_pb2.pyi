@@ -300,15 +300,21 @@ class DescribeModelRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MODEL_FIELD_NUMBER: _builtins.int
+    PURPOSE_FIELD_NUMBER: _builtins.int
     model: _builtins.str
+    purpose: Global___Capability.ValueType
+    """The call that the client means to make, if it knows. For DETECT, the labels are those that the model marks, and a
+    chat model gains that capability and the settings of its boxes, which bear on no other call.
+    """
     def __init__(
         self,
         *,
         model: _builtins.str = ...,
+        purpose: Global___Capability.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "purpose", b"purpose"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -929,7 +935,10 @@ class DetectRequest(_message.Message):
     IMAGE_FIELD_NUMBER: _builtins.int
     FINDINGS_FIELD_NUMBER: _builtins.int
     GENERATION_FIELD_NUMBER: _builtins.int
+    EXPLAIN_FIELD_NUMBER: _builtins.int
     model: _builtins.str
+    explain: _builtins.bool
+    """Asks how the marks were read from the server's reply: see DetectResponse.explanation."""
     @_builtins.property
     def image(self) -> Global___Image: ...
     @_builtins.property
@@ -945,10 +954,11 @@ class DetectRequest(_message.Message):
         image: Global___Image | None = ...,
         findings: _abc.Iterable[Global___Finding] | None = ...,
         generation: Global___Generation | None = ...,
+        explain: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "image", b"image"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings", "generation", b"generation", "image", b"image", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["explain", b"explain", "findings", b"findings", "generation", b"generation", "image", b"image", "model", b"model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1089,6 +1099,7 @@ class DetectResponse(_message.Message):
     DECLINED_FIELD_NUMBER: _builtins.int
     WIDTH_FIELD_NUMBER: _builtins.int
     HEIGHT_FIELD_NUMBER: _builtins.int
+    EXPLANATION_FIELD_NUMBER: _builtins.int
     declined: _builtins.str
     """Present, with the model's reason, when it declined. Every detection is then DECLINED and has no marks."""
     width: _builtins.int
@@ -1104,6 +1115,10 @@ class DetectResponse(_message.Message):
     def detections(self) -> _containers.RepeatedCompositeFieldContainer[Global___Detection]:
         """One for each finding, in the request's order. Empty after a failure."""
 
+    @_builtins.property
+    def explanation(self) -> Global___Explanation:
+        """As in ClassifyResponse."""
+
     def __init__(
         self,
         *,
@@ -1113,10 +1128,11 @@ class DetectResponse(_message.Message):
         declined: _builtins.str | None = ...,
         width: _builtins.int = ...,
         height: _builtins.int = ...,
+        explanation: Global___Explanation | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_declined", b"_declined", "call", b"call", "declined", b"declined", "failure", b"failure"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_declined", b"_declined", "call", b"call", "declined", b"declined", "explanation", b"explanation", "failure", b"failure"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_declined", b"_declined", "call", b"call", "declined", b"declined", "detections", b"detections", "failure", b"failure", "height", b"height", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_declined", b"_declined", "call", b"call", "declined", b"declined", "detections", b"detections", "explanation", b"explanation", "failure", b"failure", "height", b"height", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__declined: _TypeAlias = _typing.Literal["declined"]  # noqa: Y015
     _WhichOneofArgType__declined: _TypeAlias = _typing.Literal["_declined", b"_declined"]  # noqa: Y015

@@ -91,7 +91,8 @@ class Reruns:
     def connect(self, size: int) -> None:
         """Reaches the model, and checks the files of the first `size` cases."""
         with connected(self._model) as connection:
-            self._benchmark.adapt_to(background.wait_for(client.describe(connection, self._model.name)))
+            describing = client.describe(connection, self._model.name, self._benchmark.needs)
+            self._benchmark.adapt_to(background.wait_for(describing))
         if data_sha256(self._benchmark.cases) != self._run["data_sha256"]:
             raise self._changed()
         self._completed = self._completed_cases()

@@ -5,7 +5,9 @@ from itertools import islice
 from pathlib import Path
 
 from cxrgate.check.chat import check_chat
+from cxrgate.check.chat_boxes import check_box_convention
 from cxrgate.check.checker import Checker, CheckResult, NoAnswerError
+from cxrgate.check.marks import check_marks
 from cxrgate.check.masks import check_masks
 from cxrgate.check.scores import check_scores
 from cxrgate.check.vendor_scores import VendorScores, check_vendor_scores
@@ -58,11 +60,13 @@ async def _check(
     try:
         if model.HasField("failure"):
             raise NoAnswerError(model.failure)
-        if own_images and pb.CAPABILITY_CLASSIFY not in model.capabilities:
-            raise InputError(f"--images needs a model that scores findings, and {name} does not.")
+        if own_images and not {pb.CAPABILITY_CLASSIFY, pb.CAPABILITY_DETECT} & set(model.capabilities):
+            raise InputError(f"--images needs a model that scores or marks findings, and {name} does not.")
         for capability, check in _CHECKS.items():
             if capability in model.capabilities:
                 await check(checker)
+        if {pb.CAPABILITY_CHAT, pb.CAPABILITY_DETECT} & set(model.capabilities):
+            await _check_marking(checker)
         if vendor:
             await check_vendor_scores(checker, vendor)
     except NoAnswerError as error:
@@ -73,5 +77,16 @@ async def _check(
     assumed = [f"{each.name} = {each.value}" for each in model.settings if each.source == pb.SETTING_SOURCE_ASSUMED]
     if assumed and not vendor:
         fix = "Confirm them with --scores, or set them in a config."
+        fix = fix if pb.CAPABILITY_CLASSIFY in model.capabilities else "Set them in a config."
         checker.warn("preprocessing", f"assumed {', '.join(assumed)}", fix)
     return checker.results
+
+
+async def _check_marking(checker: Checker) -> None:
+    model = await checker.client.describe(checker.name, pb.CAPABILITY_DETECT)
+    if model.HasField("failure"):
+        raise NoAnswerError(model.failure)
+    if any(each.name == "boxes.format" for each in model.settings):
+        await check_box_convention(checker, model)
+    elif pb.CAPABILITY_DETECT in model.capabilities:
+        await check_marks(checker, model)

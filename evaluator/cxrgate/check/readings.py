@@ -6,7 +6,7 @@ from cxrgate_common.v1 import gateway_pb2 as pb
 DECLINED_FIX = "Give --images DIR, with three radiographs that the model accepts and that may be sent to it."
 
 
-def note_readings(checker: Checker, response: pb.ClassifyResponse) -> None:
+def note_readings(checker: Checker, response: pb.ClassifyResponse | pb.DetectResponse) -> None:
     """Raises `NoAnswerError` for a failure, once the reply that caused it has been shown."""
     failed = response.HasField("failure")
     if not failed:

@@ -2,6 +2,7 @@
 
 import contextlib
 import filecmp
+import json
 import logging
 import shlex
 import shutil
@@ -25,6 +26,7 @@ from cxrgate.errors import InputError
 from cxrgate.options import DEFAULT_DB, Model, RunOptions, build
 from cxrgate.outputs import refuse_overwriting, replacing
 from cxrgate.report import write_report
+from cxrgate.stopping import private_folder
 from cxrgate.store import Store, fetch
 from cxrgate.task.registry import find_task
 
@@ -42,6 +44,9 @@ _LEVELS = """
         level, n, end_to_end, end_to_end_low AS low, end_to_end_high AS high, end_to_end_chance AS chance,
         end_to_end_best_constant AS best_constant, coverage
     FROM level_metrics WHERE run = ? ORDER BY position"""
+_PLACES = """
+    SELECT run, auroc, flagged_positives, on_lesion, cpm, cpm_low AS low, cpm_high AS high
+    FROM froc_metrics WHERE run IN (SELECT unnest(?)) ORDER BY run"""
 
 
 def take_tour(out: Path, db: Path) -> None:
@@ -66,7 +71,8 @@ def take_tour(out: Path, db: Path) -> None:
         tour = _Tour(db, url)
         classified = tour.classify(phantoms, policy)
         perceived = tour.perceive(phantoms, out / "perception")
-    write_report(db, [*classified, *perceived], report, with_images=True, with_case_ids=True)
+        located = tour.locate(phantoms)
+    write_report(db, [*classified, *perceived, *located], report, with_images=True, with_case_ids=True)
     where = "" if db == DEFAULT_DB else f" --db {shlex.quote(str(db))}"
     _heading("Next")
     print(f"Open the report:  {report}")
@@ -103,13 +109,28 @@ class _Tour:
             print(f"{run}: {blank.result.upper()}\n  {blank.finding}", flush=True)
         return runs
 
-    def _run(self, task_name: str, data: dict[str, Path], model: str, policy: Path | None = None) -> str:
+    def locate(self, phantoms: Phantoms) -> list[str]:
+        _heading("5. Localisation: it flags the right images, but for the right place?")
+        data, names = {"truth": phantoms.boxes, "images": phantoms.images}, ("baseline", "mirrored")
+        entry = {"endpoint": self._url, "boxes": {"format": "yxyx", "scale": 1000, "scores": True}}
+        with private_folder() as folder:
+            config = folder / "gateway.yaml"
+            config.write_text(json.dumps({"models": dict.fromkeys(names, entry)}))
+            runs = [self._run("detect", data, name, config=config) for name in names]
+        self._show(_PLACES, runs)
+        print("\nThe second model swaps left and right. AUROC cannot see that; on_lesion and cpm do.", flush=True)
+        return runs
+
+    def _run(
+        self, task_name: str, data: dict[str, Path], model: str, policy: Path | None = None, config: Path | None = None
+    ) -> str:
         task, name = find_task(task_name), f"demo-{task_name}-{model}"
         assert task.run is not None
         options = RunOptions(db=self._db, name=name, fresh=True, tags={"data": "synthetic"}, policy=policy)
-        return starting.run(task, build(task.run.options, data), Model(model, endpoint=self._url), options).name
+        called = Model(model, config=config) if config else Model(model, endpoint=self._url)
+        return starting.run(task, build(task.run.options, data), called, options).name
 
-    def _show(self, query: str, run: str) -> None:
+    def _show(self, query: str, run: str | list[str]) -> None:
         with Store(self._db).reading() as connection:
             print_rows(fetch(connection, query, [run]))
 

@@ -26,9 +26,9 @@ async def connect(model: Model) -> Client:
     return EmbeddedClient(model)
 
 
-async def describe(client: Client, name: str) -> pb.Model:
-    """Raises unless the model is there."""
-    model = await client.describe(name)
+async def describe(client: Client, name: str, needs: str | None = None) -> pb.Model:
+    """Raises unless the model is there. `needs` is the call that is to follow, as a benchmark names it."""
+    model = await client.describe(name, dict(pb.Capability.items()).get(f"CAPABILITY_{needs}".upper()))
     if model.HasField("failure"):
         raise InputError(model.failure.message)
     return model

@@ -50,8 +50,9 @@ class EmbeddedClient:
         except ConfigError as error:
             raise InputError(str(error)) from error
 
-    async def describe(self, name: str) -> pb.Model:
-        return (await _translated(self._gateway.describe_model(pb.DescribeModelRequest(model=name)))).model
+    async def describe(self, name: str, purpose: pb.Capability.ValueType | None = None) -> pb.Model:
+        request = pb.DescribeModelRequest(model=name, purpose=purpose)
+        return (await _translated(self._gateway.describe_model(request))).model
 
     def chat(self) -> _Chat:
         return _Chat(self._gateway)

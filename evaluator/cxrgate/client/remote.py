@@ -94,8 +94,8 @@ class RemoteClient:
         self.sending = asyncio.Semaphore(2 * usable_cores())
         self.stub = GatewayServiceStub(self._channel)
 
-    async def describe(self, name: str) -> pb.Model:
-        request = pb.DescribeModelRequest(model=name)
+    async def describe(self, name: str, purpose: pb.Capability.ValueType | None = None) -> pb.Model:
+        request = pb.DescribeModelRequest(model=name, purpose=purpose)
         try:
             response = await self.persist(
                 lambda: self.stub.DescribeModel(request, metadata=self.metadata, timeout=120), self._first_wait

@@ -18,6 +18,14 @@ def inside(distance: Field, softness: float) -> Field:
     return np.clip(distance / softness + 0.5, 0, 1)
 
 
+def boxes_around(region: NDArray[np.bool_]) -> list[tuple[int, int, int, int]]:
+    """The corners of what lies in each half of the picture, x first."""
+    rows, columns = np.nonzero(region)
+    is_left = columns < region.shape[1] / 2
+    halves = [(columns[half], rows[half]) for half in (is_left, ~is_left) if half.any()]
+    return [(int(x.min()), int(y.min()), int(x.max()) + 1, int(y.max()) + 1) for x, y in halves]
+
+
 @dataclass(frozen=True)
 class Chest:
     """`x` runs from the spine to the picture's right, which is the patient's left, and `y` runs down."""

@@ -1,5 +1,6 @@
 """The demo's models. They get what any endpoint gets, pixels and text, and never the truth or a file."""
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from scipy import ndimage
 
 from cxrgate.builder.pictures import COLOURS
 from cxrgate.builder.questions import COMPARISONS, THIRDS, ZONE_COUNTS
+from cxrgate.demo.chest import boxes_around
 from cxrgate.demo.reading import FINDINGS, GRID, Mask, Reading, decode, read_chest
 
 _OPTION = re.compile(r"^\((\d+)\) (.+)$", re.MULTILINE)
@@ -56,15 +58,18 @@ def blind(chat: Conversation) -> Reply:
 @dataclass(frozen=True)
 class Baseline:
     resolution: int
+    swaps_sides: bool = False
 
     def __call__(self, chat: Conversation) -> Reply:
         if not chat.images or chat.finding is None:
             return Reply(f"I can only look for {', '.join(FINDINGS)} in a chest radiograph.")
         reading = read_chest(chat.images[0], self.resolution)
-        if not chat.options:
-            return _yes_or_no(reading.probability[chat.finding])
         question = chat.texts[-1]
         lesion = reading.outline.get(chat.finding, np.zeros((GRID, GRID), bool))
+        if "box_2d" in question:
+            return _boxes(lesion[:, ::-1] if self.swaps_sides else lesion, reading.probability[chat.finding])
+        if not chat.options:
+            return _yes_or_no(reading.probability[chat.finding])
         if "four revisions" in question:
             errors = [np.count_nonzero(_cyan(image) ^ lesion) for image in chat.images[-4:]]
             return Reply(f"Answer: {np.argmin(errors) + 1}")
@@ -83,7 +88,17 @@ MODELS: dict[str, Callable[[Conversation], Reply]] = {
     "baseline": Baseline(resolution=GRID),
     "baseline-v2": Baseline(resolution=28),
     "blind": blind,
+    # It takes the patient's left for the picture's, which no image-level metric can see.
+    "mirrored": Baseline(resolution=GRID, swaps_sides=True),
 }
+
+
+def _boxes(lesion: Mask, probability: float) -> Reply:
+    """The largest patch, with y first and on a scale of 1000."""
+    patches, _ = ndimage.label(lesion)
+    largest = lesion & (patches == np.bincount(patches[lesion], minlength=1).argmax())
+    boxes = [[round(1000 * each / GRID) for each in (y0, x0, y1, x1)] for x0, y0, x1, y1 in boxes_around(largest)]
+    return Reply(json.dumps([{"box_2d": box, "score": round(probability, 6)} for box in boxes]))
 
 
 @lru_cache(maxsize=256)

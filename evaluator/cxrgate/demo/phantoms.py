@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from cxrgate.demo.chest import Chest, Field, inside
+from cxrgate.demo.chest import Chest, Field, boxes_around, inside
 from cxrgate.tables.write import write_csv
 from cxrgate_common.imaging import encode_png
 
@@ -28,6 +28,7 @@ class Phantoms:
     labels: Path  # for `run classify`
     images: Path
     cases: Path  # for `build`, at SIZE pixels
+    boxes: Path  # for `run detect`: each patch of consolidation
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def write_phantoms(folder: Path, *, patients: int, seed: int, cases: int = 42) -
         (folder / name).write_bytes(encode_png(pixels.astype(np.uint8)))
         return name
 
-    labels, rows = [], []
+    labels, rows, boxes = [], [], []
     lesions_wanted, clear_wanted = cases - cases // 3, cases // 3
     for index in range(patients):
         patient, site = f"P{index + 1:04}", (HOME_SITE, OTHER_SITE)[index % 2]
@@ -57,6 +58,9 @@ def write_phantoms(folder: Path, *, patients: int, seed: int, cases: int = 42) -
         phantom = _draw(findings, site, rng)
         image = save(f"images/{patient}.png", phantom.pixels)
         labels.append([f"{patient}.png", patient, site, sex, age, *(int(name in findings) for name in PREVALENCE)])
+        patches = boxes_around(phantom.lesions["Consolidation"]) if "Consolidation" in findings else []
+        drawn = [["Consolidation", *box] for box in patches] or [[""] * 5]
+        boxes += [[f"{patient}.png", patient, site, *lesion] for lesion in drawn]
         if not findings and clear_wanted:
             clear_wanted -= 1
             rows.append([image, "", "", "", "", patient, site])
@@ -67,11 +71,13 @@ def write_phantoms(folder: Path, *, patients: int, seed: int, cases: int = 42) -
             lungs = save(f"masks/{patient}-lungs.png", (chest.in_lung > 0) * np.where(chest.x < 0, 1, 2))
             heart = save(f"masks/{patient}-heart.png", chest.in_heart > 0)
             rows.append([image, findings[0], mask, lungs, heart, patient, site])
-    made = Phantoms(folder / "labels.csv", folder / "images", folder / "cases.csv")
+    made = Phantoms(folder / "labels.csv", folder / "images", folder / "cases.csv", folder / "boxes.csv")
     with made.labels.open("w", newline="", encoding="utf-8") as file:
         write_csv(file, ["image", "patient", "site", "sex", "age", *PREVALENCE], labels)
     with made.cases.open("w", newline="", encoding="utf-8") as file:
         write_csv(file, ["image", "lesion", "mask", "lungs", "heart", "patient", "site"], rows)
+    with made.boxes.open("w", newline="", encoding="utf-8") as file:
+        write_csv(file, ["image", "patient", "site", "class", "x_min", "y_min", "x_max", "y_max"], boxes)
     return made
 
 

@@ -75,7 +75,7 @@ def run_benchmark(
     benchmark: Benchmark[CaseT], model: Model, options: RunOptions, probe: AuditRerun | None = None
 ) -> RunResult:
     with connected(model) as connection:
-        described = background.wait_for(client.describe(connection, model.name))
+        described = background.wait_for(client.describe(connection, model.name, benchmark.needs))
         offered = list(map(_capability_name, described.capabilities))
         if benchmark.needs not in offered:
             can = " and ".join(offered) or "do nothing that we know"

@@ -1,7 +1,7 @@
 """What the gateway needs from a kind of model server.
 
 A backend makes one attempt and raises `BackendError` when it fails. Limits, deadlines, retries, timing and
-metrics are the gateway's, and so is scoring findings with a model that can only chat.
+metrics are the gateway's, and so is scoring or marking findings with a model that can only chat.
 """
 
 from abc import ABC, abstractmethod
@@ -70,6 +70,10 @@ class ModelCalls:
         """One detection for each finding, in order, and the image's size."""
         raise misconfigured("This model cannot mark findings.")
 
+    async def explain_marks(self, image: bytes, findings: Sequence[pb.Finding]) -> pb.DetectResponse:
+        """What `explain` is to `classify`, for `detect`."""
+        return await self.detect(image, findings)
+
 
 class Backend(ModelCalls, ABC, Generic[Config]):
     """Calls one configured model. It is made on the event loop, and raises `ConfigError` for a missing file."""
@@ -79,6 +83,9 @@ class Backend(ModelCalls, ABC, Generic[Config]):
 
     # True sends a study of one image to `classify_study` too, when its view is known.
     needs_views: ClassVar[bool] = False
+
+    # For a model that marks other findings than those that `describe` lists.
+    marked_labels: Sequence[str] = ()
 
     def __init__(self, config: Config) -> None:
         self.config = config

@@ -11,6 +11,7 @@ from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from cxrgate_gateway.backends.base import Backend
 from cxrgate_gateway.config_types import HEADER_VALUE, ConfigPath, Secret, Section
+from cxrgate_gateway.marks.options import ChatBoxes
 
 ENDPOINT_FORM = "must look like http://HOST:PORT/v1, https://HOST/v1 or triton://HOST:PORT"
 NEEDS_ENDPOINT = "needs an endpoint, such as http://HOST:PORT/v1 or triton://HOST:PORT"
@@ -60,6 +61,7 @@ class ModelConfig(Section):
     image_max_side: int | None = Field(default=None, ge=16)
     score_method: Literal["auto", "token_probability", "stated_probability"] = "auto"
     dropped_history: Literal["fail", "warn"] = "fail"
+    boxes: ChatBoxes | None = None
 
     @classmethod
     @abstractmethod

@@ -10,7 +10,9 @@ from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Backend, Config, Turn
 from cxrgate_gateway.errors import BackendError, misconfigured
 from cxrgate_gateway.tensors.classifiers import FixedLabelClassifier, ZeroShotClassifier
+from cxrgate_gateway.tensors.detector import Detector, looks_like_a_detector
 from cxrgate_gateway.tensors.fixed_batch import with_free_batch
+from cxrgate_gateway.tensors.heat_map import HeatMap
 from cxrgate_gateway.tensors.image_model import TensorModel, is_spatial
 from cxrgate_gateway.tensors.options import Kind, TensorOptions
 from cxrgate_gateway.tensors.preprocess import Preprocess
@@ -18,12 +20,14 @@ from cxrgate_gateway.tensors.segmenter import Segmenter
 from cxrgate_gateway.tensors.server import ModelMetadata, TensorServer
 from cxrgate_gateway.tensors.settings import Settings
 
-Response = TypeVar("Response", pb.ChatResponse, pb.ClassifyResponse, pb.SegmentResponse)
+Response = TypeVar("Response", pb.ChatResponse, pb.ClassifyResponse, pb.SegmentResponse, pb.DetectResponse)
 
-IMAGE_MODELS: dict[Kind, type[FixedLabelClassifier | ZeroShotClassifier | Segmenter]] = {
+IMAGE_MODELS: dict[Kind, type[FixedLabelClassifier | ZeroShotClassifier | Segmenter | Detector | HeatMap]] = {
     "classifier": FixedLabelClassifier,
     "zero_shot": ZeroShotClassifier,
     "segmenter": Segmenter,
+    "detector": Detector,
+    "heat_map": HeatMap,
 }
 
 
@@ -60,6 +64,9 @@ class TensorBackend(Backend[Config], TensorServer):
 
     async def segment(self, image: bytes) -> pb.SegmentResponse:
         return await self._call(lambda model: model.segment(image))
+
+    async def detect(self, image: bytes, findings: Sequence[pb.Finding]) -> pb.DetectResponse:
+        return await self._call(lambda model: model.detect(image, findings))
 
     async def _call(self, call: Callable[[TensorModel], Awaitable[Response]]) -> Response:
         # A new version may order its labels differently, so its answer is not read with the old version's.
@@ -127,4 +134,6 @@ def _guess_kind(metadata: ModelMetadata) -> Kind:
     numeric = [tensor for tensor in metadata.outputs if not tensor.is_text]
     if len(required) > 1 and any(tensor.is_text for tensor in required):
         return "zero_shot"
+    if looks_like_a_detector(numeric):
+        return "detector"
     return "segmenter" if numeric and all(is_spatial(tensor, metadata) for tensor in numeric) else "classifier"

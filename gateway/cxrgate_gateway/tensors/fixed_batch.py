@@ -36,15 +36,16 @@ class _PaddingServer(TensorServer):
     async def metadata(self) -> ModelMetadata:
         return self._metadata
 
-    async def infer(self, inputs: Inputs, output: str) -> Result:
-        result = await self._server.infer(self._padded(inputs), output)
-        if result[output].shape[:1] != (self._size,):
-            raise misconfigured(
-                f"The model takes {self._size} images at once, but its output {output!r} has the shape "
-                f"{list(result[output].shape)}; export it with a row for each image."
-            )
+    async def infer(self, inputs: Inputs, *outputs: str) -> Result:
+        result = await self._server.infer(self._padded(inputs), *outputs)
+        for output in outputs:
+            if result[output].shape[:1] != (self._size,):
+                raise misconfigured(
+                    f"The model takes {self._size} images at once, but its output {output!r} has the shape "
+                    f"{list(result[output].shape)}; export it with a row for each image."
+                )
         rows = len(next(iter(inputs.values())))
-        return Result({output: result[output][:rows]}, result.version)
+        return Result({output: result[output][:rows] for output in outputs}, result.version)
 
     async def labels(self, inputs: Inputs, output: Tensor, count: int) -> list[str]:
         # The server knows of no batch, so it numbers the scores of all rows as one list.

@@ -1,4 +1,4 @@
-"""The part that classifiers and segmenters share: one picture in, one tensor out."""
+"""The part that classifiers, segmenters and detectors share: one picture in, tensors out."""
 
 from __future__ import annotations
 
@@ -23,11 +23,12 @@ OUTPUT_NAMES = [re.compile(name, re.IGNORECASE) for name in ("prob|score|mask|se
 
 
 class Inference(NamedTuple):
-    """The model's output for one image, and the shape of that image before preprocessing."""
+    """The model's main output for one image, the shape of that image before preprocessing, and all its outputs."""
 
     output: Array
     picture_shape: tuple[int, ...]
     call: pb.Call
+    result: Result
 
 
 def is_spatial(output: Tensor, metadata: ModelMetadata) -> bool:
@@ -50,10 +51,8 @@ class ImageModel(TensorModel):
         self._server, self._metadata, self._settings = server, metadata, settings
         self._section = settings.section
         self._input = ImageInput.of(metadata, settings)
-        numeric = [tensor for tensor in metadata.outputs if not tensor.is_text]
-        shaped = [tensor for tensor in numeric if is_spatial(tensor, metadata) == spatial]
-        named = [[tensor for tensor in shaped if name.search(tensor.name)] for name in OUTPUT_NAMES]
-        self._output = settings.tensor("output", numeric, [t for t in shaped if t.has_labels], shaped, *named)
+        self._outputs = self._choose_outputs([tensor for tensor in metadata.outputs if not tensor.is_text], spatial)
+        self._output = self._outputs[0]
         self._warnings: list[str] = []
 
         limit = max(1, metadata.max_batch_size)
@@ -63,6 +62,12 @@ class ImageModel(TensorModel):
         # One request more than the server can run keeps it busy while a response travels.
         self._batcher = Batcher(self._send, batch_size, max_in_flight=max(1, metadata.instances) + 1)
 
+    def _choose_outputs(self, numeric: list[Tensor], spatial: bool) -> list[Tensor]:
+        """Those to ask for, the main one first."""
+        shaped = [tensor for tensor in numeric if is_spatial(tensor, self._metadata) == spatial]
+        named = [[tensor for tensor in shaped if name.search(tensor.name)] for name in OUTPUT_NAMES]
+        return [self._settings.tensor("output", numeric, [t for t in shaped if t.has_labels], shaped, *named)]
+
     def _require_only(self, *sent: Tensor) -> None:
         if others := [tensor.name for tensor in self._metadata.inputs if tensor not in sent and not tensor.optional]:
             raise misconfigured(
@@ -71,14 +76,10 @@ class ImageModel(TensorModel):
             )
 
     async def _send(self, inputs: Inputs) -> Result:
-        name = self._output.name
-        result = await self._server.infer(inputs, name)
+        result = await self._server.infer(inputs, *(tensor.name for tensor in self._outputs))
         # Sums and comparisons in BF16 itself would round at every step.
-        return (
-            Result({name: result[name].astype(np.float32)}, result.version)
-            if self._output.datatype == "BF16"
-            else result
-        )
+        widened = {each.name: result[each.name].astype(np.float32) for each in self._outputs if each.datatype == "BF16"}
+        return Result(result.outputs | widened, result.version)
 
     def _batch_of_one(self, inputs: Inputs) -> Inputs:
         return {name: values[None] for name, values in inputs.items()} if self._metadata.max_batch_size else inputs
@@ -88,20 +89,23 @@ class ImageModel(TensorModel):
         inputs = {self._input.tensor.name: tensor, **other_inputs}
         result = await (self._batcher.infer(inputs) if self._metadata.max_batch_size else self._send(inputs))
         call = pb.Call(model_version=result.version, warnings=[*warnings, *self._warnings])
-        return Inference(result[self._output.name], shape, call)
+        return Inference(result[self._output.name], shape, call, result)
 
     def _prepare(self, image: bytes) -> tuple[Array, tuple[int, ...], Sequence[str]]:
         rendered = render(image)
         return self._input.make(rendered.pixels), rendered.pixels.shape, rendered.warnings
 
     async def _probe(self, other_inputs: Inputs) -> list[tuple[Inputs, Array]]:
+        return [(inputs, result[self._output.name]) for inputs, result in await self._probe_all(other_inputs)]
+
+    async def _probe_all(self, other_inputs: Inputs) -> list[tuple[Inputs, Result]]:
         """Shows the model the test pictures. It may refuse some, as they are not radiographs."""
-        answers: list[tuple[Inputs, Array]] = []
+        answers: list[tuple[Inputs, Result]] = []
         for picture in synthetic_pictures():
             inputs = self._batch_of_one({self._input.tensor.name: self._input.make(picture), **other_inputs})
             try:
                 result = await self._send(inputs)
-                answers.append((inputs, result[self._output.name]))
+                answers.append((inputs, result))
                 self.probed_version = result.version
             except BackendError as error:
                 if error.overloaded or error.kind != pb.FAILURE_KIND_RETRIES_EXHAUSTED:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from cxrgate_common.imaging.limits import check_pixels
 from cxrgate_gateway.errors import ConfigError
+from cxrgate_gateway.marks.view import View
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -55,15 +56,6 @@ class Preprocess(BaseModel):
         return self
 
 
-class _Placement(NamedTuple):
-    """The picture is resized to `resized`; the model sees a window of `size` whose corner is at (top, left)."""
-
-    resized: tuple[int, int]
-    size: tuple[int, int]
-    top: int = 0
-    left: int = 0
-
-
 def prepare(pixels: NDArray[np.uint8], preprocess: Preprocess, channels: int) -> NDArray[np.float32]:
     """A float32 CHW tensor, equal to what Pillow and torchvision make of the same picture."""
     from PIL import Image
@@ -72,7 +64,7 @@ def prepare(pixels: NDArray[np.uint8], preprocess: Preprocess, channels: int) ->
     image = Image.fromarray(pixels)
     if channels == 1 and pixels.ndim == 3:
         image = image.convert("L")
-    place = _place((image.height, image.width), preprocess)
+    place = view_of(pixels.shape, preprocess)
     image = image.resize(place.resized[::-1], Image.Resampling[(preprocess.interpolation or "bilinear").upper()])
     fitted = np.asarray(_window(image, place.top, place.left, place.size))
     planes = [fitted] * channels if fitted.ndim == 2 else list(np.moveaxis(fitted, 2, 0))
@@ -89,7 +81,7 @@ def restore_mask(mask: NDArray[Any], original_shape: tuple[int, ...], preprocess
     from PIL import Image
 
     height, width = original_shape[:2]
-    place = _place((height, width), preprocess)
+    place = view_of(original_shape, preprocess)
     image = Image.fromarray(mask.astype(np.uint8))
     if place.resized != place.size:
         image = _window(
@@ -103,8 +95,8 @@ def _window(image: Image.Image, top: int, left: int, size: tuple[int, int]) -> I
     return image if size == (image.height, image.width) else image.crop((left, top, left + size[1], top + size[0]))
 
 
-def _place(shape: tuple[int, int], preprocess: Preprocess) -> _Placement:
-    height, width = shape
+def view_of(original_shape: tuple[int, ...], preprocess: Preprocess) -> View:
+    shape = height, width = original_shape[0], original_shape[1]
     if preprocess.shorter_side:
         resized = _scaled(shape, preprocess.shorter_side, min(shape))
     elif preprocess.size is None or preprocess.fit in (None, "stretch"):
@@ -115,7 +107,7 @@ def _place(shape: tuple[int, int], preprocess: Preprocess) -> _Placement:
         resized = _scaled(shape, target_height, height) if height_binds else _scaled(shape, target_width, width)
     size = preprocess.size or resized
     check_pixels(*resized)
-    return _Placement(resized, size, _centred(resized[0], size[0]), _centred(resized[1], size[1]))
+    return View(shape, resized, size, _centred(resized[0], size[0]), _centred(resized[1], size[1]))
 
 
 def _scaled(shape: tuple[int, int], numerator: int, denominator: int) -> tuple[int, int]:

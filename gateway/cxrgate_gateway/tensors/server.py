@@ -77,7 +77,7 @@ class TensorServer(ABC):
     async def metadata(self) -> ModelMetadata: ...
 
     @abstractmethod
-    async def infer(self, inputs: Inputs, output: str) -> Result:
+    async def infer(self, inputs: Inputs, *outputs: str) -> Result:
         """The inputs are as the model takes them, with any batch axis."""
 
     async def labels(self, inputs: Inputs, output: Tensor, count: int) -> list[str]:

@@ -4,8 +4,17 @@ import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, JsonValue, ValidatorFunctionWrapHandler, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    JsonValue,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
+from cxrgate_common.boxes import BoxFormat
 from cxrgate_common.labels import label_key
 from cxrgate_gateway.backends.base import Backend
 from cxrgate_gateway.backends.config import ModelConfig
@@ -88,14 +97,19 @@ class PollOptions(Section):
 
 
 class ResponseOptions(Section):
-    scores: dict[str, Expression]
+    scores: dict[str, Expression] = Field(default={})
+    # Each finds a list of {box, score} or {point, score}.
+    marks: dict[str, Expression] = Field(default={})
+    box_format: BoxFormat | None = None
+    # `pixels`, the number that stands for a whole side, or an expression that finds that or [width, height].
+    box_scale: float | str | None = None
     # The score that means certainty, or an expression that finds it.
     scale: float | str = 1
     version: Expression | None = None
     declined: Expression | None = None
     failed: Expression | None = None
 
-    @field_validator("scores")
+    @field_validator("scores", "marks")
     @classmethod
     def _check_labels(cls, scores: dict[str, str]) -> dict[str, str]:
         keys = set(map(label_key, scores))
@@ -105,14 +119,25 @@ class ResponseOptions(Section):
             raise ValueError("names one class twice, as case, spaces, hyphens and underscores do not count")
         return scores
 
-    @field_validator("scale", mode="before")
+    @field_validator("scale", "box_scale", mode="before")
     @classmethod
-    def _check_scale(cls, scale: Any) -> float | str:
+    def _check_scale(cls, scale: Any, info: ValidationInfo) -> float | str:
         if isinstance(scale, str) and not re.fullmatch(r"[0-9]+(\.[0-9]+)?", scale):
             return _expression(scale)
         if isinstance(scale, bool) or not isinstance(scale, int | float | str) or not 0 < float(scale) < 1e300:
-            raise ValueError("must be the highest possible score, such as 100, or an expression that finds it")
+            meant = "the highest possible score" if info.field_name == "scale" else "pixels, or a whole side's length"
+            raise ValueError(f"must be {meant}, such as 100, or an expression that finds it")
         return float(scale)
+
+    @model_validator(mode="after")
+    def _check_something_is_read(self) -> Self:
+        if not self.scores and not self.marks:
+            raise ValueError("needs scores or marks, such as scores: {Pneumothorax: scores.ptx}")
+        if self.marks and not (self.box_format and self.box_scale):
+            raise ValueError("has marks, so it needs box_format, such as xyxy, and box_scale, such as pixels")
+        if not self.marks and (self.box_format or self.box_scale):
+            raise ValueError("has box_format or box_scale, which are only for marks")
+        return self
 
 
 class RestConfig(ModelConfig):

@@ -46,7 +46,7 @@ def read_scores(
     labels = {label_key(label): label for label in options.scores if label_key(label) in asked}
     # All are looked up before any is judged, so that an explanation shows each.
     found = {label: reader.find(f"response.scores.{label}", options.scores[label]) for label in labels.values()}
-    scale = _scale(options.scale, reader) if any(value is not None for value in found.values()) else 1
+    scale = read_scale(options.scale, reader) if any(value is not None for value in found.values()) else 1
     for finding in findings:
         score = response.scores.add(method=method)
         if (label := labels.get(label_key(finding.label))) is None:
@@ -55,12 +55,12 @@ def read_scores(
             score.outcome = pb.OUTCOME_UNPARSED
             response.call.warnings.append(f"response.scores.{label} found nothing, so that class has no score.")
         else:
-            score.value = _probability(f"response.scores.{label}", found[label], scale, reader)
+            score.value = probability(f"response.scores.{label}", found[label], scale, reader)
             score.outcome = pb.OUTCOME_ANSWERED
     return response
 
 
-def _scale(scale: float | str, reader: Reader) -> float:
+def read_scale(scale: float | str, reader: Reader) -> float:
     if not isinstance(scale, str):
         return scale
     found = reader.find("response.scale", scale)
@@ -69,7 +69,7 @@ def _scale(scale: float | str, reader: Reader) -> float:
     return float(found)
 
 
-def _probability(key: str, found: Any, scale: float, reader: Reader) -> float:
+def probability(key: str, found: Any, scale: float, reader: Reader) -> float:
     if fix := _FIXES.get(type(found)):
         raise misconfigured(f"{key} found {reader.shown(found)}, which is not a number; {fix}.")
     if isinstance(found, float) and not math.isfinite(found):

@@ -32,8 +32,8 @@ class TritonBackend(TensorBackend[TritonConfig]):
             raise misconfigured("Triton lists the model's tensors itself; remove triton.inputs and triton.outputs.")
         return await read_triton_metadata(self._connection, metadata, config, self.config.triton.version)
 
-    async def infer(self, inputs: Inputs, output: str) -> Result:
-        result = await self._connection.infer(inputs, output)
+    async def infer(self, inputs: Inputs, *outputs: str) -> Result:
+        result = await self._connection.infer(inputs, *outputs)
         if not self._is_triton and (wanted := self.config.triton.version) not in (None, result.version):
             raise misconfigured(
                 f"Version {wanted} was asked for, and {result.version or 'an unnamed one'} answered; "

@@ -96,8 +96,8 @@ class Connection:
                 return metadata, None
             raise await self._translate(_status(error), error.message()) from error
 
-    async def infer(self, inputs: Mapping[str, Array], output: str, *, classes: int = 0) -> Result:
-        outputs = [InferRequestedOutput(output, class_count=classes)]
+    async def infer(self, inputs: Mapping[str, Array], *names: str, classes: int = 0) -> Result:
+        outputs = [InferRequestedOutput(name, class_count=classes) for name in names]
         call = self._client.infer(self.model, _tensors(inputs), self._version, outputs, headers=self._headers)
         return _result(await self._call(call))
 

@@ -62,13 +62,13 @@ class HttpConnection:
             return parsed, None
         return parsed, self._parsed(config, model_config_pb2.ModelConfig())
 
-    async def infer(self, inputs: Inputs, output: str, *, classes: int = 0) -> Result:
-        body, headers = await off_loop(write_request, inputs, output, classes, self._takes_binary)
+    async def infer(self, inputs: Inputs, *outputs: str, classes: int = 0) -> Result:
+        body, headers = await off_loop(write_request, inputs, outputs, classes, self._takes_binary)
         reply = await self._fetch(f"{self._model_path}/infer", body, headers)
         if not reply.is_success:
             raise self._failure(reply)
         try:
-            return await off_loop(read_response, reply.data, reply.headers, output)
+            return await off_loop(read_response, reply.data, reply.headers, outputs)
         except ValueError:
             raise misconfigured(f"{self.endpoint} sent an empty or malformed tensor; see the server's log.") from None
 

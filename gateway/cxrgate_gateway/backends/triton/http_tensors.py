@@ -1,7 +1,7 @@
 """Tensors in the Open Inference Protocol's HTTP messages: as JSON, or as binary data that follows the JSON."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from cxrgate_gateway.tensors.server import Array, Inputs, Result
 JSON_LENGTH = "inference-header-content-length"
 
 
-def write_request(inputs: Inputs, output: str, classes: int, binary: bool) -> tuple[bytes, dict[str, str]]:
+def write_request(inputs: Inputs, names: Sequence[str], classes: int, binary: bool) -> tuple[bytes, dict[str, str]]:
     """The body, and the headers that describe it."""
     tensors, blobs = [], []
     for name, values in inputs.items():
@@ -23,8 +23,8 @@ def write_request(inputs: Inputs, output: str, classes: int, binary: bool) -> tu
             blobs.append(serialize_byte_tensor(values).item() if values.dtype == object else values.tobytes())
         tensors.append(tensor | ({"parameters": {"binary_data_size": len(blobs[-1])}} if binary else _json(values)))
     parameters = {name: value for name, value in (("binary_data", binary), ("classification", classes)) if value}
-    wanted = {"name": output, "parameters": parameters} if parameters else {"name": output}
-    message = orjson.dumps({"inputs": tensors, "outputs": [wanted]}, option=orjson.OPT_SERIALIZE_NUMPY)
+    wanted = [{"name": name, "parameters": parameters} if parameters else {"name": name} for name in names]
+    message = orjson.dumps({"inputs": tensors, "outputs": wanted}, option=orjson.OPT_SERIALIZE_NUMPY)
     if not binary:
         return message, {"content-type": "application/json"}
     return b"".join([message, *blobs]), {"content-type": "application/octet-stream", JSON_LENGTH: str(len(message))}
@@ -42,7 +42,7 @@ def _json(values: Array) -> dict[str, Any]:
         return {"data": texts, "parameters": {"content_type": "base64"}}
 
 
-def read_response(body: bytes, headers: Mapping[str, str], output: str) -> Result:
+def read_response(body: bytes, headers: Mapping[str, str], names: Sequence[str]) -> Result:
     """Raises ValueError for what is not the protocol's response."""
     offset = int(headers.get(JSON_LENGTH, len(body)))
     message = parse_reply(body[:offset])
@@ -50,9 +50,9 @@ def read_response(body: bytes, headers: Mapping[str, str], output: str) -> Resul
     try:
         for tensor in message["outputs"]:
             size = (tensor.get("parameters") or {}).get("binary_data_size")
-            if tensor["name"] == output:
+            if tensor["name"] in names:
                 values = _from_json(tensor) if size is None else _from_binary(tensor, body[offset : offset + size])
-                outputs[output] = values.reshape(tensor["shape"])
+                outputs[tensor["name"]] = values.reshape(tensor["shape"])
             offset += size or 0
         return Result(outputs, str(message.get("model_version") or ""))
     except (AttributeError, KeyError, OverflowError, TypeError) as error:

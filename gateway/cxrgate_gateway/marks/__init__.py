@@ -1,0 +1,1 @@
+"""Boxes and points, from a model's own terms to the original image's pixels."""
