@@ -17,8 +17,8 @@ from support.vendor_api import VendorApi
 
 def check(folder, server, name, **model):
     (folder / "config.yaml").write_text(json.dumps({"models": {"m": {"endpoint": server.url, **model}}}))
-    lines = cxrgate("check", "--config", folder / "config.yaml", "--model", "m", "--format", "json").json()
-    return next(line for line in lines if line["check"] == name)
+    ran = cxrgate("check", "--config", folder / "config.yaml", "--model", "m", "--format", "json")
+    return next(line for line in json.loads(ran.out) if line["check"] == name)
 
 
 def chat_model(box_format, scale, serve=lambda picture: picture):

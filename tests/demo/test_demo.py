@@ -38,6 +38,14 @@ def test_the_demo_says_it_is_synthetic_and_shows_a_gate_an_audit_and_a_report(de
     assert "synthetic" in (db.parent / "cxrgate-demo" / "report.html").read_text()
 
 
+def test_the_demo_shows_a_model_that_flags_the_right_images_for_the_wrong_place(demo):
+    sound, mirrored = query(demo[0], "FROM froc_metrics ORDER BY run")
+    assert sound["auroc"] == mirrored["auroc"] > 0.8
+    assert mirrored["cpm_high"] < sound["cpm_low"]
+    assert mirrored["on_lesion"] < 0.4 < 0.8 < sound["on_lesion"]
+    assert "demo-detect-mirrored" in demo[1].out
+
+
 def test_the_query_that_it_suggests_runs(demo):
     db, ran = demo
     arguments = shlex.split(re.search(r"cxrgate (sql .*)", ran.out)[1])

@@ -74,7 +74,7 @@ async def test_the_lung_baseline_finds_each_lung_on_its_own_side(backend, shared
     assert np.mean(dice, axis=0).min() > 0.7
 
 
-@pytest.mark.parametrize("name", ["onnx_classifier", "onnx_segmenter"])
+@pytest.mark.parametrize("name", ["onnx_classifier", "onnx_segmenter", "onnx_detector"])
 async def test_a_missing_onnx_file_fails_only_its_own_model_and_says_where_to_put_it(backend, triton, name):
     triton.load(name)
     await failure(

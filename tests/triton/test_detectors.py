@@ -1,7 +1,5 @@
 """Boxes and heat maps from tensors. The models are functions here, and run on real Triton in tests/real."""
 
-import itertools
-
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -44,7 +42,7 @@ def serve(monkeypatch):
     return serve
 
 
-@pytest.mark.parametrize(("convention", "fit"), zip(CONVENTIONS, FITS, strict=True))
+@pytest.mark.parametrize(("convention", "fit"), list(zip(CONVENTIONS, FITS, strict=True)))
 async def test_a_box_comes_back_with_any_crop_padding_or_resizing_undone(serve, convention, fit):
     def model(pixels):
         box = bright_box(pixels, 0.58) if pixels.max() > 0.58 else np.zeros(4)
@@ -112,7 +110,7 @@ async def test_a_classifier_that_also_gives_boxes_stays_a_classifier(serve):
         assert (await describe(gateway)).capabilities == [pb.CAPABILITY_CLASSIFY]
 
 
-@pytest.mark.parametrize(("fit", "axis"), zip(FITS, itertools.cycle([0, 2])))
+@pytest.mark.parametrize(("fit", "axis"), list(zip(FITS, [0, 2, 0, 2], strict=True)))
 async def test_a_heat_map_s_peak_comes_back_as_a_point_in_the_original(serve, fit, axis):
     def model(pixels):
         heat = ndimage.gaussian_filter(1.0 * (pixels > 0.58), 25)[1::3, 1::3]

@@ -21,15 +21,21 @@ _FOUR_NUMBERS = re.compile(r"\[\s*" + r"\s*,\s*".join([r"(-?[0-9]*\.?[0-9]+)"] *
 
 
 async def check_box_convention(checker: Checker, model: pb.Model) -> None:
-    """`model` is as described for marking. With no `boxes` in its config it may not be meant for that, and warns."""
+    """`model` is as described for marking.
+
+    With no `boxes` in its config it may not be meant for that, so a wrong box only warns, and none is not mentioned.
+    """
     settings = {each.name: each.value for each in model.settings}
     square, max_side = int(settings.get("boxes.square", 0)), settings["image_max_side"]
     size = (square, square) if square else (_WIDTH, _HEIGHT)
     sent = size if square else shrunk_shape(size, int(max_side) if max_side.isdigit() else None)
+    is_meant = pb.CAPABILITY_DETECT in checker.model.capabilities
     found = []
     for rectangle in _RECTANGLES:
         response = await detect(checker, _picture(checker, rectangle, size), ["solid white rectangle"])
         found.append(checker.answer(response).detections[0])
+        if not is_meant and not _FOUR_NUMBERS.search(found[0].reply):
+            return
     marked = np.array([boxes_of(each)[0] if len(each.marks) == 1 else [0] * 4 for each in found]) / np.tile(size, 2)
     overlap = _overlap(marked)
     convention = f"format {settings['boxes.format']}, scale {settings['boxes.scale']}"
@@ -37,12 +43,11 @@ async def check_box_convention(checker: Checker, model: pb.Model) -> None:
     written = [_FOUR_NUMBERS.findall(each.reply)[-1:] for each in found]
     if not all(written):
         detail = "it gave no box for a drawn rectangle"
-        fix = "If it is to take `run detect`, ask as it was trained to be asked, with boxes.prompt in a config."
+        fix = "Ask it as it was trained to be asked, with boxes.prompt in a config."
     else:
         numbers = np.array(written, np.float64).reshape(-1, 4)
         unknown = "No known convention fits its numbers, so the model may be unable to draw boxes."
         fix = next(_fixes(numbers, sent), unknown)
-    is_meant = pb.CAPABILITY_DETECT in checker.model.capabilities
     checker.note("box convention", overlap >= _LEAST_IOU, detail, fix, "fail" if is_meant else "warn")
 
 

@@ -21,7 +21,7 @@ class ChatBoxes(Section):
     """How a chat model is asked for boxes, and how its numbers are meant. The defaults are Gemini's and MedGemma's."""
 
     format: BoxFormat = "yxyx"
-    scale: BoxScale = 1000
+    scale: BoxScale = 1000.0
     # Asks for a score with each box.
     scores: bool = False
     # The side of the square that the image is fitted into, so that the server has nothing left to resize or pad.

@@ -104,7 +104,7 @@ class ResponseOptions(Section):
     # `pixels`, the number that stands for a whole side, or an expression that finds that or [width, height].
     box_scale: float | str | None = None
     # The score that means certainty, or an expression that finds it.
-    scale: float | str = 1
+    scale: float | str = 1.0
     version: Expression | None = None
     declined: Expression | None = None
     failed: Expression | None = None
