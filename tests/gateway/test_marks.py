@@ -29,6 +29,7 @@ BOX, OTHER = (10, 20, 30, 40), (1, 2, 3, 4.5)
         ("Perhaps [[1, 2, 3, 4.5]].\n**Final Answer:** [[10, 20, 30, 40]]", [BOX]),
         *[(nothing, []) for nothing in ("[]", "I see none: [ ]", '{"boxes": []}', "None.", "[0, 0, 0, 0]")],
         ("There is a nodule in the left upper lobe.", None),
+        ("[10, 20, 30, 40]\n[1, 2, 3]", None),
         ("No wonder: it is in the left lung.", None),
         ("[[1, 2, 3, 4.5]] or rather [[10, 20, 30, 40]]", None),
         ('[{"box_2d": [10, 20, 30, 40]}, {"box_2d": [1, 2, 3', None),

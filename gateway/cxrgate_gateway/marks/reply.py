@@ -54,7 +54,7 @@ def _bracketed(text: str) -> Iterator[str]:
 
 def _is_prose(span: str) -> bool:
     """Such as `[y0, x0, y1, x1]` or `[0, 1000]`, which restate the question."""
-    return len(re.findall(r"(?<![\w.])[0-9]*\.?[0-9]+", span)) < 4 and not re.search(r"\[\s*\]", span)
+    return len(re.findall(r"(?<![\w.])[0-9]*\.?[0-9]+", span)) < 3 and not re.search(r"\[\s*\]", span)
 
 
 def _box_of(value: Any) -> Any:
