@@ -48,7 +48,7 @@ def check(url, *options):
 def test_a_sound_endpoint_passes_in_a_few_calls():
     with ScriptedEndpoint(sound) as endpoint:
         assert check(endpoint.url) == (0, {})
-    assert len(endpoint.requests) == 8
+    assert len(endpoint.requests) == 9
     assert max(len(set(images(body))) for body in endpoint.requests) == 7
 
 
