@@ -42,7 +42,7 @@ def test_the_demo_shows_a_model_that_flags_the_right_images_for_the_wrong_place(
     sound, mirrored = query(demo[0], "FROM froc_metrics ORDER BY run")
     assert sound["auroc"] == mirrored["auroc"] > 0.8
     assert mirrored["cpm_high"] < sound["cpm_low"]
-    assert mirrored["on_lesion"] < 0.4 < 0.8 < sound["on_lesion"]
+    assert mirrored["on_lesion"] < sound["on_lesion"] / 3
     assert "demo-detect-mirrored" in demo[1].out
 
 
