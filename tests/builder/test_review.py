@@ -53,6 +53,31 @@ def test_applying_the_same_decisions_again_changes_nothing(folder):
     assert digests(folder) == before
 
 
+def test_a_rejection_ends_by_withdrawal_and_not_by_a_blank(folder, caplog):
+    decide(folder, "mass_a,reject,R1")
+    assert decide(folder, "mass_a,,R1", "mass_b,accept,R2")["review"]["rejected"] == 1
+    assert "A blank does not take back the rejection of mass_a" in caplog.text
+    assert decide(folder, "mass_a,withdraw,R2")["review"]["rejected"] == 1
+    review = decide(folder, "mass_a,Withdrawn,R1")["review"]
+    assert review == {"accepted": 1, "rejected": 0, "undecided": 2, "reviewers": ["R2"]}
+
+
+def test_the_latest_decision_stands_in_whatever_order_the_files_come(folder, caplog):
+    def is_kept(decision, time):
+        decide(folder, f"mass_a,{decision},R1,{time}", header="case,decision,reviewer,decided_at")
+        return "mass_a" in entries(folder)
+
+    assert not is_kept("reject", "2025-01-31T10:00:00Z")
+    assert not is_kept("reject", "2025-01-31T12:00:00Z")
+    assert not is_kept("accept", "2025-01-31T13:00:00+02:00")
+    assert "later ones" in caplog.text
+    assert is_kept("accept", "2025-01-31 12:00"), "a row that was corrected keeps its time"
+    assert not is_kept("reject", "")
+    assert not is_kept("accept", "2025-02-01T00:00:00Z"), "a row with no time was decided when it was applied"
+    with pytest.raises(InputError, match="'decided_at': 'noon' is not a time"):
+        is_kept("accept", "noon")
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [

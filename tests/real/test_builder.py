@@ -96,7 +96,9 @@ def test_decisions_made_in_a_browser_are_applied(copy):
         assert page.inner_text("#progress").startswith("0 accepted"), "a decision needs a name"
         page.fill("#reviewer", "Reviewer Ä")
         page.focus(f"#{first}")
-        page.keyboard.type("ara")
+        for keys in ("a\n", "r\n", "a"):
+            page.wait_for_timeout(600)  # a case cannot be decided before it can have been seen
+            page.keyboard.type(keys)
         page.fill(f"#{second} input", '=wrong, "far" too low')
         page.reload()
         assert page.inner_text("#progress") == f"2 accepted, 1 rejected, {len(rest)} to go"
