@@ -19,7 +19,7 @@ from support.studies import misses
 METHODS = {
     **{("run", task): f"run_{task}" for task in ("chexpercept", "classify", "detect", "questions", "segment")},
     **{("import", task): f"import_{task}" for task in ("chexpercept", "classify", "detect", "segment")},
-    **{(name,): name for name in ("audit", "check", "export", "merge", "readers", "relabel", "thresholds")},
+    **{(name,): name for name in ("audit", "check", "export", "merge", "plan", "readers", "relabel", "thresholds")},
 }
 # `Results` holds the database, and Python gets values in place of printed or side files.
 ONLY_TYPED = {"db", "format", "help", "exclude_out"}

@@ -17,7 +17,7 @@ def test_the_public_names_are_these_and_the_docs_list_them_all():
     assert cxrgate.__all__ == names
     assert methods == [
         *("audit", "check", "compare", "export", "gate", "import_chexpercept", "import_classify", "import_detect"),
-        *("import_segment", "merge", "readers", "relabel", "report"),
+        *("import_segment", "merge", "plan", "readers", "relabel", "report"),
         *("run_chexpercept", "run_classify", "run_detect", "run_questions"),
         *("run_segment", "sql", "thresholds"),
     ]

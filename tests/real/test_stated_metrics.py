@@ -1,13 +1,15 @@
-"""The metrics that take a parameter, against R's values in the shared statistics."""
+"""The metrics that take a parameter, and sample sizes, against R's values in the shared statistics."""
 
 import csv
 import os
 import subprocess
 import sys
+from statistics import NormalDist
 
 import pytest
 
 import cxrgate
+from cxrgate.stats.power import textbook_positives
 from support.servers import ROOT, require
 
 IN_OLD_DUCKDB = """
@@ -80,3 +82,13 @@ def test_duckdb_1_2_gives_the_same(db):
     command = [sys.executable, "-c", IN_OLD_DUCKDB, db, query]
     theirs = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(old)}, text=True).split()
     assert list(map(float, theirs)) == pytest.approx(list(cxrgate.Results(db).sql(query).fetchall()[0]))
+
+
+def test_sample_sizes_are_those_of_r(by_r, tmp_path):
+    rule = {"metric": "sensitivity", "class": "A", "threshold": 0.5, "at_least": 0.8, "method": "clopper-pearson"}
+    planned = cxrgate.Results(tmp_path / "db").plan({"require": [rule]}, expect={1: 0.9}, prevalence=0.1)
+    _, stable = by_r("exact binomial n")
+    assert planned.select("positives").fetchall() == [(stable,)]
+    sizes = [textbook_positives(area, 0.5, 1, 0.9, z=NormalDist().inv_cdf(0.95)) for area in (0.6, 0.7, 0.8)]
+    assert sizes == pytest.approx(by_r("cases for auc"))
+    assert textbook_positives(0.73, 0.5, 72 / 41, *by_r("power auc")) == pytest.approx(41)

@@ -19,6 +19,7 @@ from cxrgate.audit.options import AuditOptions
 from cxrgate.check import check_model
 from cxrgate.decide.compare import compare
 from cxrgate.decide.gate import gate
+from cxrgate.decide.planning.plan import plan
 from cxrgate.decide.policy import load_policy
 from cxrgate.decide.thresholds import set_thresholds
 from cxrgate.options import (
@@ -164,6 +165,25 @@ class Results:
         verdict = gate(store, load_policy(policy), _name(run), _name(baseline) if baseline else None)
         rules = _rows(store, "FROM verdict_rules WHERE run = ? AND decided_at = ?", [verdict.run, verdict.decided_at])
         return Verdict(verdict.result, verdict.notes, rules, verdict.counts["scored"], verdict.counts["patients"])
+
+    def plan(
+        self,
+        policy: File | Mapping[str, Any],
+        *,
+        pilot: Run | str | None = None,
+        baseline: Run | str | None = None,
+        expect: Mapping[int, float] | None = None,
+        prevalence: float | None = None,
+        power: float = 0.8,
+    ) -> DuckDBPyRelation:
+        """A row for each rule, with the positives and cases that it needs. `expect` is by the rule's number, from 1."""
+        runs = {name: _name(run) for name, run in (("pilot", pilot), ("baseline", baseline)) if run}
+        sizes = plan(self._db, load_policy(policy), **runs, expect=expect, prevalence=prevalence, power=power)
+        kinds = dict.fromkeys(("rule", "positives", "cases"), pa.int64())
+        kinds |= dict.fromkeys(("expected", "power"), pa.float64())
+        rows = [dataclasses.asdict(size) for size in sizes]
+        schema = pa.schema({name: kinds.get(name, pa.string()) for name in rows[0]})
+        return _memory().from_arrow(pa.Table.from_pylist(rows, schema))
 
     @taking(options=AuditOptions)
     def audit(self, run: Run | str, options: AuditOptions, *, model: Model | None = None) -> DuckDBPyRelation:

@@ -10,6 +10,8 @@ from cxrgate.decide import shortcomings
 from cxrgate.decide.compare import cases_lacking, pair
 from cxrgate.decide.evidence import Evidence, against_baseline, gather
 from cxrgate.decide.judging import by_interval, in_words, judge
+from cxrgate.decide.planning.advice import more_cases
+from cxrgate.decide.planning.pilot import Pilot
 from cxrgate.decide.policy import Policy, Rule
 from cxrgate.decide.readers import of_readers
 from cxrgate.decide.rule_method import by_rule_method, method_remarks, refuse_unfit, settled, unsuitable
@@ -76,11 +78,24 @@ class Assessment:
         self.notes: list[str] = []
 
     def results(self, number: int, rule: Rule) -> list[RuleResult]:
+        return [self._result(number, each) for each in self._selected(rule)]
+
+    def all_evidence(self, rule: Rule) -> list[Evidence]:
+        """All that must meet the criterion for the rule to pass."""
+        return [each for overall in self._selected(rule) for each in (overall, *self._on_positives(overall))]
+
+    def pilot(self, evidence: Evidence) -> Pilot | None:
+        held = evidence.subject.statistic(self._own.held), None
+        return evidence.interval and Pilot(
+            evidence, evidence.interval, *(self._statistics(evidence) if evidence.paired else held)
+        )
+
+    def _selected(self, rule: Rule) -> list[Evidence]:
         figures, declined_as = self._own.selected_by(rule), self._policy.declined_as
         found = self._evidence([Subject(rule, figure, declined_as=declined_as) for figure in figures])
         self._vanished = self._vanished_groups(found)
         self.classes |= {each.subject.key.class_name for each in found}
-        return [self._result(number, each) for each in [each for each in found if self._is_judged(each)] or found]
+        return [each for each in found if self._is_judged(each)] or found
 
     def _is_judged(self, evidence: Evidence) -> bool:
         """`every` passes over a class that was never evaluated, or the unknown subgroup, if the policy allows it."""
@@ -100,16 +115,19 @@ class Assessment:
             found = against_baseline(found, self._baseline.pairing, self._baseline.figures)
         return [self._missing_as_worst(each) for each in found] if self._policy.missing_as_worst else found
 
-    def _result(self, number: int, evidence: Evidence) -> RuleResult:
-        """The metric's own result, unless it does worse on the images that hold a structure."""
-        subject, overall = evidence.subject, self._judged(number, evidence)
+    def _on_positives(self, evidence: Evidence) -> list[Evidence]:
+        subject = evidence.subject
         statistic = subject.statistic(self._own.held)
         sources = subject.sources(statistic.cases) if statistic else []
         structures = dict.fromkeys(name for key in sources for name in statistic.structures(key)) if statistic else {}
         restricted = [self._evidence([replace(subject, among=Positives(name))])[0] for name in structures]
         if self._allow.missing_classes and subject.key.class_name is None:
             restricted = [each for each in restricted if each.n] or restricted
-        results = [self._judged(number, each) for each in restricted]
+        return restricted
+
+    def _result(self, number: int, evidence: Evidence) -> RuleResult:
+        """The metric's own result, unless it does worse on the images that hold a structure."""
+        overall, *results = (self._judged(number, each) for each in (evidence, *self._on_positives(evidence)))
         worst = max([overall, *results], key=lambda result: _SEVERITY.index(result.result))
         if worst.result != "pass" or not results:
             return worst
@@ -128,7 +146,8 @@ class Assessment:
         settings = {name: self._settings.values.get(name) for name in metric.defined_by}
         remarks = method_remarks(evidence) + tolerated + evidence.declines.remarks(evidence.subject, "The model")
         remarks += evidence.baseline_declines.remarks(evidence.subject, "The baseline")
-        return judge(number, evidence, self._allow, found, remarks + self._unknown_remarks(evidence), settings)
+        advice = more_cases(pilot, self._allow) if (pilot := self.pilot(evidence)) else None
+        return judge(number, evidence, advice, found, remarks + self._unknown_remarks(evidence), settings)
 
     def _shortcomings(self, evidence: Evidence) -> list[str]:
         subject, allow, worst = evidence.subject, self._allow, evidence.counted_as_worst

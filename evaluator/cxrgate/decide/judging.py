@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from cxrgate.decide.evidence import Evidence
-from cxrgate.decide.policy import Allowances
 from cxrgate.decide.selection import dimensions
 from cxrgate.decide.subject import Subject
 from cxrgate.decide.verdict import RuleOutcome, RuleResult
@@ -13,16 +13,22 @@ from cxrgate.stats.estimate import Interval
 from cxrgate.stats.methods import TITLES
 
 
+class Advice(NamedTuple):
+    more_cases: int | None
+    """None where they are not within reach."""
+    sentence: str
+
+
 def judge(
     number: int,
     evidence: Evidence,
-    allow: Allowances,
+    advice: Advice | None,
     shortcomings: Sequence[str],
     remarks: Sequence[str],
     settings: Mapping[str, str | None],
 ) -> RuleResult:
     """Any shortcoming makes the result inconclusive, whatever the interval. `settings` define the metric."""
-    subject, more_cases = evidence.subject, None
+    subject = evidence.subject
     result: RuleOutcome = "inconclusive"
     if (interval := evidence.interval) is None:
         sentences = [f"{_opening(evidence)} undefined.", *remarks, *shortcomings]
@@ -30,9 +36,7 @@ def judge(
         result = by_interval(interval, subject)
         sentences = [_finding(evidence, interval, result), *remarks, *shortcomings]
         result = "inconclusive" if shortcomings else result
-        # Against readers, more cases may never settle it: their number limits the interval too.
-        if more_cases := None if subject.rule.against_readers else _more_cases(evidence, interval, allow):
-            sentences.append(f"About {more_cases:,} more cases like these would be needed to settle it.")
+        sentences += [advice.sentence] if advice else []
     value, low, high = (end if end is not None and math.isfinite(end) else None for end in interval or (None,) * 3)
     return RuleResult(
         rule=number,
@@ -40,7 +44,7 @@ def judge(
         class_name=subject.key.class_name,
         group_by=subject.key.group_by,
         group_value=subject.key.group_value,
-        description=_description(evidence, settings),
+        description=description(evidence, settings),
         bar=subject.rule.bar[0],
         bar_value=subject.rule.bar[1],
         from_below=subject.from_below,
@@ -51,7 +55,7 @@ def judge(
         value=value,
         low=low,
         high=high,
-        more_cases=more_cases,
+        more_cases=advice.more_cases if advice else None,
         rests_on=evidence.rests_on,
         fewest_patients=evidence.patients,
         method=evidence.method if interval else None,
@@ -60,35 +64,14 @@ def judge(
 
 
 def by_interval(interval: Interval, subject: Subject) -> RuleOutcome:
-    limit = _limit(subject)
+    limit = subject.limit
     meets = [end >= limit if subject.from_below else end <= limit for end in (interval.low, interval.high)]
     return "pass" if all(meets) else "inconclusive" if any(meets) else "fail"
 
 
 def in_words(interval: Interval, subject: Subject) -> str:
-    value, low, high = (_number(end, _limit(subject)) for end in interval)
+    value, low, high = (_number(end, subject.limit) for end in interval)
     return f"{value} ({low} to {high})"
-
-
-def _limit(subject: Subject) -> float:
-    value = subject.rule.bar[1]
-    return 0.0 - value if subject.rule.is_margin and subject.from_below else value
-
-
-def _more_cases(evidence: Evidence, interval: Interval, allow: Allowances) -> int | None:
-    """An interval's width shrinks with the square root of the number of cases."""
-    limit = _limit(evidence.subject)
-    growth = allow.patients_at_least / evidence.patients if evidence.patients else 1.0
-    if interval.low < interval.high and interval.low <= limit <= interval.high:
-        margin = interval.value - interval.low if interval.value > limit else interval.high - interval.value
-        if math.isclose(interval.value, limit, abs_tol=1e-9) or math.isinf(margin):
-            return None
-        growth = max(growth, (margin / (interval.value - limit)) ** 2)
-    if not evidence.cases or growth <= 1:
-        return None
-    cases = math.ceil(evidence.cases * (growth - 1))
-    step: int = 10 ** max(len(str(cases)) - 2, 0)
-    return math.ceil(cases / step) * step
 
 
 def _opening(evidence: Evidence) -> str:
@@ -107,7 +90,7 @@ def _opening(evidence: Evidence) -> str:
 
 
 def _finding(evidence: Evidence, interval: Interval, result: RuleOutcome) -> str:
-    limit, opening = _limit(evidence.subject), _opening(evidence)
+    limit, opening = evidence.subject.limit, _opening(evidence)
     value, low, high = (_number(end, limit) for end in interval)
     if math.isinf(interval.low) and math.isinf(interval.high):
         return f"{opening} {value}, with no interval."
@@ -126,7 +109,7 @@ def _number(value: float, limit: float) -> str:
     return f"{value:.{digits}f}"
 
 
-def _description(evidence: Evidence, settings: Mapping[str, str | None]) -> str:
+def description(evidence: Evidence, settings: Mapping[str, str | None]) -> str:
     subject, rule = evidence.subject, evidence.subject.rule
     named = dimensions(subject.figure)
     details = [value if name in ("class", "seen") else f"{name} {value}" for name, value in named.items()]

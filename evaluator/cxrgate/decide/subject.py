@@ -49,6 +49,12 @@ class Subject:
         """Whether values below the acceptance criterion are the ones that miss it."""
         return self.figure["better"] == "higher" if self.rule.is_margin else self.rule.at_least is not None
 
+    @property
+    def limit(self) -> float:
+        """The acceptance criterion on the scale of what is judged: a margin by which it may fall is negative."""
+        value = self.rule.bar[1]
+        return 0.0 - value if self.rule.is_margin and self.from_below else value
+
     def statistic(self, statistics: RunStatistics) -> Statistic | None:
         """None for a metric that only SQL computes, such as latency."""
         found = statistics.covering(self.base, self.declined_as)

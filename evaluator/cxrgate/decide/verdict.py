@@ -35,7 +35,7 @@ class RuleResult:
     low: float | None
     high: float | None
     more_cases: int | None
-    """About how many more cases would settle an interval that straddles the criterion, at the same value."""
+    """About how many more cases would settle an interval that straddles the criterion, with 80% power."""
     rests_on: str | None
     """`n` in words, such as "134 positives"."""
     fewest_patients: int | None

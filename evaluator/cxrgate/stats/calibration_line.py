@@ -35,8 +35,13 @@ def calibration_estimate(metric: str, scores: ClassScores, patients: Indices) ->
     if (fit := _fit(design, offset, labels, ones)) is None:
         return None
     value, fitted, information = fit
-    influence = np.linalg.solve(information, design * (labels - fitted))[-1]
-    errors = resampled_sums(np.bincount(numbers, influence, count)[None])[0]
+    # A fit bends towards its outliers, so residuals are enlarged by their leverage (HC3).
+    inverse = np.linalg.inv(information)
+    leverage = np.minimum(fitted * (1 - fitted) * np.einsum("in,in->n", design, inverse @ design), 0.9)
+    influence = np.bincount(numbers, inverse[-1] @ design * (labels - fitted) / (1 - leverage), count)
+    errors = resampled_sums((influence - influence.mean())[None])[0]
+    # On few positives the residuals can show less variance than the regression itself implies.
+    errors *= max(math.sqrt(inverse[-1, -1] / max(float(influence @ influence), 1e-300)), 1)
     rarer = min(positive, ~positive, key=np.count_nonzero)
     unseen_cases = UNSEEN_PATIENTS * rarer.sum() / len(np.unique(numbers[rarer]))
     if is_slope:
