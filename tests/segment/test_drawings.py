@@ -113,3 +113,16 @@ def test_faults_are_named(work, tmp_path, content, error, problem):
     work.write(name, content if isinstance(content, str) else json.dumps(content))
     with pytest.raises(error, match=problem):
         scored(tmp_path, "cases.csv", name)
+
+
+@pytest.mark.parametrize(
+    ("rows", "problem"),
+    [
+        ("a,130 10,0.14,40,30\na,160 10,,40,30", "row 3, column 'spacing'.* differs from an earlier row"),
+        ("a,130 10,0.14,40,", "row 2, column 'height'.* Give both sides"),
+    ],
+)
+def test_a_spacing_or_size_is_not_dropped_in_silence(work, tmp_path, rows, problem):
+    work.write("half.csv", f"ImageId,EncodedPixels,spacing,width,height\n{rows}\n")
+    with pytest.raises(InputError, match=problem):
+        scored(tmp_path, "half.csv", "pictures")

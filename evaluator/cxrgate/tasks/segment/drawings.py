@@ -15,6 +15,7 @@ from cxrgate.tables.layouts import PATIENT_COLUMNS
 from cxrgate.tables.table import Table, quoted
 from cxrgate.task.json_input import json_text, parse_json, read_limited
 from cxrgate.tasks.segment.masks import Drawing, Shape, Size
+from cxrgate.tasks.segment.spacing import SPACING_COLUMNS
 from cxrgate_common.imaging.limits import MAX_PIXELS
 
 RUN_LENGTHS = "EncodedPixels"
@@ -55,7 +56,8 @@ def from_table(table: Table, patient_column: str | None = None) -> Drawings:
     drawn = [text not in ("-1", "-1.0") for text in texts]
     if class_column and (unnamed := [at for at, name in enumerate(names) if drawn[at] and not name]):
         raise table.error(unnamed[0], class_column, "is no class, but the row has a mask. Name its class")
-    fixed = {table.find(name) for name in ("site", *PATIENT_COLUMNS, *sum(SIZE_COLUMNS, ()), patient_column or "site")}
+    of_image = ("site", *PATIENT_COLUMNS, *sum(SIZE_COLUMNS, ()), *SPACING_COLUMNS, patient_column or "site")
+    fixed = set(map(table.find, of_image))
     steady = []
     for column in (each for each in table.columns if each not in (runs, class_column)):
         cells = table.text(column)
@@ -96,7 +98,9 @@ def read_sizes(table: Table) -> list[Size | None]:
     if not (height and width):
         return [None] * len(table)
     heights, widths = table.numbers(height), table.numbers(width)
-    for column, sides in ((height, heights), (width, widths)):
+    for column, sides, others in ((height, heights, widths), (width, widths, heights)):
+        if (alone := np.isnan(sides) & ~np.isnan(others)).any():
+            raise table.error(int(alone.argmax()), column, "is no side of an image. Give both sides, or neither")
         if (wrong := (sides < 1) | (sides % 1 > 0) | (heights * widths > MAX_PIXELS)).any():
             problem = f"is no side of an image of up to {MAX_PIXELS:,} pixels. Correct it"
             raise table.error(int(wrong.argmax()), column, problem)

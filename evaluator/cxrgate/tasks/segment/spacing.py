@@ -20,6 +20,7 @@ ASPECT_TOLERANCE = 0.02
 
 _COLUMNS = ("spacing", "spacing_mm", "pixel_spacing", "pixel_spacing_mm", "imager_pixel_spacing")
 _PAIRS = (("row_spacing", "column_spacing"), ("spacing_y", "spacing_x"))
+SPACING_COLUMNS = (*_COLUMNS, *sum(_PAIRS, ()))
 _TAGS = ("PixelSpacing", "ImagerPixelSpacing")
 _SHORTEST, _LONGEST = 1e-4, 100
 _SKEW = 1e-3
