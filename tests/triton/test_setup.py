@@ -53,6 +53,8 @@ def test_a_wrong_declaration_on_the_server_is_named():
 def test_the_classifier_example_shows_every_setting_that_applies():
     (model,) = load_config(ROOT / "examples" / "triton-classifier.yaml").models.values()
     for_other_kinds = {"findings_input", "mask_threshold", "background_channel", "chat_template"}
+    for_other_kinds |= {"box_format", "box_scale", "box_columns", "nms_iou", "min_score", "max_marks"}
+    for_other_kinds |= {"scores_output", "classes_output", "count_output"}
     assert model.triton.model_fields_set == set(TritonOptions.model_fields) - for_other_kinds - {"inputs", "outputs"}
     assert model.preprocess.model_fields_set == set(Preprocess.model_fields)
 
