@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ from scipy import stats
 
 from cxrgate.cli.main import main
 from cxrgate.decide.compare import compare
+from cxrgate.stats.cases import MetricKey
+from cxrgate.stats.paired import Difference
 from support.scored import noisy_scores
 
 LABELS = (np.arange(400) % 4 == 0).astype(int)
@@ -77,6 +80,26 @@ def test_thresholds_chosen_on_other_patients_reach_the_target_there_and_renew_th
     assert cxrgate("sql", "SELECT DISTINCT outdated FROM comparisons WHERE run = 'good'") == [{"outdated": True}]
     assert "shares 100 patients" in cxrgate("thresholds good --sensitivity 0.9 --on poor", status=2)
     assert "from 0 to 1" in cxrgate("thresholds good --threshold 50", status=2)
+
+
+@pytest.mark.usefixtures("imported")
+def test_compare_leads_with_what_got_worse_and_prints_no_empty_row(folder, cxrgate, monkeypatch, capsys):
+    rows = cxrgate("compare good poor --method Obuchowski")
+    assert [(row["metric"], row["method"], row["change"]) for row in rows] == [("auroc", "obuchowski", "worse")]
+    assert cxrgate("sql", "SELECT change FROM comparisons WHERE method = 'obuchowski'") == [{"change": "worse"}]
+    assert "use percentile or delong" in cxrgate("compare good poor --method wilson", status=2)
+    undefined = Difference(MetricKey("auroc", "Hernia"), "higher", 200, 1.0, 0)
+    comparison = compare(folder / "cxrgate.duckdb", "good", "poor")
+    comparison = replace(comparison, differences=(undefined, *comparison.differences))
+    monkeypatch.setattr("cxrgate.decide.compare.compare", lambda *_: comparison)
+    monkeypatch.setattr(sys, "argv", ["cxrgate", "compare", "good", "poor"])
+    with pytest.raises(SystemExit):
+        main()
+    out = capsys.readouterr().out
+    assert out.index("\nWorse\n") < out.index("\nsensitivity ") < out.index("\nNo clear change\n")
+    assert "\nspecificity " in out
+    assert "Hernia" not in out
+    assert "1 difference is undefined" in out
 
 
 def test_segmentation_is_compared_site_by_site(folder, cxrgate):

@@ -17,6 +17,7 @@ from cxrgate.stats.differences import Pairing
 from cxrgate.stats.methods import choosing, published_method
 from cxrgate.stats.paired import Difference
 from cxrgate.stats.published import fitting_methods, objections
+from cxrgate.stats.rare_classes import rare_class_notes
 from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate.task.definition import resolved
 from cxrgate.task.registry import find_task
@@ -83,6 +84,7 @@ def compare(
         notes += _threshold_notes(pairing, differences)
         for run in runs:
             notes += [f"{run['run']}: {note}" for note in (*unfinished_notes(run), *caveats(connection, run))]
+        notes += [f"{candidate}: {note}" for note in rare_class_notes(connection, candidate, chosen)]
         read = revision(connection, candidate, baseline)
     complete = all(run["status"] == "complete" for run in runs)
     shared = len(pairing.cases.patients)

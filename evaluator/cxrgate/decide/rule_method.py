@@ -1,5 +1,6 @@
 """A rule's confidence interval: by the method that it names, with more replicates where their noise could decide."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -13,7 +14,8 @@ from cxrgate.stats.published import fitting_methods, has_no_width, objections
 from cxrgate.stats.rare_classes import driven_sentence
 from cxrgate.stats.statistic import Statistic
 
-_MORE_REPLICATES = (10_000, 40_000)
+_MORE_REPLICATES = {10_000: math.inf, 40_000: 50_000}
+"""Each with the most cases for which it is worth the time."""
 # From 1,000 replicates an end has a standard error of about a twentieth of its distance from the value.
 _NOISE = 4 / 20
 
@@ -47,8 +49,12 @@ def by_rule_method(
 def settled(found: Sequence[Evidence], again: Callable[[list[Evidence]], list[Evidence]]) -> list[Evidence]:
     """Those with an end near the criterion are drawn `again`, with more replicates."""
     found = list(found)
-    for replicates in _MORE_REPLICATES:
-        places = [at for at, each in enumerate(found) if _is_near(each) and (each.replicates or 0) < replicates]
+    for replicates, most_cases in _MORE_REPLICATES.items():
+        places = [
+            at
+            for at, each in enumerate(found)
+            if _is_near(each) and (each.replicates or 0) < replicates and (each.cases or 0) <= most_cases
+        ]
         if places:
             with choosing(found[0].subject.rule.method, replicates):
                 for at, each in zip(places, again([found[at] for at in places]), strict=True):
@@ -94,6 +100,6 @@ def _is_near(evidence: Evidence) -> bool:
         return False
     value, low, high = interval
     share = _NOISE * (REPLICATES / evidence.replicates) ** 0.5
-    down, up = (share * abs(end - value) if abs(end) < float("inf") else 0.0 for end in (low, high))
+    down, up = (share * abs(end - value) if math.isfinite(end) else 0.0 for end in (low, high))
     wider, narrower = (interval._replace(low=low - way * down, high=high + way * up) for way in (1, -1))
     return by_interval(wider, evidence.subject) != by_interval(narrower, evidence.subject)

@@ -1,11 +1,11 @@
 """The means over classes whose interval owes most of its width to a class with one or two positives."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from duckdb import DuckDBPyConnection
 
-from cxrgate.plurals import counted
 from cxrgate.stats.cases import MetricKey
 from cxrgate.stats.classification import MEANS
 from cxrgate.stats.estimate import Interval
@@ -32,22 +32,17 @@ def driven_sentence(opening: str, classes: Sequence[str]) -> str:
     return f"{opening} driven by {', '.join(classes)}, {have} only one or two positive patients."
 
 
-def rare_class_notes(connection: DuckDBPyConnection, run: str) -> list[str]:
+def rare_class_notes(connection: DuckDBPyConnection, run: str, by: Collection[str | None] = (None,)) -> list[str]:
+    """On the means of the subgroups of the columns `by`, in which None stands for the whole run."""
     query = """
-        SELECT driven_by, list(metric || coalesce(' (' || part || ')', '') ORDER BY part NULLS FIRST, metric) AS means
-        FROM stored_intervals WHERE run = ? AND driven_by IS NOT NULL AND subgroup_by IS NULL
-        GROUP BY driven_by ORDER BY driven_by"""
-    notes = [
-        driven_sentence(f"The interval of {', '.join(row['means'])} is", row["driven_by"])
-        for row in fetch(connection, query, [run])
-    ]
-    query = "SELECT DISTINCT subgroup_by, subgroup FROM stored_intervals WHERE run = ? AND driven_by IS NOT NULL"
-    if count := sum(row["subgroup"] is not None for row in fetch(connection, query, [run])):
-        notes.append(
-            f"In {counted(count, 'subgroup')}, a mean's interval is driven by a class with one or two positive "
-            "patients; `driven_by` in the view `metrics` names it."
-        )
-    return notes
+        FROM stored_intervals WHERE run = ? AND driven_by IS NOT NULL
+        ORDER BY driven_by, subgroup_by, subgroup, part NULLS FIRST, metric"""
+    means = defaultdict(list)
+    for row in fetch(connection, query, [run]):
+        if (key := MetricKey.of(row)).subgroup_by in by:
+            means[tuple(row["driven_by"])].append(key.metric + f" ({key.group_value})" * bool(key.group_value))
+    forms = "The interval of {} is", "The intervals of {} are"
+    return [driven_sentence(forms[len(own) > 1].format(", ".join(own)), classes) for classes, own in means.items()]
 
 
 def _positive_patients(statistic: Statistic, key: MetricKey) -> int:

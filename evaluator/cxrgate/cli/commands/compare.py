@@ -89,7 +89,7 @@ def _print_changes(rows: Sequence[Mapping[str, Any]]) -> list[str]:
         notes.append("Among many differences some leave out zero by chance; p_holm allows for the number of classes.")
     if undefined := len(rows) - len(defined):
         are = counted(undefined, "difference is", "differences are")
-        notes.append(f"{are} undefined, as for a class with no positive; CSV and JSON list them.")
+        notes.append(f"{are} undefined, as for a class with no positive; CSV and JSON hold every row.")
     return notes
 
 

@@ -60,6 +60,7 @@ def gate(
 def print_verdict(verdict: "GateDecision") -> None:
     from cxrgate.decide.shortcomings import percent
     from cxrgate.decide.verdict import FATES
+    from cxrgate.stats.methods import PUBLISHED
 
     coverage = "undefined" if verdict.coverage is None else percent(verdict.coverage)
     coverage += " of the predicted cases" if verdict.outside_predictions else ""
@@ -74,7 +75,8 @@ def print_verdict(verdict: "GateDecision") -> None:
         shown = [name for name in names if any(row[name] for row in verdict.flow)]
         print_rows(verdict.flow, title="What became of the listed cases", columns=shown)
     for rule in verdict.rules:
-        if rule.result != "pass":
+        # A pass by a published method is shown with what the default would have given.
+        if rule.result != "pass" or rule.method in PUBLISHED:
             print(printable(f"\nRule {rule.rule}, {rule.description}: {rule.result}.\n  {rule.reason}"))
 
 
