@@ -93,6 +93,15 @@ def test_a_method_that_does_not_suit_the_data_is_a_shortcoming(judged):
     assert "takes cases as independent" in allowed.reason
 
 
+def test_a_normal_approximation_on_few_errors_cannot_overrule_the_default(database, judged):
+    scores = noisy_scores(LABELS, 3.2)
+    add_classification(database, "sharp", LABELS, scores, with_intervals=False)
+    low = by_formula("delong", Observations(scores[:, 0], AT, POSITIVE)).interval.low
+    close, far = judged("sharp", *(AUROC | {"method": "delong", "at_least": bar} for bar in (low - 1e-4, 0.9)))
+    assert (close.result, far.result) == ("inconclusive", "pass")
+    assert "misranked patients" in close.reason
+
+
 def test_missing_results_count_as_the_worst_by_the_rules_method_too(database, judged):
     add_classification(database, "failed", LABELS, NEW, failed=[0, 1, 3], with_intervals=False)
     (rule,) = judged("failed", AUROC | {"method": "delong", "at_least": 0.5}, missing="worst")

@@ -18,6 +18,7 @@ _MORE_REPLICATES = {10_000: math.inf, 40_000: 50_000}
 """Each with the most cases for which it is worth the time."""
 # From 1,000 replicates an end has a standard error of about a twentieth of its distance from the value.
 _NOISE = 4 / 20
+_FEWEST_MISRANKED = 5
 
 
 def refuse_unfit(subject: Subject, statistic: Statistic | None) -> None:
@@ -71,6 +72,7 @@ def unsuitable(
     # Two runs that are shown to be one model differ by exactly nothing.
     interval = None if evidence.cautious and has_no_width(evidence.cautious) else evidence.interval
     found = objections(method, statistic.observations(evidence.subject.key, baseline), evidence.patients or 0, interval)
+    found = found or _too_few_errors(evidence)
     if allow.unsuitable_method:
         return [], found
     return [f"{sentence.removesuffix('.')} (allow: unsuitable_method)." for sentence in found], []
@@ -92,6 +94,24 @@ def method_remarks(evidence: Evidence) -> list[str]:
     if classes := subject.figure.get("driven_by"):
         remarks.append(driven_sentence("Its interval is", classes))
     return remarks
+
+
+def _too_few_errors(evidence: Evidence) -> list[str]:
+    """An AUROC near 1 rests on its few misranked patients, and a sample that lacks them looks both good and precise."""
+    subject, own, cautious = evidence.subject, evidence.interval, evidence.cautious
+    if subject.key.metric != "auroc" or evidence.paired or not (own and cautious and evidence.patients):
+        return []
+    misranked = evidence.patients * (1 - own.value)
+    if (
+        misranked >= _FEWEST_MISRANKED
+        or by_interval(own, subject) != "pass"
+        or by_interval(cautious, subject) == "pass"
+    ):
+        return []
+    return [
+        f"So high an AUROC rests on the equivalent of {misranked:.1f} misranked patients, and a large-sample "
+        f"approximation needs {_FEWEST_MISRANKED} before it can overrule the default method."
+    ]
 
 
 def _is_near(evidence: Evidence) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from cxrgate.stats.methods import REPLICATES as REPLICATES
 from cxrgate.stats.methods import chosen
 
 SEED = 2026
