@@ -108,7 +108,7 @@ def test_even_a_blank_picture_gets_yes_and_no_logprobs(client, level):
 
 def test_bad_requests_are_refused_as_a_real_server_would(client):
     listed = [model["id"] for model in client.get("/models").json()["data"]]
-        assert listed == ["baseline", "baseline-v2", "blind", "mirrored"]
+    assert listed == ["baseline", "baseline-v2", "blind", "mirrored"]
     assert ask(client, "nobody", question("Nodule"), b"").status_code == 404
     assert ask(client, "baseline", question("Nodule"), b"no picture").status_code == 400
     assert client.post("/chat/completions", content=b"{").status_code == 400
