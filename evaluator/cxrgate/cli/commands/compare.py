@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from cxrgate.decide.compare import Comparison
 
 _COLUMNS = (
-    *("metric", "class", "group_value", "n", "coverage", "baseline_value", "candidate_value", "difference"),
-    *("low", "high", "p_value", "p_holm", "p_wilcoxon", "improved", "worsened"),
+    *("metric", "class", "group_by", "group_value", "n", "coverage", "baseline_value", "candidate_value"),
+    *("difference", "low", "high", "p_value", "p_holm", "p_wilcoxon", "improved", "worsened"),
 )
 _CHANGES = {"worse": "Worse", "better": "Better", "unclear": "No clear change"}
 
@@ -79,9 +79,12 @@ def _print_changes(rows: Sequence[Mapping[str, Any]]) -> list[str]:
         f"Of {counted(len(defined), 'difference')}: {worse:,} worse, {better:,} better, and {unclear:,} with a 95% "
         "interval that holds zero."
     )
+    # A band and a lesion size can both be `medium`.
+    alike = len({(row["group_by"], row["group_value"]) for row in rows}) > len({row["group_value"] for row in rows})
+    columns = [name for name in _COLUMNS if alike or name != "group_by"]
     for title, own in groups.items():
         if own:
-            print_rows(own, title=title, columns=[n for n in _COLUMNS if any(row[n] is not None for row in own)])
+            print_rows(own, title=title, columns=[n for n in columns if any(row[n] is not None for row in own)])
     print()
     methods = dict.fromkeys(row["method"] for row in defined)
     notes = [f"Each interval and its p_value are by {TITLES[method]}." for method in methods]
