@@ -26,7 +26,7 @@ def store_reads(db: Path, run: str, files: Sequence[TableSource], options: Reads
     store = Store(db)
     with store.reading() as connection:
         found = find_run(connection, run)
-        run, cases = found["run"], StoredCases(connection, found, "readers")
+        run, cases = str(found["run"]), StoredCases(connection, found, "readers")
     if not files:
         return run
     with store.writing(run) as journal:

@@ -59,8 +59,8 @@ def read_by_readers(
     if column is None or not (layout.has_readers or repeats(table, id_column)):
         # With one row an image, `reader` is an attribute like any other.
         truth = read_truth(table, layout, id_column, sites, columns, options)
-        panels = [(read,) if read.reader else () for read in _reads(truth, column, None, options)] if column else []
-        return ReadTruth(truth, panels, False)
+        reads = _reads(truth, column, None, options) if column else []
+        return ReadTruth(truth, [(read,) if read.reader else () for read in reads], False)
     names = table.text(column)
     if "" in names:
         raise table.error(names.index(""), column, "is not allowed: each row needs its finding and its reader")
