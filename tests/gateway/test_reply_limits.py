@@ -69,6 +69,7 @@ async def test_an_odd_error_body_is_still_only_an_error(data):
     [
         ("-0.1", "NaN", None),
         ("NaN", "-0.1", None),
+        ("-0.1", "null", None),
         ("0.00011", "-20", None),
         ("-0.1", "Infinity", None),
         ("-0.1", "9" * 400, None),

@@ -1,5 +1,6 @@
 """Reads a chat completion."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -77,6 +78,12 @@ def _parts(content: Any, kind: str) -> str:
     return "".join(_text(part.get(kind)) for part in content if part.get("type", "text") == kind)
 
 
+def _logprob(entry: Any) -> Any:
+    """JSON writers turn both NaN and −∞ into null. For a yes or a no, that difference is the whole score."""
+    is_answer = _text(entry["token"]).strip().casefold() in ("yes", "no")
+    return math.nan if is_answer and entry.get("logprob", 0) is None else entry.get("logprob")
+
+
 def _positions(logprobs: Any) -> list[pb.TokenPosition]:
     positions = []
     for entry in (logprobs or {}).get("content") or ():
@@ -86,9 +93,9 @@ def _positions(logprobs: Any) -> list[pb.TokenPosition]:
         if listed and (broken or all(each["token"] != entry["token"] for each in listed)):
             listed = [entry, *listed]
         likely = [
-            pb.TokenLogprob(token=_text(each["token"]), logprob=each["logprob"])
+            pb.TokenLogprob(token=_text(each["token"]), logprob=logprob)
             for each in listed
-            if each.get("logprob") not in (None, _NOT_IN_THE_LIST)
+            if (logprob := _logprob(each)) not in (None, _NOT_IN_THE_LIST)
         ]
         positions.append(pb.TokenPosition(chosen=_text(entry["token"]), likely=likely))
     return positions
