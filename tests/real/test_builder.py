@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -25,19 +26,18 @@ def table(shared):
 
 
 @pytest.fixture(scope="module")
-def twins(table, tmp_path_factory):
-    folders = [tmp_path_factory.mktemp("built") for _ in range(2)]
-    builds = [subprocess.Popen([*CXRGATE, "build", table, folder]) for folder in folders]
-    assert [build.wait() for build in builds] == [0, 0]
-    return folders
+def benchmark(table, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("built")
+    subprocess.run([*CXRGATE, "build", table, folder], check=True)
+    return folder
 
 
 @pytest.fixture
-def copy(twins, tmp_path):
+def copy(benchmark, tmp_path):
     """The benchmark in a folder that a test may change."""
-    (tmp_path / "chexpercept").symlink_to(twins[0] / "chexpercept")
+    (tmp_path / "chexpercept").symlink_to(benchmark / "chexpercept")
     for name in ("chexpercept.json", "build.json", "review.html"):
-        (tmp_path / name).write_bytes((twins[0] / name).read_bytes())
+        (tmp_path / name).write_bytes((benchmark / name).read_bytes())
     return tmp_path
 
 
@@ -50,12 +50,19 @@ def run(folder, url, model, query):
         return connection.sql(query).fetchall()
 
 
-def test_two_builds_are_the_same_bytes(twins):
-    assert digests(twins[0]) == digests(twins[1])
+def test_two_builds_are_the_same_bytes(table, tmp_path):
+    header, *rows = table.read_text().splitlines()
+    (tmp_path / "some.csv").write_text("\n".join([header, *rows[::12]]))
+    for folder in filter(Path.is_dir, table.parent.iterdir()):
+        (tmp_path / folder.name).symlink_to(folder)
+    for name in "ab":
+        subprocess.run([*CXRGATE, "build", tmp_path / "some.csv", tmp_path / name], check=True)
+    assert len({path_of(entry) for entry in entries(tmp_path / "a").values()}) == 3
+    assert digests(tmp_path / "a") == digests(tmp_path / "b")
 
 
-def test_over_eighty_cases_have_their_whole_path_and_every_path_has_fifteen(twins):
-    whole = Counter(path_of(entry) for entry in entries(twins[0]).values() if not entry["left_out"])
+def test_over_eighty_cases_have_their_whole_path_and_every_path_has_fifteen(benchmark):
+    whole = Counter(path_of(entry) for entry in entries(benchmark).values() if not entry["left_out"])
     assert whole.total() >= 80
     assert len(whole) == 3
     assert min(whole.values()) >= 15

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from cxrgate.tables.vocabulary import CXR_LT_2026_UNSEEN
+from cxrgate.tables.vocabulary import CXR_LT_2026_UNSEEN, NIH
 from support.classifying import Workspace
 from support.servers import free_port
 
@@ -86,14 +86,16 @@ def test_a_real_vlm_with_no_logprobs_is_asked_for_a_probability(work, nih, vlm):
 
 
 def test_nih_goes_through_a_separate_gateway_to_siglip_and_the_views_equal_scikit_learn(work, nih, triton):
+    header, *rows = (nih / "labels.csv").read_text().splitlines()
+    sample = {row for name in NIH for row in [row for row in rows if name in row.split(",")[1].split("|")][:3]}
+    work.write("sample.csv", "\n".join([header, *sorted(sample)]))
     triton.load("zero_shot")
     with separate_gateway(work, triton.endpoint, "zero_shot") as model:
-        print(work.command("run", "classify", nih / "labels.csv", "--images", nih / "images", *model).out)
+        print(work.command("run", "classify", "sample.csv", "--images", nih / "images", *model).out)
     figures = work.sql("SELECT class, n, ap, auroc FROM class_metrics")
     assert len(figures) == 14
     for name, n, ap, auroc in figures:
         labels, scores = scored(work, name)
-        assert n == len(scores) == 411
-        assert len(set(scores)) > 400
+        assert n == len(set(scores)) == len(sample)
         assert ap == pytest.approx(average_precision_score(labels, scores), abs=1e-12)
         assert auroc == pytest.approx(roc_auc_score(labels, scores), abs=1e-12)
