@@ -28,7 +28,8 @@ async def connect(model: Model) -> Client:
 
 async def describe(client: Client, name: str, needs: str | None = None) -> pb.Model:
     """Raises unless the model is there. `needs` is the call that is to follow, as a benchmark names it."""
-    model = await client.describe(name, dict(pb.Capability.items()).get(f"CAPABILITY_{needs}".upper()))
+    purpose = dict(pb.Capability.items()).get(f"CAPABILITY_{needs}".upper(), pb.CAPABILITY_UNSPECIFIED)
+    model = await client.describe(name, purpose)
     if model.HasField("failure"):
         raise InputError(model.failure.message)
     return model

@@ -50,7 +50,7 @@ class EmbeddedClient:
         except ConfigError as error:
             raise InputError(str(error)) from error
 
-    async def describe(self, name: str, purpose: pb.Capability.ValueType | None = None) -> pb.Model:
+    async def describe(self, name: str, purpose: pb.Capability.ValueType = pb.CAPABILITY_UNSPECIFIED) -> pb.Model:
         request = pb.DescribeModelRequest(model=name, purpose=purpose)
         return (await _translated(self._gateway.describe_model(request))).model
 

@@ -94,7 +94,7 @@ class RemoteClient:
         self.sending = asyncio.Semaphore(2 * usable_cores())
         self.stub = GatewayServiceStub(self._channel)
 
-    async def describe(self, name: str, purpose: pb.Capability.ValueType | None = None) -> pb.Model:
+    async def describe(self, name: str, purpose: pb.Capability.ValueType = pb.CAPABILITY_UNSPECIFIED) -> pb.Model:
         request = pb.DescribeModelRequest(model=name, purpose=purpose)
         try:
             response = await self.persist(
