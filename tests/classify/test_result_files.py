@@ -115,6 +115,8 @@ HISTORY = container(private("history"), finding(PNEUMOTHORAX))
         ({"rejection": {"reason": "child"}, "findings": []}, "", "child"),
         ({"rejected": True, "reason": "child"}, "", "child"),
         ({"rejection": {"rejected": False, "reason": "n/a"}, "ptx": 0.5}, "", [0.5]),
+        ({"rejection": {"status": "completed", "reason": "child"}, "findings": []}, "", "child"),
+        ({"rejection": {"status": "ok", "reason": "n/a"}, "error": {"message": "OK"}, "ptx": [0.5, 0.2]}, "", [0.5]),
         ({"status": "BAD_VIEW"}, "BAD_VIEW,,,declined", "BAD_VIEW"),
     ],
 )
@@ -140,6 +142,8 @@ def test_other_templates_and_json(work, content, more_codes, expected):
         ({"scores": {"ptx": 0.2}, "thresholds": {"ptx": 0.5}}, "does not explain: thresholds"),
         ({"findings": ["ptx", "nod"], "scores": [0.1, 0.2]}, "does not explain: 0.1, 0.2"),
         ({"status": "BAD_VIEW", "findings": []}, "does not explain: BAD_VIEW"),
+        ({"ptx": [0.97, 0.03]}, "two scores that add up to 1"),
+        ({"accession": "A", "results": [{"accession": "B", "ptx": 0.9}]}, "several accession numbers"),
         ({"ptx": "NaN"}, "does not explain: NaN"),
         ({"findings": [{"code": "ptx", "present": True, "negated": True}]}, "both that it is present"),
     ],
@@ -200,6 +204,21 @@ def test_a_radiology_systems_export_needs_no_images_and_its_numbers_match_whole(
     files = {"all.json": [{"accession": each, "ptx": score} for each, score in scores.items()], "r": scored(ONE, 0.1)}
     labels = "Accession Number,Pneumothorax\n24/1735,1\n24/1736,0\nA0001,0\n"
     assert read(work, files, labels, key="AccessionNumber") == {"24/1735": [0.75], "A0001": [0.1]}
+
+
+def test_a_wrapped_batch_gives_each_study_its_own_findings(work):
+    found = [("A", "ptx", 0.1), ("A", "nod", 0.2), ("unlabelled", "ptx", 0.9), ("B", "nod", 0.3)]
+    results = [dict(zip(("accession", "code", "score"), each, strict=True)) for each in found]
+    files = {"all.json": {"product": "acme", "results": {"findings": results}}}
+    labels = "accession,Pneumothorax,Nodule\nA,0,0\nB,0,1\n"
+    assert read(work, files, labels, key="AccessionNumber", unmentioned="absent") == {"A": [0.1, 0.2], "B": [0, 0.3]}
+
+
+def test_results_on_two_studies_with_one_accession_number_are_not_pooled(work):
+    (stranger := image(2)).AccessionNumber = "A0001"
+    files = {"a": scored(ONE, 0.1), "b": scored([stranger], 0.9)}
+    with pytest.raises(InputError, match="a and b are about different studies"):
+        read(work, files, "accession,Pneumothorax\nA0001,1\n", key="AccessionNumber")
 
 
 def test_ids_that_contradict_each_other_or_match_nothing_are_refused(work):

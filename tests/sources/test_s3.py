@@ -10,6 +10,7 @@ from cxrgate.sources.registry import restart_remote_sources
 from support.radiology import radiograph
 from support.scripted_stores import ScriptedMetadata, ScriptedS3
 from support.stores import S3_KEYS, use_environment
+from support.tasks import imported_cases
 
 NAMES = ["a b+é#%20.png", *(f"p{number}/x.png" for number in range(7))]
 FILES = {f"set/{name}": name for name in NAMES} | {"set/": "", "set/p1/": "", "set/.hidden": "x", "set-old/a.png": "x"}
@@ -61,6 +62,24 @@ def test_a_store_that_is_down_is_not_taken_for_a_missing_file(s3, reply, message
     with pytest.raises(UnreadableError, match=message) as raised:
         image_exists(URL)
     assert raised.value.store_is_down
+
+
+def test_a_products_results_are_read_from_a_prefix_or_one_object_and_none_is_lost_to_an_outage(s3, work):
+    s3.files |= {f"out/p{at}/{at}.json": b'{"ptx": %g}' % (at / 16) for at in range(10)} | {"out/a.pdf": b"%PDF"}
+    s3.files["codes.csv"] = b"code,class\nptx,Mass\n"
+    labels = work.write("labels.csv", "image,Mass\n" + "".join(f"{at}.png,{at % 2}\n" for at in range(10)))
+
+    def read(url, **options):
+        found = imported_cases("classify", labels=labels, predictions=url, codes="s3://cxr/codes.csv", **options)
+        scores = {case.id: found.result_of(case)["stored_predictions"][0]["scores"] for case in found.cases}
+        return found.model, scores, " ".join(found.notes)
+
+    assert read("s3://cxr/out/")[:2] == ("out", {f"{at}.png": [at / 16] for at in range(10)})
+    assert read("s3://cxr/out/p4/4.json")[1] == {"4.png": [0.25]}
+    assert "a small part of --score-range 0:100" in read("s3://cxr/out", score_range=(0, 100))[2]
+    s3.fault = lambda request: request.path.endswith("9.json") and (503, {}, b"")
+    with pytest.raises(InputError, match=r"9\.json.* 503"):
+        read("s3://cxr/out")
 
 
 def signed_by(s3):

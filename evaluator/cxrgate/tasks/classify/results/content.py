@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from cxrgate.tables.patients import is_no_id
 from cxrgate.task.session import decline_reason
 from cxrgate.tasks.classify.results.codes import Code, CodeTable, Role, Sense
 
 _NUMBERS = ("probability", "confidence", "certainty")
 _HEADINGS = ("findings", "modifier")
+_REASONS = ("unknown", "declined", "present")
 
 
 @dataclass(frozen=True)
@@ -160,11 +162,17 @@ class Result:
 
     def _decline(self, item: Item) -> None:
         senses = [(each, self._codes.of_value(each.value).role) for each in _with_descendants(item) if each.value]
-        switches = (role for each, role in senses if self._codes.of_name(each.name).role in ("declined", "presence"))
-        if {"absent", "succeeded"} & set(switches):
+        switches = {role for each, role in senses if self._codes.of_name(each.name).role in ("declined", "presence")}
+        # "Completed" may be said of the check that turned the image away, so a reason outweighs it.
+        has_reason = any(
+            self._codes.of_name(each.name).role in ("declined", "reason") and role in _REASONS
+            for each, role in senses
+            if each.value and not is_no_id(each.value.value)
+        )
+        if "absent" in switches or ("succeeded" in switches and not has_reason):
             return
         for each, role in senses:
-            if each.value and role != "absent":
+            if each.value and role not in ("absent", "succeeded"):
                 self._declines.append(
                     each.name.meaning if role == "present" else each.value.meaning or each.value.value
                 )

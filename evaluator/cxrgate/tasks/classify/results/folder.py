@@ -14,7 +14,8 @@ from cxrgate.plurals import counted
 from cxrgate.runs.export import DECLINED, other_images_column
 from cxrgate.sources.locations import join
 from cxrgate.sources.paths import InputPath
-from cxrgate.sources.reading import image_version, list_folder, read_file
+from cxrgate.sources.reading import for_each, image_version, list_folder, read_file
+from cxrgate.sources.registry import source_of
 from cxrgate.tables.memory import MemoryTable
 from cxrgate.tables.predictions import Predictions
 from cxrgate.tables.table import some
@@ -23,12 +24,13 @@ from cxrgate.tasks.classify.dataset import Dataset
 from cxrgate.tasks.classify.options import ClassifyImportOptions
 from cxrgate.tasks.classify.results.codes import CodeTable
 from cxrgate.tasks.classify.results.content import Result
-from cxrgate.tasks.classify.results.json_results import items_of, read_json
-from cxrgate.tasks.classify.results.scoring import class_scores
+from cxrgate.tasks.classify.results.json_results import items_of, read_json, unbatched
+from cxrgate.tasks.classify.results.scoring import class_scores, scale_notes
 from cxrgate.tasks.classify.results.tying import tie
 from cxrgate_common.text import decode_text
 
 _DICOM_JSON_KEY = "00080016"
+_FETCHED_AT_ONCE = 8
 
 
 class ResultFolder:
@@ -46,7 +48,7 @@ class ResultFolder:
         self._folder, self._codes = str(folder if folder.is_dir() else folder.parent), CodeTable(options.codes)
         self.name = folder.absolute().name
         names = list_folder(self._folder) if folder.is_dir() else [folder.name]
-        by_file = [self._read(name) for name in names]
+        by_file = [self._read(name, data) for name, data in self._contents(names)]
         self._results = results = [result for own in by_file for result in own]
         if not results:
             raise InputError(f"{folder} holds no DICOM Structured Report and no .json file. Check the path.")
@@ -63,7 +65,7 @@ class ResultFolder:
         if not self.classes:
             raise InputError(f"No result in {folder} has a finding with a code of {self._codes.path}. Check its codes.")
         self._scores = np.column_stack([class_scores(results, name, options) for name in self.classes])
-        self.notes: list[str] = []
+        self.notes = scale_notes(answered, options)
         if skipped := sum(not own for own in by_file):
             self.notes.append(f"{counted(skipped, 'file')} of the folder held no report or JSON, and went unread.")
         if never := [name for name in self._codes.classes if name not in self.classes]:
@@ -119,6 +121,15 @@ class ResultFolder:
             )
         if len({(self._scores[at].tobytes(), self._results[at].declined) for at in places}) == 1:
             return
+        studies = [
+            (self._results[at].name, set(uids)) for at in places if (uids := self._results[at].keys.get("study"))
+        ]
+        for name, uids in studies:
+            if uids.isdisjoint(studies[0][1]):
+                raise InputError(
+                    f"{studies[0][0]} and {name} are about different studies, but match one row of the label file, as "
+                    "when an accession number is used twice. Use --key StudyInstanceUID, or remove the other study's."
+                )
         owners: dict[str, int] = {}
         for place in places:
             if not by_study or not (uids := self._results[place].keys.get("image")):
@@ -145,13 +156,24 @@ class ResultFolder:
                 "`means`: ignored, findings, probability, confidence, presence, present, absent or declined."
             )
 
-    def _read(self, name: str) -> list[Result]:
+    def _contents(self, names: Sequence[str]) -> Iterator[tuple[str, bytes | None]]:
+        """A remote store is asked for a few files side by side."""
+        for start in range(0, len(names), _FETCHED_AT_ONCE):
+            batch = names[start : start + _FETCHED_AT_ONCE]
+            yield from zip(batch, for_each(self._fetch, batch, local=source_of(self._folder).local), strict=True)
+
+    def _fetch(self, name: str) -> bytes | None:
         location = join(self._folder, name)
-        if image_version(location).size > MAX_BYTES:
-            if name.lower().endswith(".json"):
-                raise InputError(f"{location} is larger than the limit of {MAX_BYTES >> 20} MiB. Split it.")
-            return []  # an archive or a scan, as no report is so large
-        data = read_file(location)
+        if image_version(location).size <= MAX_BYTES:
+            return read_file(location)
+        if name.lower().endswith(".json"):
+            raise InputError(f"{location} is larger than the limit of {MAX_BYTES >> 20} MiB. Split it.")
+        return None  # an archive or a scan, as no report is so large
+
+    def _read(self, name: str, data: bytes | None) -> list[Result]:
+        if data is None:
+            return []
+        location = join(self._folder, name)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # pydicom's, about values that break a rule of their type
@@ -165,11 +187,16 @@ class ResultFolder:
         for result in results:
             result.keys = {kind: list(dict.fromkeys(filter(None, ids))) for kind, ids in result.keys.items()}
             result.keys["file"] = [name] if len(results) == 1 else []
+            if len(numbers := result.keys.get("accession", ())) > 1:
+                raise InputError(
+                    f"{result.name} has several accession numbers ({some(numbers, 3)}), so its findings may be any's. "
+                    "Give each study a result of its own, or mark the key of another study's part as `ignored`."
+                )
         return results
 
     def _results_in(self, name: str, data: bytes) -> Iterator[Result]:
         if name.lower().endswith(".json"):
-            objects = read_json(decode_text(data, name))
+            objects = [part for each in read_json(decode_text(data, name)) for part in unbatched(each, self._codes)]
             for number, fields in enumerate(objects, 1):
                 called = name if len(objects) == 1 else f"{name}, item {number}"
                 if _DICOM_JSON_KEY in fields:

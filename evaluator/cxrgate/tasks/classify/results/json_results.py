@@ -2,11 +2,12 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, get_args
 
 from cxrgate.task.json_input import parse_json
-from cxrgate.tasks.classify.results.codes import Code, CodeTable
+from cxrgate.tasks.classify.results.codes import Code, CodeTable, KeyKind
 from cxrgate.tasks.classify.results.content import Item
 
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?) ?(%?)")
@@ -24,6 +25,29 @@ def read_json(text: str) -> list[dict[str, Any]]:
     if not objects or not all(isinstance(each, dict) for each in objects):
         raise ValueError("it is neither an object nor a list of objects")
     return objects
+
+
+def unbatched(fields: dict[str, Any], codes: CodeTable) -> list[dict[str, Any]]:
+    """A batch such as {"version": 2, "results": [{"accession": …}, …]} as an object for each id. Others stay whole."""
+
+    def ids(member: Any) -> tuple[str, ...]:
+        pairs = member.items() if isinstance(member, dict) else ()
+        named = (value for key, value in pairs if codes.of_name(Code(key)).role in get_args(KeyKind))
+        return tuple(value for value in named if value and isinstance(value, str))
+
+    if ids(fields):
+        return [fields]
+    for key, value in fields.items():
+        if codes.of_name(Code(key)).role == "ignored":
+            continue
+        if isinstance(value, dict) and len(parts := unbatched(value, codes)) > 1:
+            return [fields | {key: part} for part in parts]
+        if isinstance(value, list) and all(names := list(map(ids, value))) and len(set(names)) > 1:
+            members = defaultdict(list)
+            for name, member in zip(names, value, strict=True):
+                members[name].append(member)
+            return [fields | {key: own} for own in members.values()]
+    return [fields]
 
 
 def items_of(fields: dict[str, Any], codes: CodeTable) -> list[Item]:

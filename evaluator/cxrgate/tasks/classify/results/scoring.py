@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
-from cxrgate.tables.score_scales import PROBABILITIES, ScoreRange
+from cxrgate.tables.score_scales import PROBABILITIES, ScoreRange, SeenScores
 from cxrgate.tasks.classify.options import ClassifyImportOptions
 from cxrgate.tasks.classify.results.content import Mention, Number, Result
 
 _PERCENT = ScoreRange(0, 100)
+_ROUNDED_SUM = 0.011
 
 
 class _Reading(NamedTuple):
@@ -28,12 +29,16 @@ def class_scores(results: Sequence[Result], name: str, options: ClassifyImportOp
     scale = ScoreRange(*options.score_range) if options.score_range else None
     readings: dict[int, _Reading] = {}
     scores = np.full(len(results), np.nan)
+    complementary = []
     for row, result in enumerate(results):
         if result.declined:
             continue
         if mentions := [mention for mention in result.mentions if mention.class_name == name]:
-            readings[row] = _highest([_read(mention, result, scale) for mention in mentions])
+            own = [_read(mention, result, scale) for mention in mentions]
+            readings[row] = _highest(own)
             scores[row] = readings[row].score
+            if not readings[row].is_flag and not math.isnan(scores[row]):
+                complementary.append(len(own) == 2 and abs(own[0].score + own[1].score - 1) <= _ROUNDED_SUM)
         elif options.unmentioned is None:
             raise InputError(
                 f"{result.name} does not mention {name}, which other results do. If the product lists only what it "
@@ -41,8 +46,25 @@ def class_scores(results: Sequence[Result], name: str, options: ClassifyImportOp
             )
         elif options.unmentioned == "absent":
             scores[row] = 0
+    if complementary and all(complementary):
+        raise InputError(
+            f"Every result gives {name} two scores that add up to 1, so one must be for its absence, and the higher "
+            "would be no score of the finding. Give the results with the finding's own score alone."
+        )
     _check_alike({results[row].name: reading for row, reading in readings.items()}, name)
     return scores
+
+
+def scale_notes(results: Sequence[Result], options: ClassifyImportOptions) -> list[str]:
+    """Probabilities that are divided once more keep their ranks, and miss every threshold."""
+    if not options.score_range:
+        return []
+    scale = ScoreRange(*options.score_range)
+    numbers = [number.value for result in results for mention in result.mentions for number in mention.numbers]
+    seen = SeenScores.of(np.array([numbers], float).T)
+    if scale == PROBABILITIES or not seen.barely_use(scale):
+        return []
+    return [f"The scores only run {seen}, a small part of {scale.flag}. Check the range."]
 
 
 def _highest(readings: Sequence[_Reading]) -> _Reading:
