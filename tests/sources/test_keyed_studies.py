@@ -1,11 +1,14 @@
 """--key: a radiology system's export as the label file, over a folder, a PACS and S3."""
 
+from pathlib import Path
+
 import pytest
 from pydicom import uid
 
 from cxrgate import Results
 from support.radiology import overlay, radiograph, report, study_uid
 from support.scripted_stores import ScriptedPacs, ScriptedS3
+from support.tasks import benchmark
 
 SHE = {"PatientID": "she", "PatientSex": "F", "PatientAge": "058Y", "Manufacturer": "Acme"}
 DERIVED = {"ImageType": ["DERIVED", "SECONDARY"]}
@@ -85,6 +88,31 @@ def test_views_come_from_the_headers_and_a_column_wins(work, model, stores):
         "SELECT patient, attributes['Patient Sex'], attributes['sex'], attributes['age'] FROM cases ORDER BY 1"
     )
     assert cases == [("m1", "M", None, "58"), ("m2", "M", None, "58")]
+
+
+def images_by_row(work, files, export, **options):
+    """Each row's files by their number, or nothing for a row that fails."""
+    for number, data in enumerate(files):
+        work.write(f"own/{number}", data)
+    given = {"labels": work.write("export.csv", export), "images": work.folder / "own", "key": KEY[1]}
+    cases = benchmark("classify", **given, **options).cases
+    return {case.id: [int(Path(path).name) for path in case.images if "=" not in path] for case in cases}
+
+
+def test_a_row_gets_no_image_that_is_another_patient_s_or_another_row_s(work):
+    files = [radiograph(name, PatientID=f"00{at}") for at, name in enumerate(["A", "B", "7", "007"], 1)]
+    files += [radiograph(name, study="one", number=at, PatientID="5") for at, name in enumerate(["C", "D", ""], 1)]
+    export = "accession,MRN,Mass\nA,1,1\nB,2,0\n7,4,1\nC,5,1\nD,5,0\n"
+    assert images_by_row(work, files, export) == {"A": [0], "B": [1], "7": [], "C": [], "D": []}
+    pseudonyms = "accession,MRN,Mass\nA,1,1\nB,x2,0\n7,x3,1\n"
+    assert images_by_row(work, files, pseudonyms) == {"A": [0], "B": [1], "7": [2]}
+
+
+@pytest.mark.parametrize("export", ["accession,Mass\nA,1\nB,0\n", "accession,view,Mass\nA,PA,1\nB,PA,0\n"])
+def test_a_lateral_image_neither_displaces_nor_passes_for_the_frontal_one(work, export):
+    files = [radiograph("A", **DERIVED), radiograph("B")]
+    files += [radiograph(name, number=2, ViewPosition="LL") for name in "AB"]
+    assert images_by_row(work, files, export, views="PA") == {"A": [0], "B": [1]}
 
 
 def test_rows_without_an_image_can_be_excluded_by_their_key(work, model, stores):

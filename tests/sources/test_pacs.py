@@ -97,6 +97,12 @@ def test_a_failed_search_is_not_taken_for_an_absent_study(pacs, reply, message):
     assert studies(pacs, "A1", optional={"A1"}) == {"A1": set()}
 
 
+def test_a_study_that_the_pacs_will_not_give_does_not_leave_its_namesake_as_the_only_one(pacs):
+    pacs.store([radiograph("A1", study="archived", NumberOfStudyRelatedInstances=1)])
+    pacs.fault = lambda request: study_uid("archived") in request.path and (404, {}, b"")
+    assert "gives none of them" in find_instances(pacs.url, "AccessionNumber", ["A1"]).problems["A1"]
+
+
 def test_a_busy_moment_is_waited_out(pacs):
     faults = ["drop", (429, {"Retry-After": 0}, b"")]
     pacs.fault = lambda request: faults and faults.pop()

@@ -10,8 +10,9 @@ from cxrgate.sources.headers import Tags
 
 CHOOSING_TAGS = (
     *("SOPClassUID", "SOPInstanceUID", "StudyInstanceUID", "PatientID"),
-    *("ImageType", "PhotometricInterpretation"),
+    *("ImageType", "PhotometricInterpretation", "ViewPosition"),
 )
+FRONTAL_VIEWS, LATERAL_VIEWS = ("PA", "AP", "FRONTAL"), ("LL", "RL", "L", "LAT", "LATERAL")
 
 # The storage classes of DICOM PS3.4 B.5.
 _STORAGE = "1.2.840.10008.5.1.4.1.1."
@@ -27,14 +28,21 @@ def choose_radiographs(instances: Mapping[str, Tags]) -> tuple[dict[str, Tags], 
     kinds = {location: _kind(tags) for location, tags in instances.items()}
     # Ranked within each study, so that two studies with one accession number are both seen.
     present = {(_study(tags), kinds[location]) for location, tags in instances.items()}
+    # A better lateral image is no substitute for a study's only frontal one.
+    not_lateral = {(_study(tags), kinds[at]) for at, tags in instances.items() if view_of(tags) not in LATERAL_VIEWS}
     chosen: dict[tuple[str, ...], str] = {}
     others: Counter[str] = Counter()
     for location, tags in sorted(instances.items(), key=lambda item: (item[1].get("SOPInstanceUID", ""), item[0])):
-        if kinds[location] != next((rank for rank in _RANKS if (_study(tags), rank) in present), None):
+        rivals = not_lateral if view_of(tags) in FRONTAL_VIEWS else present
+        if kinds[location] != next((rank for rank in _RANKS if (_study(tags), rank) in rivals), None):
             others[kinds[location]] += 1
         elif chosen.setdefault((*_study(tags), tags.get("SOPInstanceUID", location)), location) != location:
             others["duplicate"] += 1
     return {location: instances[location] for location in chosen.values()}, others
+
+
+def view_of(tags: Tags) -> str:
+    return tags.get("ViewPosition", "").upper()
 
 
 def _study(tags: Tags) -> tuple[str, str]:

@@ -3,18 +3,18 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 from cxrgate.plurals import counted
 from cxrgate.sources.headers import Search, Tags, find_instances
 from cxrgate.sources.locations import join
-from cxrgate.sources.radiographs import CHOOSING_TAGS, choose_radiographs
+from cxrgate.sources.radiographs import CHOOSING_TAGS, choose_radiographs, view_of
 from cxrgate.tables.attributes import age_band, read_group_ids
 from cxrgate.tables.layouts import COMMON_ATTRIBUTES, STUDY_COLUMNS
 from cxrgate.tables.options import KEY_COLUMNS, StudyKey
-from cxrgate.tables.patients import header_patient
+from cxrgate.tables.patients import header_patient, patient_key
 from cxrgate.tables.table import Table
 from cxrgate_common.labels import composed, label_key
 
@@ -46,6 +46,8 @@ class Radiograph:
     """Its SOPInstanceUID."""
     attributes: dict[str, str]
     """Study, date, view, sex, age, age_band and manufacturer, but for the label file's own. Blank if unknown."""
+    view: str = ""
+    """By its header, whatever the label file says of the study."""
 
 
 @dataclass(frozen=True)
@@ -79,11 +81,12 @@ def find_studies(
     known: Collection[str] = (),
     keywords: Sequence[str] = (),
     excluded: Collection[str] = (),
+    patients: Sequence[str] = (),
 ) -> tuple[list[Study], list[str]]:
     """A study for each row, and notes for the run. Rows may repeat a key.
 
     `known` names the label file's own attributes, and `keywords` any tags that will be asked for later.
-    A study that is `excluded` need not be readable.
+    A study that is `excluded` need not be readable. `patients` has each row's, if the label file names them.
     """
     keys = read_keys(table, column)
     wanted = list(dict.fromkeys([*CHOOSING_TAGS, *_FACT_TAGS, *keywords]))
@@ -92,12 +95,15 @@ def find_studies(
     facts = [name for name, columns in _FACT_COLUMNS.items() if given.isdisjoint(map(label_key, columns))]
     passed_over: Counter[str] = Counter()
     studies = {value: _study(search, folder, key, value, facts, passed_over) for value in dict.fromkeys(keys)}
+    doubts = _sharing_an_image(studies.values())
+    doubts |= _of_other_patients(studies, dict(zip(keys, patients, strict=False)))
+    studies |= {value: _without_images(folder, key, value, problem) for value, problem in doubts.items()}
     lacking = [study for study in studies.values() if study.problem]
     if len(lacking) == len(studies):
         first = f"has no radiograph in {folder}, nor has any other row: {lacking[0].problem.rstrip('.')}"
         raise table.error(0, column, f"{first}. Check --images and --key")
-    patients = [study.patient for study in studies.values() if study.patient]
-    if len(set(patients)) == 1 < len(patients):  # as some anonymisers leave it
+    in_headers = [study.patient for study in studies.values() if study.patient]
+    if len(set(in_headers)) == 1 < len(in_headers):  # as some anonymisers leave it
         studies = {value: replace(study, patient="") for value, study in studies.items()}
     notes = []
     if lacking:
@@ -123,9 +129,7 @@ def _study(search: Search, folder: str, key: str, value: str, facts: Sequence[st
     if value in search.problems:
         problem = search.problems[value]
     elif not instances:
-        problem = f"no study has this {key}" + (
-            " (has a spreadsheet dropped leading zeros?)" if value.isdigit() else ""
-        )
+        problem = f"no study has this {key}{_zeros_hint(value)}"
     elif not chosen:
         problem = "the study has no radiograph, only " + " and ".join(counted(n, kind) for kind, n in others.items())
     elif len(uids) > 1:
@@ -134,11 +138,38 @@ def _study(search: Search, folder: str, key: str, value: str, facts: Sequence[st
         problem = f"the study has images of {len(patients)} patients, and the label may be either's"
     else:
         radiographs = [
-            Radiograph(location, tags.get("SOPInstanceUID") or location, _attributes(tags, facts))
+            Radiograph(location, tags.get("SOPInstanceUID") or location, _attributes(tags, facts), view_of(tags))
             for location, tags in chosen.items()
         ]
         return Study(value, radiographs, min(patients, default=""))
+    return _without_images(folder, key, value, problem)
+
+
+def _without_images(folder: str, key: str, value: str, problem: str) -> Study:
     return Study(value, problem=f"{problem}.", location=join(folder, f"{key}={quote(value, safe='')}"))
+
+
+def _zeros_hint(value: str) -> str:
+    return " (has a spreadsheet dropped leading zeros?)" if value.isdigit() else ""
+
+
+def _sharing_an_image(studies: Collection[Study]) -> dict[str, str]:
+    """Two orders can be filed as one study, whose images need not say which they belong to."""
+    rows = Counter(image.location for study in studies for image in study.radiographs)
+    return {
+        study.key: "another row names the same radiograph, and the label may be either's"
+        for study in studies
+        if any(rows[image.location] > 1 for image in study.radiographs)
+    }
+
+
+def _of_other_patients(studies: Mapping[str, Study], listed: Mapping[str, str]) -> dict[str, str]:
+    """A mistyped or reused number finds a stranger's study. The ids count only if they mostly agree, as one kind."""
+    both = [value for value, patient in listed.items() if patient and studies[value].patient]
+    differing = [value for value in both if patient_key(listed[value]) != patient_key(studies[value].patient)]
+    if 2 * len(differing) >= len(both):
+        return {}
+    return {value: f"the study's PatientID is not this row's patient{_zeros_hint(value)}" for value in differing}
 
 
 def _attributes(tags: Tags, facts: Sequence[str]) -> dict[str, str]:
@@ -146,7 +177,7 @@ def _attributes(tags: Tags, facts: Sequence[str]) -> dict[str, str]:
     found = {
         "study": tags.get("StudyInstanceUID", ""),
         "date": "-".join(date.groups()) if date else "",
-        "view": tags.get("ViewPosition", "").upper(),
+        "view": view_of(tags),
         "sex": tags.get("PatientSex", "").upper(),
         "age": age,
         "age_band": age_band(age),

@@ -72,10 +72,13 @@ class DicomWebSource(Archive):
             raise UnsearchableError(f"this is no {keyword}")
         # Even a study whose UID is known is searched for, since a 404 could also mean a wrong URL.
         search = client.search_for_instances if keyword == "SOPInstanceUID" else client.search_for_studies
-        studies = {_text(match, "StudyInstanceUID") for match in _matches(search, keyword, value)}
+        studies = {_text(match, "StudyInstanceUID"): match for match in _matches(search, keyword, value)}
         found = {}
-        for study in sorted(studies.intersection(uids[:1]) if uids else studies):
+        for study in sorted(studies.keys() & uids[:1] if uids else studies):
             instances = self._study(root, study, [*keywords, keyword])
+            # Or of two studies with one number, the one that is not archived away would be taken for the only one.
+            if not instances and _text(studies[study], "NumberOfStudyRelatedInstances") not in ("", "0"):
+                raise UnsearchableError("the PACS counts instances in a study of this row, but gives none of them")
             # A study may hold another order's images too, unless the PACS has corrected the number in its index alone.
             corrected = keyword == "AccessionNumber" and all(tags[keyword] != value for tags in instances.values())
             for location, tags in instances.items():

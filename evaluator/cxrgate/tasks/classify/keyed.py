@@ -9,6 +9,7 @@ from cxrgate.tables.keyed_studies import Radiograph, find_studies
 from cxrgate.tables.options import StudyKey
 from cxrgate.tables.sites import SiteLabels
 from cxrgate.tasks.classify.files import ImageLocations, image_folder
+from cxrgate.tasks.classify.views import view_columns
 
 
 def with_radiographs(
@@ -25,7 +26,14 @@ def with_radiographs(
         value for site, value in zip(labels.sites, labels.studies, strict=True) if excluded & {value, f"{site}/{value}"}
     }
     studies, notes = find_studies(
-        table, column, key, image_folder(label_file), known=labels.attributes, keywords=keywords, excluded=left_out
+        table,
+        column,
+        key,
+        image_folder(label_file),
+        known=labels.attributes,
+        keywords=keywords,
+        excluded=left_out,
+        patients=labels.patients,
     )
     rows = [
         (row, study, image)
@@ -35,13 +43,18 @@ def with_radiographs(
     facts = [image.attributes for *_, image in rows]
     names = dict.fromkeys(name for own in facts for name, value in own.items() if value)
     labels = labels.take([row for row, *_ in rows])
+    # One cell cannot give the view of each of several images, and "PA" would let a lateral one through --views.
+    views = [image.view if len(study.radiographs) > 1 else "" for _, study, image in rows]
+    columns = {name: [own.get(name, "") for own in facts] for name in names} | {
+        name: [view or cell for view, cell in zip(views, labels.attributes[name].to_pylist(), strict=True)]
+        for name in view_columns(labels.attributes)
+    }
     labels = replace(
         labels,
         table=labels.table.with_column(column, [image.uid for *_, image in rows]),
         # Never a mixture: the file's ids and the headers' would name one patient in two ways.
         patients=labels.patients if any(labels.patients) else [study.patient for _, study, _ in rows],
-        attributes=labels.attributes
-        | {name: pa.chunked_array([[own.get(name, "") for own in facts]]) for name in names},
+        attributes=labels.attributes | {name: pa.chunked_array([cells]) for name, cells in columns.items()},
     )
     locations = [image.location for *_, image in rows]
     files = ImageLocations(locations, {study.location: study.problem for study in studies if study.problem})

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 from cxrgate.errors import InputError
 from cxrgate.plurals import counted
 from cxrgate.sources.locations import join
+from cxrgate.sources.radiographs import FRONTAL_VIEWS, LATERAL_VIEWS
+from cxrgate.tables.attributes import read_group_ids
 from cxrgate.tables.images import ImageIndex, url_locations
 from cxrgate.tables.keyed_studies import Study, find_studies
+from cxrgate.tables.layouts import find_patient_column
 from cxrgate.tables.options import StudyKey
 from cxrgate.tables.table import some
 from cxrgate.tasks.detect.files.entries import Entries
 from cxrgate.tasks.detect.options import DetectOptions
 
 log = logging.getLogger(__name__)
-
-_FRONTAL = ("PA", "AP")
-_LATERAL = ("LL", "RL", "L", "LAT", "LATERAL")
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +71,8 @@ def _by_key(
             raise table.error(row, column, "is used at two sites. Name each image by its SOPInstanceUID, without --key")
     excluded = {value for value, case_id in zip(keys, ids, strict=True) if case_id in options.excluded}
     known = [name for name in table.columns if name != column]
-    studies, notes = find_studies(table, column, key, folder, known=known, excluded=excluded)
+    patients = read_group_ids(table, find_patient_column(table, options.patient_column), "patient")
+    studies, notes = find_studies(table, column, key, folder, known=known, excluded=excluded, patients=patients)
     located = list(map(_drawn_on, studies))
     several = [each for each, study in zip(located, studies, strict=True) if len(study.radiographs) > 1]
     if frontal := sum(not each.why_missing for each in several):
@@ -89,8 +90,8 @@ def _drawn_on(study: Study) -> Located:
     if study.problem:
         return Located(study.location, study.problem)
     images = study.radiographs
-    others = [image for image in images if image.attributes.get("view") not in _LATERAL]
-    if len(images) > 1 and not (len(others) == 1 and others[0].attributes.get("view") in _FRONTAL):
+    others = [image for image in images if image.view not in LATERAL_VIEWS]
+    if len(images) > 1 and not (len(others) == 1 and others[0].view in FRONTAL_VIEWS):
         problem = (
             f"the study has {len(images)} radiographs, and its lesions may be drawn on any of them. "
             "Name each image by its SOPInstanceUID, without --key."
