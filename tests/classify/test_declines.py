@@ -1,9 +1,13 @@
 """A decline from a model is stored with its reason, measured, shown, and asked for only once."""
 
+from dataclasses import replace
+
 import pytest
 
+from cxrgate.audit.findings import Observation, judge
 from cxrgate.stats.cases import Cases, MetricKey
 from cxrgate.stats.decline_statistic import DeclineStatistic
+from cxrgate.stats.estimate import Interval
 from cxrgate.store import Store
 from support.classifying import Workspace, serving
 from support.declining import NAMES_THE_PATIENT, OVEREXPOSED, SILENT, Declining
@@ -14,10 +18,13 @@ LEVELS = [OVEREXPOSED, OVEREXPOSED, NAMES_THE_PATIENT, SILENT, *[180] * 6, *[20]
 
 @pytest.fixture(scope="module")
 def declined(tmp_path_factory):
-    """The north has the ten positives, four of them declined. Each patient has two images."""
+    """The north has the ten positives, four of them declined, and two images a patient. A blank is declined too."""
     space, model = Workspace(tmp_path_factory.mktemp("declined")), Declining()
+    model.reasons[128] = "no chest"
     space.images({f"{at}.png": level for at, level in enumerate(LEVELS)})
-    rows = [f"{at}.png,p{at // 2},{'north' if at < 10 else 'south'},{int(at < 10)}" for at in range(20)]
+    rows = [
+        f"{at}.png,p{at // 2 if at < 10 else at},{'north' if at < 10 else 'south'},{int(at < 10)}" for at in range(20)
+    ]
     space.write("labels.csv", "\n".join(["image,patient,site,Mass", *rows]))
     with serving(model) as address:
         command = "run", "classify", "labels.csv", "--images", "images", "--gateway", address, "--model", "m"
@@ -73,6 +80,17 @@ def test_the_report_shows_reasons_as_text_and_without_ids(declined):
     assert (declined.sql(rates)[0][2:4], declined.sql(reasons)[0]) == ((4, 0.2), ("overexposed", 2))
 
 
-def test_an_audit_takes_a_repeated_decline_for_agreement(declined):
-    declined.command("audit", "r", "--probes", "repeat", status=None)
-    assert declined.sql("SELECT probed, n FROM audit_metrics WHERE metric = 'agreement'") == [(1, 20)]
+def test_an_audit_takes_a_repeated_decline_for_agreement_and_a_declined_blank_for_a_good_answer(declined):
+    declined.command("audit", "r", "--probes", "blank", "--no-leakage")
+    assert declined.sql("SELECT probed, n FROM audit_metrics WHERE metric = 'agreement' AND probe = 'repeat'") == [
+        (1, 20)
+    ]
+    ((result, finding),) = declined.sql("SELECT result, finding FROM audit_findings WHERE probe = 'blank'")
+    assert (result, "declines 100% of the cases that it had scored" in finding) == ("clear", True)
+
+
+@pytest.mark.parametrize("change", [{"probe": "other_patient"}, {"declined": 0.9}, {"failed": 1}, {"patients": 9}])
+def test_declines_clear_only_a_blank_probe_that_has_enough_of_them(change):
+    none, lower = Interval(0, 0, 0.04), Interval(-1, -1, -0.96)
+    seen = Observation("blank", 100, 0, 100, "AUROC", None, none, lower, unscored=100, declined=1)
+    assert (judge(seen).result, judge(replace(seen, **change)).result) == ("clear", "inconclusive")

@@ -13,6 +13,7 @@ class Declining(gateway_pb2_grpc.GatewayServiceServicer):
 
     def __init__(self, takes_studies=False):
         self.takes_studies = takes_studies
+        self.reasons = dict(_REASONS)
         self.calls = []
         """For each call, the level and view of each image."""
 
@@ -24,8 +25,8 @@ class Declining(gateway_pb2_grpc.GatewayServiceServicer):
         images = [request.image, *request.other_images]
         self.calls.append([(round(render(image.data).pixels.mean()), image.view) for image in images])
         level, call = min(self.calls[-1])[0], pb.Call(latency_ms=1, attempts=1)
-        if level in _REASONS:
+        if level in self.reasons:
             scores = [pb.Score(outcome=pb.OUTCOME_DECLINED)] * len(request.findings)
-            return pb.ClassifyResponse(call=call, scores=scores, declined=_REASONS[level])
+            return pb.ClassifyResponse(call=call, scores=scores, declined=self.reasons[level])
         score = pb.Score(value=min(level / 200, 1), outcome=pb.OUTCOME_ANSWERED)
         return pb.ClassifyResponse(call=call, scores=[score] * len(request.findings))

@@ -58,6 +58,8 @@ class Observation:
     moves_anatomy: bool = False
     followed: Interval | None = None
     """The share of results that moved with the anatomy; None where none could show it."""
+    declined: float = 0
+    """Of the cases that the run had scored, the share that the model declined outright."""
 
     @property
     def more_cases_can_help(self) -> bool:
@@ -84,13 +86,18 @@ def judge(seen: Observation, limit: str = "", condition: str | None = None) -> F
         result, sentence = _following(seen, condition)
     else:
         result, sentence = _robustness(seen, condition)
+    # A decline leaves no score to fall, and is the best answer to a blank. To a real radiograph it shows nothing.
+    declines_blanks = seen.probe == "blank" and result == "inconclusive" and seen.declined >= LEAST_AGREEMENT
+    if declines_blanks:
+        fact = f"the model declines {_share(seen.declined)} of the cases that it had scored"
+        result, sentence = "clear", f"{_CONDITIONS['blank']}, {fact}, so it gives no result without a picture"
     if seen.failed:
         result, sentence = "inconclusive", f"{sentence}, but {seen.failed:,} cases failed and are left out"
     elif seen.patients < TOO_FEW:
         result, sentence = "inconclusive", f"{sentence}, but {seen.patients} patients are too few to tell"
     elif result == "clear" and seen.unscored and seen.probe not in _IMAGE_USE:
         result, sentence = "inconclusive", f"{sentence}, but {seen.unscored:,} cases lost a score and are left out"
-    elif result == "clear" and seen.missing_classes:
+    elif result == "clear" and seen.missing_classes and not declines_blanks:
         result, sentence = "inconclusive", f"{sentence}, but the sample lacks {seen.missing_classes} of the classes"
     if result == "inconclusive" and seen.more_cases_can_help and limit:
         sentence = f"{sentence}; {limit}"

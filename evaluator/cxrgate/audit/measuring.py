@@ -35,6 +35,12 @@ _UNSCORED = """
     FROM (FROM case_labels WHERE run = $run) AS first
     JOIN (FROM case_labels WHERE run = $rerun) AS again USING (case_id, class)
     WHERE first.scored AND NOT again.scored"""
+_DECLINED = """
+    SELECT case_id, (case_id IN (SELECT case_id FROM declines WHERE run = $rerun) AND NOT bool_or(scored)) AS declined
+    FROM case_labels
+    WHERE run = $rerun AND case_id IN (SELECT case_id FROM case_labels WHERE run = $run AND scored)
+        AND case_id IN (SELECT case_id FROM stored_results WHERE run = $rerun AND completed)
+    GROUP BY case_id"""
 _RANKED_CLASSES = """
     SELECT class FROM case_labels WHERE run = $run AND scored GROUP BY class HAVING count(DISTINCT label) = 2"""
 
@@ -93,6 +99,11 @@ def measure(
         unscored,
         len(lacking),
     )
+    if probe == "blank" and unscored:
+        declined = dict(connection.execute(_DECLINED, runs).fetchall())
+        # Only the patients who had a score can show that a blank takes it away.
+        patients = len({patient_of[case_id] for case_id in declined})
+        seen = replace(seen, declined=fmean(declined.values() or [0]), patients=min(count, patients))
     if follows:
         moved = resolved(follows)(connection, run["run"], rerun.name)
         seen = replace(seen, moves_anatomy=True)
