@@ -93,10 +93,11 @@ def test_the_advice_needs_no_column_of_views(studies):
     assert "1 of the 1 studies with several images have no score" in run(studies, Declining()).out
 
 
-def test_a_vendors_api_takes_studies_and_declines_one(studies):
+@pytest.mark.parametrize("highest", [100, 1], ids=["percent", "probabilities under a wrong scale"])
+def test_a_vendors_api_takes_studies_and_declines_one(studies, highest):
     def reply(body):
         level = float(np.mean(decoded(base64.b64decode(body["frontal"]))))
-        return {"mass": level / 2} if "lateral" in body else {"rejection": "needs a lateral"}
+        return {"mass": level * highest / 200} if "lateral" in body else {"rejection": "needs a lateral"}
 
     with ScriptedEndpoint(reply) as vendor:
         request = {"image": "base64", "field": "frontal", "lateral_field": "lateral"}
@@ -104,8 +105,9 @@ def test_a_vendors_api_takes_studies_and_declines_one(studies):
         model = {"backend": "rest", "endpoint": vendor.url, "request": request, "response": response}
         studies.write("gateway.yaml", json.dumps({"models": {"m": model}}))
         options = "--images", "images", "--by-study", "--config", "gateway.yaml", "--model", "m"
-        studies.command("run", "classify", "labels.csv", *options)
-    assert studies.scores() == [("a", "Mass", 1, 0.9), ("b", "Mass", 0, 0.6), ("c", "Mass", 0, None)]
+        ran = studies.command("run", "classify", "labels.csv", *options)
+    assert [row[-1] for row in studies.scores()] == pytest.approx([0.009 * highest, 0.006 * highest, None])
+    assert ("response.scale divides each by 100" in ran.out) == (highest == 1)
     assert (len(vendor.requests), studies.sql("SELECT case_id, reason FROM declines")) == (
         3,
         [("c", "needs a lateral")],

@@ -1,11 +1,12 @@
-"""A model that is fed the wrong range or size of pixels often gives every image nearly the same scores."""
+"""Scores that betray a wrong config: nearly the same for every image, or on another scale than it states."""
 
 import logging
 
 from duckdb import DuckDBPyConnection
 
-from cxrgate.store import fetch
+from cxrgate.store import Row, fetch
 from cxrgate.tables.table import some
+from cxrgate.tasks.classify.studies import frontal_only_advice
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +19,23 @@ _MISSING = """
     SELECT sum(len(scores) - list_count(scores)) AS scores, sum(len(scores)) AS asked
     FROM stored_predictions ANTI JOIN (FROM stored_responses WHERE finish = 'declined') USING (run, case_id)
     WHERE run = ? AND method IS DISTINCT FROM 'imported'"""
+_BEFORE_SCALING = """
+    SELECT max(list_max(scores)) * any_value(scale) AS highest, any_value(scale) AS scale
+    FROM stored_predictions
+    JOIN (SELECT run, try_cast(model_settings['response.scale'] AS DOUBLE) AS scale FROM stored_runs) AS own USING (run)
+    WHERE run = ? AND scale > 1"""
+
+
+def caveats(connection: DuckDBPyConnection, run: Row) -> list[str]:
+    """Probabilities that are divided by a scale keep their ranks, and miss every threshold."""
+    (seen,) = fetch(connection, _BEFORE_SCALING, [run["run"]])
+    notes = frontal_only_advice(connection, run)
+    if seen["highest"] is not None and round(seen["highest"], 6) <= 1:
+        notes.append(
+            f"The product gave no score above 1, yet response.scale divides each by {seen['scale']:g}. If its scores "
+            "are probabilities, remove that key: calibration and every metric at a threshold are wrong with it."
+        )
+    return notes
 
 
 def warn_of_flat_scores(connection: DuckDBPyConnection, run: str) -> None:

@@ -55,7 +55,7 @@ TASK = Task(
     # Mean AUROC, unlike mAP, is not moved by the sample's being rich in rare classes.
     auditing=Auditing(metrics=("mauroc", "map"), agreement="cxrgate.tasks.classify.agreement:same_scores"),
     review="cxrgate.tasks.classify.sanity:warn_of_flat_scores",
-    caveats="cxrgate.tasks.classify.studies:frontal_only_advice",
+    caveats="cxrgate.tasks.classify.sanity:caveats",
     summary_reuses={"class_cells": "subgroup_by IS NULL OR subgroup_by = 'site'"},
     upgrade_recipe=upgrade_recipe,
 )
