@@ -31,6 +31,8 @@ evaluations: {}
 #        - {metric: depth, path: revision_free, at_least: 1.5}
 #    # A run's name, or an evaluation's for its newest run that passed.
 #    baseline: release
+#    # The report's study file, as text or YAML.
+#    study: {intended_use: Checking outlines before a radiologist sees them.}
 #    schedule: "0 2 * * *"
 #    timeZone: Europe/Berlin
 #    suspend: false

@@ -101,7 +101,8 @@ command("gate", "policy.yaml", "close", status=None)
 with duckdb.connect("tips.duckdb") as connection:
     connection.execute('''
         INSERT INTO stored_audit_findings VALUES ('close', 'blank', 1, 'clear', 'It fell.', 40, NULL, now(), 40);
-        INSERT INTO stored_audit_metrics VALUES ('close', 'blank', 'near', 'x', 40, 40, 1, 0.75, 0.25, -0.5, -0.6, -0.4)
+        INSERT INTO stored_audit_metrics
+        VALUES ('close', 'blank', 'near', 'x', 40, 40, 1, 0.75, 0.25, -0.5, -0.6, -0.4, NULL)
     ''')
 command("report", "far", "close", "--out", "plain.html")
 Path("careless").rename("tips/report")

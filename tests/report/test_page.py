@@ -170,6 +170,7 @@ def test_every_figure_offers_sql_that_runs_as_shown(db, page):
     # All four tasks have a section of their own, so none shows the default one's metrics.sql.
     # No model here declines: classify/test_declines.py runs those queries.
     unused = {REPORT / "sql/metrics.sql", *REPORT.glob("sql/decline_*.sql")}
+    unused |= {*REPORT.parent.glob("tasks/detect/report/*.sql"), *REPORT.parent.glob("tasks/*/report/reader_*.sql")}
     for path in {*REPORT.glob("sql/*.sql"), *REPORT.parent.glob("tasks/*/report/*.sql")} - unused:
         declared, text = split_declarations(path.read_text())
         columns = [set(rows[sql][0]) for sql in offered if sql.startswith(text.split("$")[0])]

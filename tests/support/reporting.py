@@ -149,7 +149,7 @@ class _Parser(HTMLParser):
     def handle_starttag(self, tag, attributes):
         element = Element(tag, defaultdict(str, {name: value or "" for name, value in attributes}))
         self.open[-1].children.append(element)
-        if tag not in ("meta", "link", "br", "img"):
+        if tag not in ("meta", "link", "br", "img", "input"):
             self.open.append(element)
 
     def handle_endtag(self, tag):

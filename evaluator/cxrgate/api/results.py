@@ -191,9 +191,24 @@ class Results:
         audit(self._db, _name(run), options, model)
         return self.sql("FROM audit_findings WHERE run = ? ORDER BY position", [self._stored_name(run)])
 
-    def report(self, *runs: Run | str, out: File, with_images: bool = False, with_case_ids: bool = False) -> None:
+    def report(
+        self,
+        *runs: Run | str,
+        out: File,
+        with_images: bool = False,
+        with_case_ids: bool = False,
+        study: File | Mapping[str, Any] | None = None,
+    ) -> None:
+        """`study` is a study file, or a dict of what it would hold."""
         names = [_name(run) for run in runs]
-        write_report(self._db, names, Path(out), with_images=with_images, with_case_ids=with_case_ids)
+        write_report(
+            self._db,
+            names,
+            Path(out),
+            with_images=with_images,
+            with_case_ids=with_case_ids,
+            study=study if study is None or isinstance(study, Mapping) else Path(study),
+        )
 
     def _stored_run(self, name: str) -> Run:
         with Store(self._db).reading() as connection:

@@ -226,7 +226,7 @@ def load_policy(policy: str | Path | Mapping[str, Any]) -> Policy:
     """A dict is taken as the YAML file that would hold it."""
     path = Path("policy" if isinstance(policy, Mapping) else policy)
     try:
-        content = _as_yaml(policy) if isinstance(policy, Mapping) else _read_within_limit(path)
+        content = as_yaml(policy, "policy") if isinstance(policy, Mapping) else read_within_limit(path, "policy")
         text = decode_text(content, path)
         fields = load_yaml(text, scalars_as_text=True, source=path)
     except OSError as error:
@@ -257,18 +257,18 @@ def load_policy(policy: str | Path | Mapping[str, Any]) -> Policy:
     )
 
 
-def _read_within_limit(path: Path) -> bytes:
+def read_within_limit(path: Path, kind: str) -> bytes:
     with path.open("rb") as file:
         content = file.read(MOST_CHARACTERS + 1)
     if len(content) > MOST_CHARACTERS:
-        raise InputError(f"{path} is too large to be a policy, whose limit is 1 MiB; name the YAML file.")
+        raise InputError(f"{path} is too large to be a {kind}, whose limit is 1 MiB; name the YAML file.")
     return content
 
 
-def _as_yaml(policy: Mapping[str, Any]) -> bytes:
+def as_yaml(fields: Mapping[str, Any], kind: str) -> bytes:
     import yaml
 
-    refuse_oversized(policy, "The policy")
+    refuse_oversized(fields, f"The {kind}")
 
     def plain(value: Any) -> Any:
         if isinstance(value, Mapping):
@@ -278,7 +278,8 @@ def _as_yaml(policy: Mapping[str, Any]) -> bytes:
         value = value.item() if hasattr(value, "item") else value  # a NumPy number
         return value if type(value) in (bool, int, float) else str(value)
 
-    return yaml.safe_dump(plain(policy), allow_unicode=True).encode()
+    # A policy's hash must not depend on the order of a dict's keys.
+    return yaml.safe_dump(plain(fields), allow_unicode=True, sort_keys=kind == "policy").encode()
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

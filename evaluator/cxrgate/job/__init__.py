@@ -22,6 +22,7 @@ from cxrgate.decide.policy import load_policy
 from cxrgate.errors import IN_JOB, IncompleteError, InputError
 from cxrgate.job.progress import Progress, has_passed, locked, progress_in
 from cxrgate.options import DEFAULT_DB, Model
+from cxrgate.report.study import load_study
 from cxrgate.runs.merging import merge_shards
 from cxrgate.runs.running import connected
 from cxrgate.stopping import before_ending
@@ -56,6 +57,7 @@ class Job:
     evaluation: str
     policy: Path | None = None
     baseline: str | None = None
+    study: Path | None = None
 
     @property
     def db(self) -> Path:
@@ -106,6 +108,8 @@ def _check(job: Job) -> None:
     for argument in job.arguments:
         if (option := argument.partition("=")[0]) in _OWN_OPTIONS:
             raise InputError(f"A job decides {option} itself; remove it from the benchmark's arguments.")
+    if job.study:
+        load_study(job.study)
     rules = load_policy(job.policy).rules if job.policy else ()
     if not job.baseline and any(rule.no_worse_than_baseline_by is not None for rule in rules):
         raise InputError("The policy has a rule against a baseline; name the baseline, or remove the rule.")
@@ -195,7 +199,10 @@ def _conclude(job: Job, progress: Progress) -> Status:
         verdict = _judge(job, progress.first("baseline")).name.lower()
         progress.add("verdict", verdict)
     if not progress.first("report"):
-        if status := _cxrgate("report", job.run, "--out", report, "--db", job.db).returncode:
+        study = ["--study", str(job.study)] if job.study else []
+        if status := _cxrgate("report", job.run, "--out", report, "--db", job.db, *study).returncode:
+            if job.study and status == Status.BAD_INPUT:
+                raise InputError(f"The verdict is {verdict}, but the report could not be made, for the reason above.")
             raise _interrupted("the report", status)
         progress.add("report", report.name)
     shutil.rmtree(job.shard_db(0).parent, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""One HTML page of verdicts and evidence. Templates lay it out, and every number comes from a .sql file."""
+"""One HTML page of verdicts and evidence. Templates lay it out, and the numbers come from .sql files."""
 
 from cxrgate.report.page import write_report
 

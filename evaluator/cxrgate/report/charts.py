@@ -89,8 +89,12 @@ def subgroups(rows: Sequence[Row], basis: str) -> list[Row]:
         row | {"warning_flag": f"too few {basis}" if (row[basis] or 0) < TOO_FEW else None}
         for grouping, members in group_by(rows, "subgroup_by").items()
         if grouping is None or len(members) > 1
-        for row in sorted(members, key=_natural_order)
+        for row in in_natural_order(members)
     ]
+
+
+def in_natural_order(rows: Iterable[Row]) -> list[Row]:
+    return sorted(rows, key=_natural_order)
 
 
 def _natural_order(row: Row) -> tuple[bool, str]:

@@ -1,6 +1,7 @@
 """Joins the queries to the templates, and writes the file."""
 
 import base64
+import functools
 import hashlib
 import importlib
 from collections.abc import Mapping, Sequence
@@ -16,16 +17,19 @@ from markupsafe import Markup
 from cxrgate.errors import InputError
 from cxrgate.files import read_text
 from cxrgate.minimums import TOO_FEW
-from cxrgate.outputs import replacing
+from cxrgate.outputs import refuse_overwriting, replacing
 from cxrgate.report import charts, wording
 from cxrgate.report.columns import redact
+from cxrgate.report.gating import Gating
+from cxrgate.report.layout import running_heads, stack_wide_tables
 from cxrgate.report.pictures import picture
 from cxrgate.report.queries import Parameter, Queries, QueryResult
 from cxrgate.report.redaction import read_redactor
 from cxrgate.report.slices import volume_slice
+from cxrgate.report.study import Study, StudySource, load_study, topics
 from cxrgate.report.task_report import TaskReport
 from cxrgate.runs.summary import caveats
-from cxrgate.store import Row, Store, find_run
+from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate.store.inputs import protect_inputs
 from cxrgate.task.registry import find_task
 
@@ -43,7 +47,13 @@ _RUN_COLUMNS = {
 
 
 def write_report(
-    db: Path, runs: Sequence[str], out: Path, *, with_images: bool = False, with_case_ids: bool = False
+    db: Path,
+    runs: Sequence[str],
+    out: Path,
+    *,
+    with_images: bool = False,
+    with_case_ids: bool = False,
+    study: StudySource | None = None,
 ) -> None:
     """Writes the report of the runs. It shows patients' images, and real ids and paths, only when asked to."""
     if not runs:
@@ -52,11 +62,18 @@ def write_report(
         raise InputError(f"{out} is a folder; give the report a file's name, such as {out / 'report.html'}.")
     if out.suffix.lower() not in (".html", ".htm") or out.resolve() == db.resolve():
         raise InputError(f"{out} would hold a web page; give it a name of its own that ends in .html.")
+    described = None if study is None else load_study(study)
+    if isinstance(study, str | Path):
+        refuse_overwriting(out, [study], "the study file")
     with Store(db).reading() as connection:
         protect_inputs(connection, db, out)
         rows = list({row["run"]: row for row in (_find_reportable_run(connection, run) for run in runs)}.values())
-        page = _render(connection, rows, with_images=with_images, with_case_ids=with_case_ids)
-    _write_atomically(out, page)
+        if described:
+            query = "SELECT class FROM stored_classes WHERE list_contains(?, run)"
+            classes = fetch(connection, query, [[row["run"] for row in rows]])
+            described = described.for_classes([row["class"] for row in classes])
+        page = _render(connection, rows, described, with_images=with_images, with_case_ids=with_case_ids)
+    _write_atomically(out, stack_wide_tables(page))
 
 
 def _find_reportable_run(connection: DuckDBPyConnection, run: str) -> Row:
@@ -66,17 +83,30 @@ def _find_reportable_run(connection: DuckDBPyConnection, run: str) -> Row:
     return row
 
 
-def _render(connection: DuckDBPyConnection, runs: list[Row], *, with_images: bool, with_case_ids: bool) -> str:
+def _render(
+    connection: DuckDBPyConnection, runs: list[Row], study: Study | None, *, with_images: bool, with_case_ids: bool
+) -> str:
     tasks = {name: TaskReport(find_task(name)) for name in sorted({run["task"] for run in runs})}
     redactor = None if with_case_ids else read_redactor(connection, [run["run"] for run in runs])
     shown = [run | {"notes": caveats(connection, run)} for run in runs]
+    shown = redact(shown, _RUN_COLUMNS, redactor) if redactor else shown
+    gating = {run["run"]: Gating(connection, run) for run in runs}
+    ungated = [run for run, each in gating.items() if not each.rules]
+    folded = ungated if len(ungated) < len(runs) else []
     folders = [_TEMPLATES, *(task.folder for task in tasks.values())]
     style = "".join(path.read_text(encoding="utf-8") for folder in folders for path in sorted(folder.glob("*.css")))
+    style += running_heads(shown, folded)
     environment = _environment(tasks, Queries(connection, redactor))
-    environment.globals |= {"picture": picture if with_images else None, "with_case_ids": with_case_ids}
+    environment.globals |= {
+        "picture": functools.cache(picture) if with_images else None,
+        "with_case_ids": with_case_ids,
+    }
+    environment.globals |= {"gating": gating, "folded": folded, "study": study, "topics": topics}
+    # A task's template adds the topics of the reporting guidelines that it has covered.
+    environment.globals["covered"] = {run: set() for run in gating}
     environment.globals["volume_slice"] = volume_slice if with_images else None
     return environment.get_template("page.html").render(
-        runs=redact(shown, _RUN_COLUMNS, redactor) if redactor else shown,
+        runs=shown,
         glossary={term: meaning for task in tasks.values() for term, meaning in task.glossary.items()},
         style=Markup(style),
         style_sha256=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),

@@ -4,7 +4,7 @@ import base64
 import io
 from os import PathLike, fspath
 
-_SIDE = 420
+_SIDE = 768
 
 
 def picture(path: str | PathLike[str]) -> str | None:

@@ -1,5 +1,6 @@
 """What a task adds to the report: the files in its `report` folder, all of which are optional."""
 
+import re
 from pathlib import Path
 
 import duckdb
@@ -10,10 +11,15 @@ from cxrgate.errors import InputError
 from cxrgate.files import read_text
 from cxrgate.report import wording
 from cxrgate.store import Row
-from cxrgate.task.definition import Task
+from cxrgate.task.definition import Metric, Task
 from cxrgate_common.strict_yaml import YamlError, load_yaml
 
 _TEMPLATE_MISTAKES = (jinja2.TemplateError, duckdb.ProgrammingError, FileNotFoundError, TypeError, ValueError)
+_DERIVED = {"gap": "Gap between groups in", "drop": "Drop in", "change": "Change in"}
+# Where the gate's sentences, which are written for a terminal, name metrics by their keys.
+_NAMED_METRICS = re.compile(
+    r"(?<=The interval of ).+?(?= is driven by)|(?<=, and their )\w+(?= is )|(?<=, which )\w+(?= cannot count)"
+)
 
 
 class TaskReport:
@@ -33,8 +39,27 @@ class TaskReport:
     def criterion(self, description: str) -> str:
         """An acceptance criterion's stored description, with the metric's title in place of its name."""
         name, _, rest = description.partition(" ")
-        title = next((metric.title for metric in self.metrics if metric.name == name), wording.name(name))
-        return f"{title} {rest.replace('than baseline by', 'than the baseline by')}"
+        rest = re.sub(r"than (baseline|readers) by (?=\S+$)", r"than the \1 by ", rest)
+        rest = re.sub(
+            r"(?:(?<=\()|(?<=, )|(?<=between ))(?:miss_rate|age_band)\b", lambda key: key[0].replace("_", " "), rest
+        )
+        return f"{self.metric_title(name)} {rest}"
+
+    def metric_title(self, name: str) -> str:
+        """For any name in the view `metrics`, whether the task declares it or not."""
+        declared = {metric.name: metric for metric in self.metrics}
+        base, _, suffix = name.rpartition("_")
+        if name not in declared and base in declared and suffix in _DERIVED:
+            return f"{_DERIVED[suffix]} {declared[base].in_a_sentence}"
+        return declared[name].title if name in declared else self.in_words(name)
+
+    def sentence(self, text: str) -> Markup:
+        """A verdict's reason or a run's note, for a reader who has neither the policy's keys nor the database."""
+
+        def titled(key: re.Match[str]) -> str:
+            return Metric(key[0], self.metric_title(key[0])).in_a_sentence
+
+        return wording.with_code(wording.plain(_NAMED_METRICS.sub(lambda keys: re.sub(r"\w+", titled, keys[0]), text)))
 
     def render(self, environment: jinja2.Environment, file: str, run: Row) -> Markup:
         """The task's own template of that name, or else the default one."""

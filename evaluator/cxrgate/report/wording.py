@@ -9,6 +9,7 @@ from markupsafe import Markup, escape
 
 from cxrgate.plurals import counted
 from cxrgate.report.redaction import HIDDEN
+from cxrgate.stats.methods import TITLES
 
 UNDEFINED = "undefined"
 
@@ -20,12 +21,32 @@ _NAMES = {
     "blank": "Blank image",
     "reordered": "Options shuffled",
     "repeat": "Asked again",
+    "audit_flags": "Flagged checks of the audit",
 }
+# Advice on a policy's keys and the database's views, which is for whoever runs the commands.
+_FOR_THE_OPERATOR = re.compile(
+    r" \((?:allow: |declined: negative)[a-z_,;: ]+\)| \(--limit\)|; --fresh asks the model anew"
+    r"|; (?:the view )?`\w+` (?:in the view `\w+` )?(?:gives (?:the|its) reasons|names it)"
+)
 
 
 def name(key: str) -> str:
     """A key that every task shares, such as a probe or an outcome, in words."""
     return _NAMES.get(key) or key.replace("_", " ").capitalize().replace("Jpeg", "JPEG")
+
+
+def heading(column: str) -> str:
+    """A user's column as a heading. Unlike `name`, it keeps their capitals."""
+    return column[:1].upper() + column[1:].replace("_", " ")
+
+
+def method(key: str | None) -> str:
+    return "a method that was not recorded" if key is None else TITLES.get(key, key)
+
+
+def plain(sentence: str) -> str:
+    sentence = re.sub(r"(?<=; )[\w-]+(?= allows for that)", lambda key: method(key[0]), sentence)
+    return _FOR_THE_OPERATOR.sub("", sentence)
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -101,5 +122,6 @@ def _unless_hidden(write: Callable[..., str]) -> Callable[..., str]:
 
 _NUMBERS = (number, signed, whole, short, compact, counted, percent, tick_percent, score, duration, dollars)
 FILTERS: dict[str, Callable[..., str]] = {
-    each.__name__: _unless_hidden(each) for each in (*_NUMBERS, name, moment, excerpt, with_code)
+    each.__name__: _unless_hidden(each)
+    for each in (*_NUMBERS, name, heading, method, plain, moment, excerpt, with_code)
 }

@@ -35,23 +35,31 @@ def published_interval(
     key: MetricKey,
     threshold: float | None = None,
     declined_as: DeclinedAs | None = None,
+    baseline: RunStatistics | None = None,
 ) -> PublishedInterval | None:
     """The interval by the published method that fits the metric and the patients. None where there is none.
 
     `statistics` is `RunStatistics(Cases(connection, run), run)`, which serves for any number of metrics.
+    With `baseline`, on the same cases, the interval is that of the paired difference.
     """
     if (statistic := statistics.covering(key, declined_as)) is None:
         return None
     statistic = statistic.at(threshold)
-    if not (methods := fitting_methods(statistic, key, paired=False)):
+    if not (methods := fitting_methods(statistic, key, paired=baseline is not None)):
         return None
-    data = statistic.observations(key)
+    before = baseline and baseline.covering(key, declined_as)
+    before = before and before.at(threshold)
+    data = statistic.observations(key, before)
     # Where each patient has one case, Wilson's would only repeat the default.
     method = next(each for each in methods if each != "wilson")
     if data and data.repeats_patients:
         method = _WITH_REPEATED_PATIENTS[method]
     with choosing(method):
-        interval = statistic.intervals([key]).get(key)
+        if baseline:
+            interval = next(statistic.differences(before, [key])).interval
+            statistic = statistic.shared_with(before)
+        else:
+            interval = statistic.intervals([key]).get(key)
     if interval is None or (support := statistic.support(key)) is None:
         return None
     return PublishedInterval(method, interval, tuple(objections(method, data, support.patients, interval)))

@@ -39,6 +39,9 @@ cxrgate/evaluation: {{ last . | quote }}
 {{- /* Unlike a ConfigMap, this cannot be changed by an upgrade under a Job that is running. */ -}}
 {{- $_ := set $annotations "cxrgate/policy" (ternary . (toYaml .) (kindIs "string" .)) -}}
 {{- end -}}
+{{- with $evaluation.study -}}
+{{- $_ := set $annotations "cxrgate/study" (ternary . (toYaml .) (kindIs "string" .)) -}}
+{{- end -}}
 completionMode: Indexed
 completions: {{ $shards }}
 parallelism: {{ $shards }}
@@ -77,6 +80,9 @@ template:
           {{- if $evaluation.policy }}
           - --policy=/etc/cxrgate/policy/{{ $name }}.yaml
           {{- end }}
+          {{- if $evaluation.study }}
+          - --study=/etc/cxrgate/study/study.yaml
+          {{- end }}
           {{- with $evaluation.baseline }}
           - {{ printf "--baseline=%s" . | quote }}
           {{- end }}
@@ -113,6 +119,9 @@ template:
           {{- if $evaluation.policy }}
           - {name: policy, mountPath: /etc/cxrgate/policy, readOnly: true}
           {{- end }}
+          {{- if $evaluation.study }}
+          - {name: study, mountPath: /etc/cxrgate/study, readOnly: true}
+          {{- end }}
           {{- include "cxrgate.secretMounts" $values.evaluator.secretFiles | indent 10 }}
     volumes:
       {{- include "cxrgate.secretVolumes" $values.evaluator.secretFiles | indent 6 }}
@@ -134,5 +143,12 @@ template:
           items:
             - path: {{ $name }}.yaml
               fieldRef: {fieldPath: "metadata.annotations['cxrgate/policy']"}
+      {{- end }}
+      {{- if $evaluation.study }}
+      - name: study
+        downwardAPI:
+          items:
+            - path: study.yaml
+              fieldRef: {fieldPath: "metadata.annotations['cxrgate/study']"}
       {{- end }}
 {{- end -}}

@@ -28,6 +28,7 @@ def job(
     baseline: Annotated[
         str | None, typer.Option(help="A run, or an evaluation for its newest run that passed.", metavar="NAME")
     ] = None,
+    study: Annotated[Path | None, typer.Option(help="The study file of the report.", metavar="FILE")] = None,
     model: Model,
 ) -> None:
     """Be one pod of a Kubernetes Job: run a shard and, as the last to finish, merge, gate and report."""
@@ -42,5 +43,6 @@ def job(
         evaluation=evaluation,
         policy=policy,
         baseline=baseline,
+        study=study,
     )
     raise typer.Exit(run_job(this))

@@ -17,10 +17,14 @@ def report(
     with_case_ids: Annotated[
         bool, typer.Option("--with-case-ids", help="Show real case ids, patient ids and file paths.")
     ] = False,
+    study: Annotated[
+        Path | None,
+        typer.Option(help="A YAML file of intended use, reference standard, sites and dates.", metavar="FILE"),
+    ] = None,
     db: Db = DEFAULT_DB,
 ) -> None:
     """Write one self-contained page with the runs' verdicts and the evidence for them."""
     from cxrgate.report import write_report
 
-    write_report(db, runs, out, with_images=with_images, with_case_ids=with_case_ids)
+    write_report(db, runs, out, with_images=with_images, with_case_ids=with_case_ids, study=study)
     print(printable(f"Wrote {out}."))

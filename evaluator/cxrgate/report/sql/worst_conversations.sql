@@ -1,6 +1,6 @@
 -- The ten completed cases with the most wrong answers, and every turn of each.
--- Safe: number, outcome, correct
--- Free text: site, label, step, hint, question, reply, answer, truth
+-- Safe: number, outcome, correct, true_options
+-- Free text: site, label, step, hint, question, reply, answer, truth, options
 -- Images: images
 WITH worst AS (
     SELECT
@@ -14,7 +14,7 @@ WITH worst AS (
 )
 SELECT
     number, case_id, patient, site, attributes[$label_by] AS label, step, asked.images, hint, asked.question, reply,
-    outcome, answer_text AS answer, correct,
+    outcome, answer_text AS answer, correct, asked.options, asked.truth AS true_options,
     array_to_string(list_concat(list_select(asked.options, asked.truth), asked.accepted), ', ') AS truth
 FROM worst
 JOIN stored_cases USING (run, case_id)

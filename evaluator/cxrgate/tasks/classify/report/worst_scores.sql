@@ -2,10 +2,15 @@
 -- Safe: number, worst_class, class, label, score, threshold
 -- Free text: site, reply
 -- Images: images
-WITH worst AS (
+WITH judged AS (
+    -- A gated finding is judged at the policy's threshold.
+    SELECT run, class, position, coalesce([$thresholds][list_position([$findings], class)]::DOUBLE, stored.threshold) AS threshold
+    FROM stored_classes AS stored
+),
+worst AS (
     SELECT class, label, max({'distance': abs(label - score), 'case_id': case_id}) AS furthest
     FROM scores
-    JOIN stored_classes USING (run, class)
+    JOIN judged USING (run, class)
     WHERE run = $run AND label <> (score >= threshold)::INTEGER
     GROUP BY class, label
 ),
@@ -17,13 +22,13 @@ chosen AS (
 SELECT
     dense_rank() OVER (ORDER BY chosen.label DESC, distance DESC, chosen.class) AS number,
     case_id, patient, site, images, chosen.class AS worst_class,
-    stored_classes.class, labels[position] AS label, scores[position] AS score, threshold, reply
+    judged.class, labels[position] AS label, scores[position] AS score, threshold, reply
 FROM chosen
 JOIN stored_cases USING (case_id)
 JOIN stored_predictions USING (run, case_id)
-JOIN stored_classes USING (run)
+JOIN judged USING (run)
 LEFT JOIN (SELECT run, case_id AS replied, step, reply FROM stored_responses) AS replies
-    ON replies.run = stored_cases.run AND replied = case_id AND step = stored_classes.class
+    ON replies.run = stored_cases.run AND replied = case_id AND step = judged.class
 WHERE stored_cases.run = $run
     AND (labels[position] = 1 OR scores[position] >= threshold)
-ORDER BY number, stored_classes.class <> worst_class, score DESC, position;
+ORDER BY number, judged.class <> worst_class, score DESC, position;
