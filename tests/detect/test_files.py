@@ -138,9 +138,37 @@ def test_points_are_hit_by_distance_on_the_diagonal_or_in_millimetres(read):
         ({"hit": "iou:0.2"}, "can hit only by distance"),
         ({"hit": "distance:0.02"}, "row 2.* has no known size"),
         ({"hit": "distance:10mm"}, "has no known pixel spacing"),
+        ({"hit": "distance:10mm", "spacing": 0.00035}, "row 2.* has pixels of 0.00035 by 0.00035 mm"),
     ]:
         with pytest.raises(InputError, match=said):
             read(truth, marks, **options)
+
+
+@pytest.mark.parametrize(("spacing", "doubted"), [(0.35, False), (0.035, True)])
+def test_a_spacing_in_centimetres_is_doubted(read, spacing, doubted):
+    notes = read(TRUTH, hit="distance:10mm", spacing=spacing, image_size="1024").notes
+    assert ("2 images are under 100 mm" in " ".join(notes)) == doubted
+
+
+def test_three_decimals_are_no_thousands(read):
+    assert boxes(read(PLAIN + "a,N,1.610,20.000,40.500,60.000\n"))["a"] == [[1.61, 20, 40.5, 60]]
+
+
+def test_numbered_classes_are_kept_apart(read):
+    head = "image,class_id,x_min,y_min,x_max,y_max,score\n"
+    truth = head + "a,0,10,20,40,60,\na,1,50,20,90,60,\n"
+    assert results(read(truth, head + "a,0,50,20,90,60,1\na,1,50,20,90,60,0.9\n")) == [0, 2]
+    assert results(read(TRUTH, head + "a,0,10,20,40,60,1\n")) == [1]
+
+
+def test_a_repeated_lesion_is_remarked_on(read):
+    assert "same lesion twice in 1 image" in " ".join(read(TRUTH + "a,Nodule,10,20,40,60\n").notes)
+    assert "twice" not in " ".join(read(TRUTH + "a,Mass,10,20,40,60\n").notes)
+
+
+def test_a_coco_result_may_have_a_confidence(read):
+    cases = read(COCO, [{"image_id": 7, "category_id": 5, "bbox": [10, 20, 30, 40], "confidence": 0.1}])
+    assert cases.result_of(cases.cases[0])["stored_predictions"] == [{"scores": [0.1]}]
 
 
 def test_sizes_come_from_the_images(read, tmp_path):
@@ -188,6 +216,14 @@ def test_marks_that_are_left_out_are_named(read):
         (TRUTH, MARKS + "a,Nodule,10,20,400,600,1\n", "marks.csv, row 2: .* outside"),
         (TRUTH, MARKS + "a,Nodule,10,20,40,60,85\n", "row 2: its score is not from 0 to 1"),
         (TRUTH, MARKS + "a,Nodule,10,20,40,60,1\nb,Nodule,5,5,9,9,\n", "row 3: it has no score"),
+        (TRUTH, PLAIN[:-1] + ",confidence_score\na,Nodule,10,20,40,60,0.01\n", "no column called score, but has conf"),
+        (TRUTH + 'c,N,12.5,20,"1,040",60\n', MARKS, "row 4, column 'x_max': '1,040' may be in thousands"),
+        (TRUTH, MARKS + "a,Nodule,1.010,20,1.040,60,1\n", "row 2, column 'x_min': '1.010' may be in thousands"),
+        (
+            COCO | {"annotations": [COCO["annotations"][0] | {"segmentation": [[0.1, 0.2, 0.4, 0.2, 0.1, 0.6]]}]},
+            MARKS,
+            "annotation 1: its outline lies outside its box",
+        ),
         (TRUTH, MARKS + "z,Nodule,10,20,40,60,1\n", "nor is any other"),
         (TRUTH, MARKS + "a,Mass,10,20,40,60,1\n", "no class in common"),
     ],

@@ -7,6 +7,7 @@ import pytest
 import cxrgate as api
 from support.commands import cxrgate, query
 from support.marked_study import marked_study
+from support.marking import import_marks
 
 CPM = "metric: cpm, at_least: 0.8"
 SHOWN = "metric: sensitivity, threshold: stored, at_least: 0.8"
@@ -57,3 +58,16 @@ def test_exported_marks_import_with_a_caveat_and_cannot_be_retuned_into_a_pass(s
     verdict = results.gate(policy, results.import_detect(study.truth, marks, name="again", policy=policy))
     ((result, value, reason),) = verdict.rules.select("result, value, reason").fetchall()
     assert (result, value, "Run high has these very predictions" in reason) == ("inconclusive", 1, True)
+
+
+def test_floods_and_lax_rules_are_remarked_on_and_other_scales_are_not_compared(tmp_path):
+    truth, db = [("a", "N", 40, 40, 60, 60), ("b",)], ("--db", tmp_path / "r.duckdb")
+    marks = [("b", "N", x, 5, x + 9, 14, 0.9) for x in range(17)]
+    lax, mild = (("--hit", f"distance:{share}", "--lesion-sizes", "10,30mm") for share in (0.06, 0.05))
+    said = import_marks(tmp_path, truth, marks, *lax, "--spacing", 1, "--image-size", 100, name="a").out
+    assert ("8.5 false marks an image of N" in said, "distance:0.06 is so lax" in said) == (True, True)
+    said = import_marks(tmp_path, truth, marks[1:], *mild, "--spacing", 1, "--image-size", 100, name="b").out
+    assert ("by chance" in said, "so lax" in said) == (False, False)
+    for spacing, side, differs in (2, 100, "spacings differs (1x1 and 2x2)"), (1, 900, "(100x100 and 900x900)"):
+        import_marks(tmp_path, truth, marks, *mild, "--spacing", spacing, "--image-size", side, name=f"c{side}")
+        assert differs in cxrgate("compare", "b", f"c{side}", *db, status=2).err

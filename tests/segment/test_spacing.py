@@ -77,7 +77,7 @@ def test_a_run_reads_the_header_too(tmp_path):
     assert (rows["stored_overlaps"][0]["hd95_mm"], rows["stored_overlaps"][0]["surface_dice"]) == (1.5, 0)
 
 
-@pytest.mark.parametrize("cell", ["fine", "-1", "0", "140"])
+@pytest.mark.parametrize("cell", ["fine", "-1", "0", "140", "0.00014"])
 def test_a_cell_that_is_no_spacing_is_named(tmp_path, caplog, cell):
     _, files = write(tmp_path, ["0.1", cell])
     with pytest.raises(InputError, match=r"row 3, column 'spacing': .* is no spacing"):
@@ -96,6 +96,7 @@ def test_a_case_with_no_spacing_never_leaves_a_gated_mean_in_silence(tmp_path):
         assert ("with no spacing" in ran.out) == (name == "most")
         outcomes[name] = cxrgate("gate", policy, name, "--db", work.db)
     assert outcomes["all"].status == 0
+    assert "40 images are under 100 mm" in outcomes["all"].out
     assert outcomes["most"].status != 0
     assert "97.5" in outcomes["most"].out
     assert outcomes["none"].status != 0

@@ -83,6 +83,20 @@ def test_the_truths_unit(tmp_path, unit, per_mm):
     assert ("names no unit" in warnings) == (unit == "unknown")
 
 
+@pytest.mark.parametrize(
+    ("affine", "cell", "expected", "doubt"),
+    [
+        (np.diag([0.001] * 3 + [1]) @ AFFINE, "", None, "voxels of under 0.01 mm"),
+        (np.eye(4), "", None, "identity affine"),
+        (np.diag([-1, -1, 1, 1]), "", None, "identity affine"),
+        (np.eye(4), "1", 2, "names no unit"),
+    ],
+)
+def test_metres_and_placeholders_are_not_taken_for_millimetres(tmp_path, affine, cell, expected, doubt):
+    row, warnings = scored(tmp_path, *(nifti(block(shift), affine, "unknown") for shift in (0, 2)), cell)
+    assert (row["dice"], row["hd95_mm"], doubt in warnings) == (0.5, expected, True)
+
+
 def test_an_oblique_grid_is_resampled_as_nibabel_does(tmp_path):
     labels = np.pad(blob(1, (10, 10, 6)), 6).astype(np.uint8)
     turned = nifti(labels, from_matvec(Rotation.from_euler("xz", [9, 14], degrees=True).as_matrix(), (20, -26, 310)))

@@ -4,6 +4,9 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.plurals import counted
 from cxrgate.store import Row, fetch
+from cxrgate.tables.table import some
+from cxrgate.tasks.detect.matching import HitRule, parse_hit
+from cxrgate.tasks.detect.task import RATES
 
 # With no known size, an image is at least as large as what has been drawn in the run.
 _MARKS = """
@@ -22,6 +25,11 @@ _MARKS = """
         )
     )
     WHERE run = $run"""
+_FLOODED = """
+    SELECT class, count(*) / (SELECT count(*) FROM stored_marks WHERE run = $run) AS rate
+    FROM model_marks
+    WHERE run = $run AND shown AND result = 'false'
+    GROUP BY class HAVING rate > $most ORDER BY rate DESC, class"""
 
 
 def mark_caveats(connection: DuckDBPyConnection, run: Row) -> list[str]:
@@ -38,4 +46,22 @@ def mark_caveats(connection: DuckDBPyConnection, run: Row) -> list[str]:
             f"Of {counted(int(counts['found']), 'lesion')} found, {int(counts['vague']):,} had a box that covers half "
             f"the image or more. --hit {hit} looks only at a box's centre, so these place nothing; use --hit iou:0.2."
         )
+    if hit != "default" and _is_lax(parse_hit(hit)):
+        notes.append(
+            f"--hit {hit} is so lax that a mark far from a lesion, or many times its size, can find it. "
+            "A policy fixes the rule with `expect`."
+        )
+    if flooded := fetch(connection, _FLOODED, {"run": run["run"], "most": max(RATES.values())}):
+        notes.append(
+            f"At the threshold there are up to {flooded[0]['rate']:,.1f} false marks an image of "
+            f"{some([row['class'] for row in flooded])}. So many find lesions by chance, so sensitivity means little "
+            "without a limit on false_per_image."
+        )
     return notes
+
+
+def _is_lax(rule: HitRule) -> bool:
+    """Beyond an IoU of 0.1, or 5% of the diagonal, which on an adult's chest is about 30 mm."""
+    if rule.kind == "distance":
+        return rule.limit > (30 if rule.in_mm else 0.05)
+    return rule.kind == "iou" and rule.limit < 0.1

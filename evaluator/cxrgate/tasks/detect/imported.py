@@ -8,7 +8,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
-from cxrgate.files import json_sha256
 from cxrgate.plurals import counted
 from cxrgate.store import Rows
 from cxrgate.tables.ids import match_ids
@@ -19,7 +18,7 @@ from cxrgate.tasks.detect.files.entries import UNNAMED, Entries
 from cxrgate.tasks.detect.files.reading import check_shapes, read_entries
 from cxrgate.tasks.detect.matching import HitRule, in_order
 from cxrgate.tasks.detect.options import DetectImportOptions
-from cxrgate.tasks.detect.scoring import Scoring
+from cxrgate.tasks.detect.scoring import Scoring, as_setting
 from cxrgate.tasks.detect.shapes import Marks
 from cxrgate.tasks.detect.truth import DetectCase
 from cxrgate_common.labels import label_key
@@ -52,7 +51,7 @@ class ImportedMarks(Scoring, Import[DetectCase]):
             self.hit = HitRule("centre" if self._marks.is_point.any() else "iou")
         self.settings = {**self.settings, "hit": str(self.hit), "predictions": self._sha256()}
         if self.hit.kind == "distance" and not self.hit.in_mm:
-            self.settings["image_sizes"] = json_sha256({case.id: case.frame[:2] for case in self.cases})
+            self.settings["image_sizes"] = as_setting({case.id: case.frame[:2] for case in self.cases})
         unmarked = int((np.diff(self._starts) == 0).sum())
         log.info(
             "%s: %s; %s none.", entries.path, counted(len(order), "mark"), counted(unmarked, "image has", "images have")

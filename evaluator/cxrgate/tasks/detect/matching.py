@@ -29,7 +29,7 @@ class HitRule:
     def __str__(self) -> str:
         if self.kind in ("centre", "default"):
             return self.kind
-        return f"{self.kind}:{self.limit:.12g}{'mm' if self.in_mm else ''}"
+        return f"{self.kind}:{np.format_float_positional(self.limit, trim='-')}{'mm' if self.in_mm else ''}"
 
 
 def parse_hit(text: str | None) -> HitRule:

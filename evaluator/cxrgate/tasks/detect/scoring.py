@@ -16,6 +16,7 @@ from cxrgate.tables.table import some
 from cxrgate.task.benchmark import CaseSet
 from cxrgate.task.class_records import class_notes, class_rows, class_settings, unasked_notes
 from cxrgate.task.classes import ClassSpec, named, spelled_as, with_values
+from cxrgate.task.millimetres import LONGEST_MM, SHORTEST_MM, SMALLEST_DIAGONAL_MM, small_image_notes
 from cxrgate.tasks.detect.files.entries import UNNAMED
 from cxrgate.tasks.detect.matching import FALSE, HitRule, hit_quality, in_order, match, parse_hit
 from cxrgate.tasks.detect.options import DetectOptions
@@ -42,6 +43,7 @@ class Scoring(CaseSet[DetectCase]):
             self._require(
                 "mm_down", "pixel spacing", "a column called spacing, DICOM files with --images, or --spacing"
             )
+        self._spacing_notes = self._check_spacings() if needs_spacing else []
         if self.hit.kind == "distance" and not self.hit.in_mm and not calls_model:
             self._require("height", "size", "--images, --image-size, or columns called image_width and image_height")
         self.labelled = self._labelled(options.classes)
@@ -62,8 +64,9 @@ class Scoring(CaseSet[DetectCase]):
             "lesion_sizes": sizes,
         }
         if self.hit.in_mm or self._sizes_in_mm:
-            self.settings["spacings"] = json_sha256({case.id: case.frame[2:] for case in self.cases})
+            self.settings["spacings"] = as_setting({case.id: case.frame[2:] for case in self.cases})
         self.notes = [*class_notes(left_out), *unasked_notes(self.asked, self.labelled), *self.truth.notes]
+        self.notes += self._spacing_notes
         if all(len(case.lesions) for case in self.truth.cases):
             self.notes.append(
                 "The truth has no lesion-free image, so its false marks an image, and the CPM and sensitivities that "
@@ -137,6 +140,16 @@ class Scoring(CaseSet[DetectCase]):
                 problem = f"has no known {what}, which --hit or --lesion-sizes needs. Give {sources}"
                 raise entries.images.error(case.row, entries.id_column, problem)
 
+    def _check_spacings(self) -> list[str]:
+        entries, small = self.truth.entries, 0
+        for case in self.truth.cases:
+            width, height, across, down = case.frame
+            if not (SHORTEST_MM <= across <= LONGEST_MM and SHORTEST_MM <= down <= LONGEST_MM):
+                problem = f"has pixels of {across:g} by {down:g} mm. Give the spacing in millimetres, such as 0.14"
+                raise entries.images.error(case.row, entries.id_column, problem)
+            small += math.hypot(width * across, height * down) < SMALLEST_DIAGONAL_MM
+        return small_image_notes(small)
+
     def _labelled(self, asked: Sequence[ClassSpec] | None) -> list[str]:
         """One name in --classes names the lesions of a file that has no classes."""
         entries = self.truth.entries
@@ -169,6 +182,12 @@ class Scoring(CaseSet[DetectCase]):
             truth_sha256=truth,
             stratum=f"{case.site or ''}/{bool(len(kept))}",
         )
+
+
+def as_setting(sides: Mapping[str, Sequence[float]]) -> str:
+    """Each image's size or spacing, across and down: the pair that all share, as a policy can expect it, or a hash."""
+    distinct = {"x".join(f"{side:g}" for side in pair) for pair in sides.values()}
+    return distinct.pop() if len(distinct) == 1 else json_sha256(sides)[:12]
 
 
 def stored_marks(row: Row) -> Marks:

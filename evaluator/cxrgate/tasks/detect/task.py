@@ -46,7 +46,7 @@ TASK = Task(
         ),
     ),
     # The view conditions_detect adds the hit rule, whose default is known only once the model has marked something.
-    conditions=(Condition("lesion_sizes"), Condition("classes", required=False)),
+    conditions=(Condition("lesion_sizes"), Condition("classes", required=False), Condition("spacings")),
     auditing=Auditing(
         metrics=("cpm", "auroc"),
         probes=(

@@ -100,6 +100,7 @@ def read_truth(options: DetectOptions, *, calls_model: bool, needs_spacing: bool
         )
         for row, (case_id, site, patient, own, image, lesions) in enumerate(about)
     ]
+    notes += _repeat_notes(cases)
     log.info(
         "%s: %s layout, %s in %s. Classes: %s.",
         *(entries.path, entries.layout, counted(sum(len(case.lesions) for case in cases), "lesion")),
@@ -132,6 +133,22 @@ def _size_notes(entries: Entries, frames: Floats) -> list[str]:
         frames[unknown, :2] = side
         log.info("%s: images of unknown size are taken as %d by %d pixels (--image-size).", entries.path, side, side)
     return notes
+
+
+def _repeat_notes(cases: Sequence[DetectCase]) -> list[str]:
+    """A join with another table leaves such rows."""
+    repeated = [
+        case.id
+        for case in cases
+        if len(set(zip(case.lesions.classes.tolist(), map(tuple, case.lesions.boxes.tolist()), strict=True)))
+        < len(case.lesions)
+    ]
+    if not repeated:
+        return []
+    return [
+        f"The truth gives the very same lesion twice in {counted(len(repeated), 'image')}. Each row needs a mark of "
+        "its own, so repeated rows lower the sensitivity; remove them, or name their readers."
+    ]
 
 
 def _with_masks_decoded(entries: Entries, frames: Floats) -> Entries:

@@ -8,6 +8,7 @@ import numpy as np
 from cxrgate.sources.reading import UnreadableError, may_be_dicom, read_image, readable_tags
 from cxrgate.tables.table import Table
 from cxrgate.task.benchmark import CaseFailedError
+from cxrgate.task.millimetres import LONGEST_MM, SHORTEST_MM
 from cxrgate.tasks.segment.masks import Mask, Size
 from cxrgate_common.errors import ImageError
 from cxrgate_common.imaging import render
@@ -22,7 +23,6 @@ _COLUMNS = ("spacing", "spacing_mm", "pixel_spacing", "pixel_spacing_mm", "image
 _PAIRS = (("row_spacing", "column_spacing"), ("spacing_y", "spacing_x"))
 SPACING_COLUMNS = (*_COLUMNS, *sum(_PAIRS, ()))
 _TAGS = ("PixelSpacing", "ImagerPixelSpacing")
-_SHORTEST, _LONGEST = 1e-4, 100
 _SKEW = 1e-3
 
 
@@ -86,7 +86,21 @@ def _of_volume(grid: Grid, given: Spacing | None, warnings: list[str]) -> Spacin
             f"the table gives the spacing {' × '.join(f'{each:g}' for each in given)} mm, and the true mask's header "
             f"{' × '.join(f'{each:g}' for each in spacing[::-1])} mm; correct the header, or leave the cell blank."
         )
-    directions = (grid.affine[:3, :3] / spacing)[:, np.array(grid.shape) > 1]
+    used = np.array(grid.shape) > 1
+    if (spacing[used] < SHORTEST_MM).any():
+        warnings.append(
+            f"the true mask's NIfTI header gives voxels of under {SHORTEST_MM} mm; "
+            "correct its unit to measure millimetres."
+        )
+        return None
+    # What nibabel's np.eye(4) and SimpleITK's GetImageFromArray leave, whatever the scan's spacing was.
+    if not given and np.array_equal(np.abs(grid.affine), np.eye(4)[:, [2, 1, 0, 3]]):
+        warnings.append(
+            "the true mask has an identity affine, which may be a placeholder; "
+            "if its voxels do measure 1 mm, say so in a column called spacing."
+        )
+        return None
+    directions = (grid.affine[:3, :3] / spacing)[:, used]
     if np.abs(np.triu(directions.T @ directions, 1)).max(initial=0) > _SKEW:
         warnings.append("the true mask's grid is sheared, as by a tilted gantry; resample it to measure millimetres.")
         return None
@@ -103,7 +117,7 @@ def _lengths(text: str) -> Spacing:
         lengths = tuple(float(word) for word in re.split(r"""[\s\\,;x×\[\]()'"]+""", text) if word)
     except ValueError:
         return ()
-    return lengths if len(lengths) <= 3 and all(_SHORTEST <= each <= _LONGEST for each in lengths) else ()
+    return lengths if len(lengths) <= 3 and all(SHORTEST_MM <= each <= LONGEST_MM for each in lengths) else ()
 
 
 def _tags(image: str) -> dict[str, str]:

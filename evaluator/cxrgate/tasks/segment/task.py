@@ -98,6 +98,7 @@ TASK = Task(
     conditions=(Condition("catastrophic_below", usual="0.5"), Condition("classes"), Condition("surface_tolerance")),
     auditing=Auditing(metrics=("dice", "iou")),
     export_view="segmentation_images",
+    caveats="cxrgate.tasks.segment.caveats:spacing_caveats",
     comparison_notes="cxrgate.tasks.segment.ranking:ranking_notes",
     summary_reuses={"segmentation_cells": "true"},
     upgrade_recipe=_upgrade,

@@ -39,7 +39,7 @@ class _Annotations:
         if "image_id" not in item or "file_name" in item:
             return item
         where = len(self.image)
-        if item.get("iscrowd") or item.get("ignore"):
+        if any(item.get(key) not in (None, 0, "0") for key in ("iscrowd", "ignore")):
             raise InputError(
                 f"{path}, annotation {where + 1}: it is a crowd or to be ignored, and not one lesion. "
                 "Remove it, or set iscrowd and ignore to 0."
@@ -48,7 +48,8 @@ class _Annotations:
             box = item.get("bbox")
             x, y, width, height = box if box or not item.get("segmentation") else (math.nan,) * 4
             self.boxes.extend((x, y, x + width, y + height))
-            self.scores.append(math.nan if item.get("score") is None else item["score"])
+            score = item.get("score", item.get("confidence"))
+            self.scores.append(math.nan if score is None else score)
             self.classes.append(self.class_ids.setdefault(value_as_text(item["category_id"]), len(self.class_ids)))
         except _MISSHAPEN as error:
             raise InputError(
@@ -117,7 +118,7 @@ def _coco(path: InputPath, document: Mapping[str, Any], found: _Annotations, *, 
             raise entries.error(entry, "its segmentation is empty. Remove it")
         if np.isnan(entries.boxes[entry, 0]):
             entries.boxes[entry] = shape[0]
-        entries.outlines[entry] = shape[1]
+        _add_outline(entries, entry, *shape)
     return entries
 
 
@@ -189,10 +190,18 @@ def _chestx_det(path: InputPath, images: Sequence[Mapping[str, Any]]) -> Entries
     for entry, polygon in enumerate(column("polygons")):
         try:
             if polygon:
-                entries.outlines[entry] = _polygons([polygon])[1]
+                _add_outline(entries, entry, *_polygons([polygon]))
         except ImageError as error:
             raise entries.error(entry, str(error)) from error
     return entries
+
+
+def _add_outline(entries: Entries, entry: int, bounds: Sequence[float], outline: Outline) -> None:
+    """A centre must lie in both, so if they are apart no mark could hit."""
+    box = entries.boxes[entry]
+    if (box[:2] > bounds[2:]).any() or (box[2:] < bounds[:2]).any():
+        raise entries.error(entry, "its outline lies outside its box. Give both in pixels, with x first")
+    entries.outlines[entry] = outline
 
 
 def _polygons(polygons: Sequence[Any]) -> tuple[Sequence[float], Outline]:

@@ -1,5 +1,6 @@
 """Tables with a row for each lesion or mark: plain, NIH, RSNA, VinDr, SIIM-ACR and NoduLoCC."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,8 +23,10 @@ from cxrgate.tasks.detect.files.entries import UNNAMED, Entries
 from cxrgate_common.labels import label_key
 
 _CLASS = ("class", "class_name", "Finding Label", "finding", "label", "lesion", "category", "category_name")
+_CLASS_OR_CONSTANT = ("pathology", "abnormality", "class_id", "category_id", "label_id", "cls")
 _SCORE = ("score", "confidence", "conf", "probability", "prob")
-_READER = ("rad_id", "reader", "reader_id")
+_LIKE_A_SCORE = re.compile("score|conf|prob|likelihood|certainty|logit")
+_READER = ("rad_id", "reader", "reader_id", "radiologist", "annotator", "annotator_id", "rater")
 _CORNERS = (("x_min", "y_min", "x_max", "y_max"), ("x1", "y1", "x2", "y2"))
 _SIDES = (("x", "y", "w", "h"), ("x", "y", "width", "height"))
 _NOTHING = ("", "nofinding", "nofindings")
@@ -54,6 +57,9 @@ def read_rows(source: TableSource, patient_column: str | None, key: StudyKey | N
     target = table.find("Target") if layout.name == "RSNA" else None
     boxes, is_point = _geometry(table, layout)
     has_shape = ~np.isnan(boxes[:, 0]) if drawn is None else _has_mask(table, drawn, layout)
+    class_column = class_column or _other_class_column(table, has_shape)
+    if not (is_truth or score):
+        _refuse_unread_scores(table)
     names, classes = _classes(table, class_column, has_shape, boxes)
     if target and (contrary := table.numbers(target) != has_shape).any():
         raise table.error(int(contrary.argmax()), target, "must be 1 in a row with a box, and 0 in a row without")
@@ -131,6 +137,21 @@ def _refuse_points_with_sizes(table: Table, columns: Sequence[str]) -> None:
         )
 
 
+def _other_class_column(table: Table, has_shape: Mask) -> str | None:
+    """With one value it tells no classes apart, and need not be spelled as the other file has it."""
+    column = table.find(*_CLASS_OR_CONSTANT)
+    return column if column and len(np.unique(table.coded(column)[1][has_shape])) > 1 else None
+
+
+def _refuse_unread_scores(table: Table) -> None:
+    """Marks with no score reach every threshold."""
+    if like := [column for column in table.columns if _LIKE_A_SCORE.search(label_key(column))]:
+        raise InputError(
+            f"{table.path} has no column called score, but has {some(like)}. Call the marks' scores 'score', "
+            "or remove what is none."
+        )
+
+
 def _geometry(table: Table, layout: _Layout) -> tuple[Floats, Mask]:
     boxes, is_point = np.full((len(table), 4), np.nan), np.zeros(len(table), np.bool_)
     if layout.box:
@@ -151,7 +172,19 @@ def _fill(table: Table, columns: Sequence[str], numbers: Floats) -> Floats:
     if (partial := blank.any(axis=1) & ~blank.all(axis=1)).any():
         row = int(partial.argmax())
         raise table.error(row, columns[blank[row].argmax()], "leaves the shape incomplete. Fill it in")
+    if ((numbers >= 1) & (numbers < 10)).any():
+        _refuse_thousands(table, columns)
     return numbers
+
+
+def _refuse_thousands(table: Table, columns: Sequence[str]) -> None:
+    """1,610 is 1.61 only if another coordinate shows that sign to be the decimal one."""
+    cells = pa.chunked_array([chunk for column in columns for chunk in table.arrow(column).chunks], pa.string())
+    for sign in ",.":
+        grouped = pc.match_substring_regex(cells, rf"^[1-9][{sign}][0-9]{{3}}$")
+        if 0 < pc.sum(grouped).as_py() == pc.sum(pc.match_substring(cells, sign)).as_py():
+            place, row = divmod(pc.index(grouped, True).as_py(), len(table))
+            raise table.error(row, columns[place], "may be in thousands. Write coordinates as 1610 or 1.61")
 
 
 def _has_mask(table: Table, column: str, layout: _Layout) -> Mask:

@@ -14,4 +14,9 @@ LEFT JOIN (
     FROM stored_marks
     GROUP BY run
 ) AS shapes USING (run)
-WHERE task = 'detect';
+WHERE task = 'detect'
+UNION ALL
+-- A share of the diagonal rests on the sizes that an import was told. A run has them from the images.
+SELECT run, -1, 'image_sizes', true, settings['image_sizes']
+FROM stored_runs
+WHERE task = 'detect' AND settings['image_sizes'] IS NOT NULL;
