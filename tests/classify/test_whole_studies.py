@@ -3,12 +3,16 @@
 import base64
 import json
 
+import duckdb
 import numpy as np
 import pytest
 
+from cxrgate.audit.probes import Reruns
 from cxrgate.options import Model
+from cxrgate.runs.summary import caveats
+from cxrgate.store import Store, find_run
 from cxrgate_common.v1.gateway_pb2 import VIEW_FRONTAL, VIEW_LATERAL, VIEW_UNSPECIFIED
-from support.classifying import serving
+from support.classifying import Workspace, serving
 from support.declining import OVEREXPOSED, Declining
 from support.endpoint import ScriptedEndpoint
 from support.pictures import decoded, dicom_bytes
@@ -30,8 +34,19 @@ def studies(work):
     return work
 
 
-def test_a_study_is_one_call_with_its_frontal_image_first(studies):
-    run(studies, model := Declining(takes_studies=True), "--name", "r")
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    work = Workspace(tmp_path_factory.mktemp("whole"))
+    work.images(LEVELS)
+    work.write("labels.csv", LABELS)
+    work.model = Declining(takes_studies=True)
+    run(work, work.model, "--name", "r")
+    return work
+
+
+def test_a_study_is_one_call_with_its_frontal_image_first(studies, whole):
+    studies.db.write_bytes(whole.db.read_bytes())
+    model = whole.model
     assert sorted(model.calls) == [
         [(20, VIEW_UNSPECIFIED)],
         [(120, VIEW_FRONTAL), (OVEREXPOSED, VIEW_LATERAL)],
@@ -51,34 +66,37 @@ def test_a_study_is_one_call_with_its_frontal_image_first(studies):
     assert "the image data of case a" in run(studies, model, "--name", "r", status=2).err
 
 
-def test_an_audit_changes_every_image_of_the_study(studies):
+def test_an_audit_changes_every_image_of_the_study(studies, whole):
+    studies.db.write_bytes(whole.db.read_bytes())
     with serving(model := Declining(takes_studies=True)) as address:
-        result = studies.run(LABELS, Model(name="m", gateway=address), images=studies.folder / "images", by_study=True)
-        model.calls.clear()
-        studies.command("audit", result.name, "--probes", "blank", status=None)
+        with Store(studies.db).reading() as connection:
+            reruns = Reruns(studies.db, find_run(connection, "r"), Model(name="m", gateway=address), 0, 1)
+        reruns.connect(3)
+        reruns.rerun("blank", 3, run_has_grown=False)
     blanked = [call for call in model.calls if len(call) == 2 and call[1][0] != OVEREXPOSED]
     assert [[view for _, view in call] for call in blanked] == [[VIEW_FRONTAL, VIEW_LATERAL]] * 2
     assert all(call[0][0] == call[1][0] for call in blanked)
 
 
-def test_the_view_comes_from_the_header_where_the_label_file_has_none(work):
+def test_a_header_gives_the_view_that_no_column_does_and_a_study_with_too_many_images_fails_alone(work):
     for name, view in ("x", "LL"), ("y", "PA"):
         work.write(f"images/{name}.dcm", dicom_bytes(np.zeros((8, 8), np.uint16), ViewPosition=view))
-    work.write("labels.csv", "image,study,Mass\nx,a,1\ny,a,1\n")
-    run(work, model := Declining(takes_studies=True))
+    work.images({f"{at}.png": 20 for at in range(17)})
+    work.write("labels.csv", "image,study,Mass\nx,a,1\ny,a,1\n" + "".join(f"{at}.png,b,0\n" for at in range(17)))
+    assert (
+        "has 17 images, and one call takes at most 16"
+        in run(work, model := Declining(takes_studies=True), status=3).err
+    )
     assert [[view for _, view in call] for call in model.calls] == [[VIEW_FRONTAL, VIEW_LATERAL]]
-
-
-def test_a_study_with_too_many_images_fails_alone(work):
-    work.images({f"{at}.png": 20 for at in range(18)})
-    work.write("labels.csv", "image,study,Mass\n" + "".join(f"{at}.png,{'ab'[at == 0]},0\n" for at in range(18)))
-    assert "has 17 images, and one call takes at most 16" in run(work, Declining(takes_studies=True), status=3).err
     assert work.sql("SELECT completed, failed FROM runs") == [(1, 1)]
 
 
 def test_a_frontal_only_product_is_pointed_to_views_in_the_run_and_the_gate(studies):
     advice = "2 of the 2 studies with a lateral image have no score"
-    assert advice in run(studies, Declining(), "--name", "all").out
+    assert advice in run(studies, model := Declining(), "--name", "all").out
+    # An image that is sent alone says that it is lateral.
+    frontals = [[(level, VIEW_UNSPECIFIED)] for level in (20, 120, 180)]
+    assert sorted(model.calls) == [*frontals, *[[(OVEREXPOSED, VIEW_LATERAL)]] * 2]
     studies.write("policy.yaml", "require: [{metric: auroc, class: Mass, at_least: 0.5}]")
     verdict = " ".join(studies.command("gate", "policy.yaml", "all", status=3).out.split())
     assert advice in verdict
@@ -93,29 +111,25 @@ def test_the_advice_needs_no_column_of_views(studies):
     assert "1 of the 1 studies with several images have no score" in run(studies, Declining()).out
 
 
-@pytest.mark.parametrize("highest", [100, 1], ids=["percent", "probabilities under a wrong scale"])
-def test_a_vendors_api_takes_studies_and_declines_one(studies, highest):
+def test_a_vendors_api_takes_studies_and_declines_one_and_a_scale_that_it_does_not_use_is_named(studies):
     def reply(body):
         level = float(np.mean(decoded(base64.b64decode(body["frontal"]))))
-        return {"mass": level * highest / 200} if "lateral" in body else {"rejection": "needs a lateral"}
+        return {"mass": level / 2} if "lateral" in body else {"rejection": "needs a lateral"}
 
     with ScriptedEndpoint(reply) as vendor:
         request = {"image": "base64", "field": "frontal", "lateral_field": "lateral"}
         response = {"scores": {"Mass": "mass"}, "scale": 100, "declined": "rejection"}
         model = {"backend": "rest", "endpoint": vendor.url, "request": request, "response": response}
         studies.write("gateway.yaml", json.dumps({"models": {"m": model}}))
-        options = "--images", "images", "--by-study", "--config", "gateway.yaml", "--model", "m"
+        options = "--images", "images", "--by-study", "--config", "gateway.yaml", "--model", "m", "--name", "r"
         ran = studies.command("run", "classify", "labels.csv", *options)
-    assert [row[-1] for row in studies.scores()] == pytest.approx([0.009 * highest, 0.006 * highest, None])
-    assert ("response.scale divides each by 100" in ran.out) == (highest == 1)
+    assert studies.scores() == [("a", "Mass", 1, 0.9), ("b", "Mass", 0, 0.6), ("c", "Mass", 0, None)]
     assert (len(vendor.requests), studies.sql("SELECT case_id, reason FROM declines")) == (
         3,
         [("c", "needs a lateral")],
     )
 
-
-def test_an_image_sent_alone_says_that_it_is_lateral(studies):
-    with serving(model := Declining()) as address:
-        studies.run(LABELS, Model(name="m", gateway=address), images=studies.folder / "images")
-    frontals = [[(level, VIEW_UNSPECIFIED)] for level in (20, 120, 180)]
-    assert sorted(model.calls) == [*frontals, *[[(OVEREXPOSED, VIEW_LATERAL)]] * 2]
+    assert "response.scale" not in ran.out
+    with duckdb.connect(studies.db) as connection:
+        connection.execute("UPDATE stored_predictions SET scores = [score / 100 FOR score IN scores]")
+        assert "response.scale divides each by 100" in " ".join(caveats(connection, find_run(connection, "r")))

@@ -6,6 +6,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from cxrgate import Results
+from cxrgate.decide.gate import decide
+from cxrgate.decide.policy import load_policy
+from cxrgate.store import Store
 from support.studies import SENSITIVITY, Study, misses
 
 LABELS, SCORES = misses()
@@ -20,7 +24,17 @@ def declining(study, run, declined, scores=SCORES):
     truth = study.table("labels.csv", image=ids, Mass=LABELS, site=SITES, patient=[f"p{name}" for name in ids])
     reasons = np.where(marked, "=unsure", "")
     results = study.table("scores.csv", image=ids, Mass=np.where(marked, np.nan, scores), declined=reasons)
-    study.command("import", "classify", truth, results, "--name", run)
+    import_as(study, run, truth, results)
+
+
+def import_as(study, run, labels, predictions):
+    Results(study.db).import_classify(labels, predictions, name=run)
+
+
+def judged(study, run, *rules, top="", baseline=None):
+    """The rows of `study.gate`, without the cost of storing them."""
+    with Store(study.db).reading() as connection:
+        return decide(connection, load_policy(study.policy(*rules, top=top)), run, baseline).rows()
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +72,7 @@ def test_every_metric_takes_a_decline_for_the_call_that_the_policy_names(study, 
         # No score is under 0, and yet a decline that counts as negative is.
         "specificity, class: Mass, threshold: 0": 0.1 * (1 - negatives),
     }
-    rows = study.gate("both", *(f"{{metric: {rule}, at_most: 1}}" for rule in expected), top=f"declined: {way}")
+    rows = judged(study, "both", *(f"{{metric: {rule}, at_most: 1}}" for rule in expected), top=f"declined: {way}")
     assert [row["value"] for row in rows] == pytest.approx(list(expected.values()))
     assert (rows[0]["result"], rows[0]["n"], rows[0]["coverage"]) == ("pass", 400, 330 / 400)
     assert f"The model declined 70 cases, counted as {way}." in rows[0]["reason"]
@@ -68,15 +82,15 @@ def test_declines_cannot_cancel_the_calibration_error_of_other_scores(study):
     # The negatives' scores are too high by 0.05 each, which 15 positives at 0 would make up for in one bin.
     declining(study, "cancelling", np.arange(15), np.where(LABELS == 1, 1, 0.05))
     for way in "negative", "wrong":
-        (row,) = study.gate("cancelling", "{metric: ece, class: Mass, at_most: 0.04}", top=f"declined: {way}")
+        (row,) = judged(study, "cancelling", "{metric: ece, class: Mass, at_most: 0.04}", top=f"declined: {way}")
         assert (row["value"], row["result"] == "pass") == (pytest.approx(30 / 400), False)
 
 
 def test_declining_the_false_alarms_or_a_whole_site_earns_nothing(study):
-    alarmed = np.where(np.isin(np.arange(400), np.arange(100, 160)), 0.9, SCORES)
-    declining(study, "alarms", np.arange(100, 160), alarmed)
-    ways = ["allow: {coverage_at_least: 0.85}", "declined: wrong", "missing: worst"]
-    assert [study.result("alarms", SPECIFICITY, top=top) for top in ways] == ["inconclusive", "fail", "fail"]
+    # The negatives that it scored are all right, and it declined a tenth of them.
+    rule = SPECIFICITY.replace("0.9", "0.95")
+    ways = ["allow: {coverage_at_least: 0.8}", "declined: wrong", "missing: worst"]
+    assert [study.result("both", rule, top=top) for top in ways] == ["inconclusive", "fail", "fail"]
 
     declining(study, "site", np.flatnonzero(SITES == "south"))
     rules = (
@@ -85,14 +99,14 @@ def test_declining_the_false_alarms_or_a_whole_site_earns_nothing(study):
         "{metric: decline_rate, site: south, at_most: 0.6}",
     )
     for top, result in ("allow: {coverage_at_least: 0}", "inconclusive"), ("declined: wrong", "fail"):
-        assert [row["result"] for row in study.gate("site", *rules, top=top)] == [result, result, "fail"]
+        assert [row["result"] for row in judged(study, "site", *rules, top=top)] == [result, result, "fail"]
 
 
 def test_the_baselines_declines_count_in_the_same_way(study):
     changes = {"specificity": -0.1, "deployment_npv, prevalence: 0.5": 0.9 / 1.3 - 1 / 1.4}
     rules = [f"{{metric: {each}, class: Mass, threshold: 0.5, no_worse_than_baseline_by: 0.3}}" for each in changes]
     for run, baseline, sign, who in ("both", "honest", 1, "The model"), ("honest", "both", -1, "The baseline"):
-        unsaid, counted = (study.gate(run, *rules, baseline=baseline, top=top) for top in ("", "declined: wrong"))
+        unsaid, counted = (judged(study, run, *rules, baseline=baseline, top=top) for top in ("", "declined: wrong"))
         assert [row["result"] for row in unsaid + counted] == ["inconclusive"] * 2 + ["pass"] * 2
         assert [sign * row["value"] for row in counted] == pytest.approx(list(changes.values()))
         assert all(f"{who} declined 70 cases, and the policy" in row["reason"] for row in unsaid)
@@ -110,7 +124,7 @@ def test_the_rate_is_compared_where_either_run_declines(study):
 
 def test_an_export_keeps_its_declines_and_one_without_them_earns_nothing(study):
     study.command("export", "both", "--out", exported := study.folder / "exported.csv")
-    study.command("import", "classify", study.folder / "labels.csv", exported, "--name", "again")
+    import_as(study, "again", study.folder / "labels.csv", exported)
     assert study.sql("SELECT reason, count(*) AS n FROM declines WHERE run = 'again' GROUP BY 1") == [
         {"reason": "=unsure", "n": 70}
     ]
@@ -119,8 +133,8 @@ def test_an_export_keeps_its_declines_and_one_without_them_earns_nothing(study):
     stripped = study.table("stripped.csv", **{name: [row[name] for row in rows] for name in ("image", "Mass")})
     refused = study.command("import", "classify", study.folder / "labels.csv", stripped, "--name", "again", status=2)
     assert "declines" in refused.err
-    study.command("import", "classify", study.folder / "labels.csv", stripped, "--name", "stripped")
-    rows = study.gate("stripped", SENSITIVITY, "{metric: decline_rate, at_most: 0.05}", top="declined: positive")
+    import_as(study, "stripped", study.folder / "labels.csv", stripped)
+    rows = judged(study, "stripped", SENSITIVITY, "{metric: decline_rate, at_most: 0.05}", top="declined: positive")
     assert [row["result"] for row in rows] == ["inconclusive"] * 2
 
 
@@ -131,9 +145,9 @@ def test_a_declined_lateral_does_not_take_back_a_false_alarm_on_the_frontal(stud
     ran = study.command("import", "classify", truth, results, "--by-study", "--name", "studies")
     assert "Every prediction for LL is blank or declined" in ran.out
     study.command("export", "studies", "--out", exported := study.folder / "by_study.csv")
-    study.command("import", "classify", truth, exported, "--name", "studies again")
+    import_as(study, "studies again", truth, exported)
     for run in "studies", "studies again":
-        (row,) = study.gate(run, SPECIFICITY, top="declined: negative")
+        (row,) = judged(study, run, SPECIFICITY, top="declined: negative")
         assert (row["value"], row["result"], "--views" in " ".join(row["notes"])) == (0, "fail", True)
 
 

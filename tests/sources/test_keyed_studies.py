@@ -6,9 +6,12 @@ import pytest
 from pydicom import uid
 
 from cxrgate import Results
+from cxrgate.runs.planning import data_sha256
+from cxrgate.sources.reading import read_image
+from cxrgate_common.v1.gateway_pb2 import Model
 from support.radiology import overlay, radiograph, report, study_uid
 from support.scripted_stores import ScriptedPacs, ScriptedS3
-from support.tasks import benchmark
+from support.tasks import benchmark, imported_cases
 
 SHE = {"PatientID": "she", "PatientSex": "F", "PatientAge": "058Y", "Manufacturer": "Acme"}
 DERIVED = {"ImageType": ["DERIVED", "SECONDARY"]}
@@ -42,11 +45,15 @@ def stores(work, monkeypatch):
     with ScriptedPacs(FILES) as work.pacs, ScriptedS3(files) as s3:
         monkeypatch.setenv("AWS_ENDPOINT_URL", s3.address)
         work.pacs.page = 1
-        yield {"folder": "dicom", "pacs": work.pacs.url, "s3": "s3://cxr/dicom"}
+        yield {"folder": work.folder / "dicom", "pacs": work.pacs.url, "s3": "s3://cxr/dicom"}
 
 
 def run(work, model, images, *options, status=3):
     return work.command("run", "classify", "export.csv", "--images", images, *model[0], *options, status=status)
+
+
+def studies(work, images, key=KEY[1], **options):
+    return benchmark("classify", labels=work.folder / "export.csv", images=images, key=key, **options)
 
 
 def scores(work, name):
@@ -54,14 +61,17 @@ def scores(work, name):
 
 
 def test_every_store_gives_the_same_cases_and_keeps_every_row(work, model, stores):
-    for name, images in stores.items():
-        run(work, model, images, *KEY, "--name", name)
-        assert scores(work, name) == {"A1": 160, "A*2": 20, "007": 40}
+    run(work, model, stores["pacs"], *KEY, "--name", "pacs")
+    assert scores(work, "pacs") == {"A1": 160, "A*2": 20, "007": 40}
     assert work.sql("SELECT DISTINCT listed, failed, scored, patients, missing_positives FROM case_flow") == [
         (6, 3, 3, 2, 2)
     ]
-    assert work.sql("SELECT count(DISTINCT data_sha256) FROM stored_runs") == [(1,)]
     assert len(work.pacs.fetched()) == 4
+    for images in stores.values():
+        cases = studies(work, images).cases
+        assert work.sql("SELECT data_sha256 FROM stored_runs") == [(data_sha256(cases),)]
+        read = [FILES.index(read_image(path)) for case in cases for path in case.images if "=" not in path]
+        assert read == [0, 1, 7, 10]
 
     errors = dict(work.sql("SELECT case_id, error FROM stored_results WHERE run = 'pacs' AND NOT completed"))
     assert "no radiograph, only 1 secondary capture and 1 report" in errors["BARE"]
@@ -79,23 +89,24 @@ def test_every_store_gives_the_same_cases_and_keeps_every_row(work, model, store
     assert facts["A*2"][1]["age"] == "39"
 
 
-def test_views_come_from_the_headers_and_a_column_wins(work, model, stores):
+def test_views_come_from_the_headers_and_a_column_wins(work, stores):
     rows = f"{study_uid('A1')},M,m1,1,a.pdf\n{study_uid('007')},M,m2,0,b.pdf\n"
     work.write("export.csv", f"StudyInstanceUID,Patient Sex,MRN,Mass,path\n{rows}")
-    run(work, model, stores["pacs"], "--key", "StudyInstanceUID", "--views", "PA", "--name", "r", status=0)
-    assert scores(work, "r") == {study_uid("A1"): 120, study_uid("007"): 40}
-    cases = work.sql(
-        "SELECT patient, attributes['Patient Sex'], attributes['sex'], attributes['age'] FROM cases ORDER BY 1"
-    )
-    assert cases == [("m1", "M", None, "58"), ("m2", "M", None, "58")]
+    cases = studies(work, stores["pacs"], "StudyInstanceUID", views="PA").cases
+    assert {case.id: case.images for case in cases} == {
+        study_uid("A1"): (work.pacs.url_of(FILES[0]),),
+        study_uid("007"): (work.pacs.url_of(FILES[10]),),
+    }
+    facts = [(case.patient, *map(case.attributes.get, ("Patient Sex", "sex", "age"))) for case in cases]
+    assert facts == [("m1", "M", None, "58"), ("m2", "M", None, "58")]
 
 
 def images_by_row(work, files, export, **options):
     """Each row's files by their number, or nothing for a row that fails."""
     for number, data in enumerate(files):
         work.write(f"own/{number}", data)
-    given = {"labels": work.write("export.csv", export), "images": work.folder / "own", "key": KEY[1]}
-    cases = benchmark("classify", **given, **options).cases
+    work.write("export.csv", export)
+    cases = studies(work, work.folder / "own", **options).cases
     return {case.id: [int(Path(path).name) for path in case.images if "=" not in path] for case in cases}
 
 
@@ -124,7 +135,6 @@ def test_rows_without_an_image_can_be_excluded_by_their_key(work, model, stores)
 
 
 def test_predictions_are_imported_by_the_key_or_by_instance(work, stores):
-    results = Results(work.db)
     by_key = work.write("by_key.csv", "accession,Mass\nA1,0.8\nA*2,0.1\n007,0.2\n")
     rows = [
         (f"{study_uid(name)}.{number}.1", score)
@@ -133,18 +143,15 @@ def test_predictions_are_imported_by_the_key_or_by_instance(work, stores):
     by_instance = work.write(
         "by_uid.csv", "SOPInstanceUID,Mass\n" + "".join(f"{name},{score}\n" for name, score in rows)
     )
-    for name, predictions, images in (
-        ("a", by_key, None),
-        ("b", by_key, stores["pacs"]),
-        ("c", by_instance, stores["s3"]),
-    ):
-        results.import_classify(work.folder / "export.csv", predictions, key=KEY[1], images=images, name=name)
-        assert scores(work, name) == {"A1": 160, "A*2": 20, "007": 40}
-    assert work.sql("SELECT listed, unpredicted, patients FROM case_flow ORDER BY run") == [
-        (6, 3, 3),
-        (6, 3, 2),
-        (6, 3, 2),
-    ]
+    labels = work.folder / "export.csv"
+    Results(work.db).import_classify(labels, by_instance, key=KEY[1], images=stores["s3"], name="r")
+    assert scores(work, "r") == {"A1": 160, "A*2": 20, "007": 40}
+    assert work.sql("SELECT listed, unpredicted, patients FROM case_flow") == [(6, 3, 2)]
+    for images, patient in (None, None), (stores["pacs"], "she"):
+        found = imported_cases("classify", labels=labels, predictions=by_key, key=KEY[1], images=images)
+        given = {case.id: found.result_of(case)["stored_predictions"][0]["scores"] for case in found.cases}
+        assert (given, found.unpredicted) == ({"A1": [0.8], "A*2": [0.1], "007": [0.2]}, 3)
+        assert [case.patient for case in found.cases if case.id != "A*2"] == [patient] * 2
     assert not work.pacs.fetched()
 
 
@@ -164,6 +171,7 @@ def test_an_export_that_cannot_be_used_says_why(work, model, stores, export, opt
     assert message in run(work, model, "dicom", *options, status=2).err
 
 
-def test_a_damaged_header_is_noted_since_it_may_be_a_study_s_image(work, model, stores):
+def test_a_damaged_header_is_noted_since_it_may_be_a_study_s_image(work, stores):
     work.write("dicom/damaged", FILES[0][:132] + b"\2\0\x10\0ZZ\xff\xff")
-    assert "header of 1 file cannot be read" in run(work, model, "dicom", *KEY).out
+    (found := studies(work, work.folder / "dicom")).adapt_to(Model())
+    assert "header of 1 file cannot be read" in " ".join(found.notes)

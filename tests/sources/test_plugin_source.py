@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import threading
 import zipfile
 from pathlib import Path
@@ -13,8 +14,8 @@ import pytest
 from cxrgate import Results
 from cxrgate.options.declaration import as_location
 from cxrgate.sources import ImageVersion, registry
-from support import commands
-from support.classifying import Workspace
+from support import commands, tasks
+from support.classifying import Workspace, brightness_model
 from support.endpoint import ScriptedEndpoint
 from support.pictures import dicom_bytes, png_bytes, textured
 from support.zip_source import ZipSource
@@ -28,17 +29,50 @@ IMAGES = {f"set/{name}.png": png_bytes(textured(n, 64) // (n + 2)) for n, name i
 LABELS = "image,Mass\na,1\nb,0\nc,1\nd,0\n"
 
 
-@pytest.fixture
-def work(tmp_path, monkeypatch):
-    work = Workspace(tmp_path)
+def with_the_plugin(folder, monkeypatch):
+    work = Workspace(folder)
     work.write("site/zips-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: zips\nVersion: 1.0\n")
     work.write("site/zips-1.0.dist-info/entry_points.txt", ENTRY_POINTS)
     work.write("labels.csv", LABELS)
-    monkeypatch.syspath_prepend(tmp_path / "site")
+    monkeypatch.syspath_prepend(folder / "site")
     monkeypatch.setattr(registry, "_started", {})
     registry.installed_sources.cache_clear()
-    yield work
+    return work
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch):
+    yield with_the_plugin(tmp_path, monkeypatch)
     registry.installed_sources.cache_clear()
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch, brightness_model("Mass") as (model, _):
+        work = with_the_plugin(tmp_path_factory.mktemp("zip"), patch)
+        work.model, work.threads, version = (
+            [("--gateway", model.gateway, "--model", model.name)],
+            set(),
+            ZipSource.version,
+        )
+
+        def noting(self, location):
+            work.threads.add(threading.current_thread().name.partition("_")[0])
+            return version(self, location)
+
+        patch.setattr(ZipSource, "version", noting)
+        work.url = zipped(work, IMAGES | {"__MACOSX/set/a.png": b"", ".old/a.png": b""})
+        classify(work, work.model, f"{work.url}/")
+        patch.undo()
+        yield work
+
+
+@pytest.fixture
+def ran(work, first_run):
+    """A copy of the database in which the archive has been run. The archive is as it was then."""
+    shutil.copy(first_run.db, work.db)
+    work.url, work.model, work.source = zipped(first_run), first_run.model, first_run
+    return work
 
 
 def zipped(work, files=IMAGES, name="images.zip"):
@@ -74,24 +108,19 @@ def failing(monkeypatch, method, error, name=""):
     monkeypatch.setattr(ZipSource, method, faulty)
 
 
-def test_an_archive_gives_the_scores_and_hashes_of_a_folder(work, model):
-    url = zipped(work, IMAGES | {"__MACOSX/set/a.png": b"", ".old/a.png": b""})
-    classify(work, model, f"{url}/", name="zip")
-    classify(work, model, unzipped(work), name="folder")
-    assert scores(work, "zip") == scores(work, "folder")
-    assert len({score for *_, score in scores(work, "zip")}) == 4
+def test_an_archive_gives_the_scores_and_hashes_of_a_folder_whose_stamp_is_that_of_earlier_releases(ran):
+    classify(ran, ran.model, unzipped(ran), name="folder")
+    assert scores(ran, "run") == scores(ran, "folder")
+    assert len({score for *_, score in scores(ran, "run")}) == 4
     hashes = {(hashlib.sha256(data).hexdigest(), 2) for data in IMAGES.values()}
-    assert set(work.sql("SELECT files_sha256, count(*) FROM stored_results GROUP BY 1")) == hashes
-    stored = dict(work.sql("SELECT run, recipe ->> '$.benchmark.images' FROM stored_runs"))
-    assert stored == {"zip": url, "folder": str(work.folder / "images")}
+    assert set(ran.sql("SELECT files_sha256, count(*) FROM stored_results GROUP BY 1")) == hashes
+    stored = dict(ran.sql("SELECT run, recipe ->> '$.benchmark.images' FROM stored_runs"))
+    assert stored == {"run": ran.url, "folder": str(ran.folder / "images")}
 
-
-def test_a_folders_stamp_is_that_of_earlier_releases(work, model):
-    classify(work, model, unzipped(work))
-    status = (work.folder / "images/set/a.png").stat()
+    status = (ran.folder / "images/set/a.png").stat()
     marks = f"[[{status.st_size},{status.st_mtime_ns},{status.st_ctime_ns}]]"
-    stored = work.sql("SELECT files_stamp FROM stored_results WHERE case_id = 'a'")
-    assert stored == [(hashlib.sha256(marks.encode()).hexdigest()[:16],)]
+    stamp = ran.sql("SELECT files_stamp FROM stored_results WHERE case_id = 'a' AND run = 'folder'")
+    assert stamp == [(hashlib.sha256(marks.encode()).hexdigest()[:16],)]
 
 
 def test_a_new_process_finds_the_source_on_its_path_and_counts_the_work(work):
@@ -118,42 +147,34 @@ def test_an_unreadable_image_fails_its_case_and_a_resume_reads_only_that(work, m
     assert (len(model[1]), len(scores(work, "run"))) == (4, 4)
 
 
-@pytest.mark.parametrize("has_revisions", [True, False])
-def test_a_changed_image_refuses_the_resume_and_the_audit(work, model, monkeypatch, has_revisions):
-    if not has_revisions:
-        monkeypatch.setattr(ZipSource, "version", lambda *_: ImageVersion(100))
-    url = zipped(work)
-    classify(work, model, url)
+def test_a_changed_image_refuses_the_resume_and_the_audit(ran):
+    assert "made no calls" in classify(ran, ran.model, ran.url).err
+    zipped(ran.source, IMAGES | {"set/c.png": IMAGES["set/a.png"]})
+    assert "the image data of case c" in classify(ran, ran.model, ran.url, status=2).err
+    assert "have changed" in ran.command("audit", "run", "--probes", "blank", "--no-leakage", status=2).err
+
+
+def test_a_source_with_no_revisions_is_read_again_to_find_a_change(work, model, monkeypatch):
+    monkeypatch.setattr(ZipSource, "version", lambda *_: ImageVersion(100))
+    classify(work, model, url := zipped(work))
     assert "made no calls" in classify(work, model, url).err
     zipped(work, IMAGES | {"set/c.png": IMAGES["set/a.png"]})
     assert "the image data of case c" in classify(work, model, url, status=2).err
-    assert "have changed" in work.command("audit", "run", "--probes", "blank", status=2).err
 
 
-def test_a_store_that_is_down_is_not_taken_for_a_changed_image(work, model, monkeypatch):
-    url = zipped(work)
-    classify(work, model, url)
+def test_a_store_that_is_down_is_not_taken_for_a_changed_image(ran, monkeypatch):
     for method in ("version", "read"):
         failing(monkeypatch, method, ConnectionError("no route"))
-    refused = classify(work, model, url, status=2).err
+    refused = classify(ran, ran.model, ran.url, status=2).err
     assert "no route" in refused
     assert "--fresh" not in refused
 
 
-def test_a_source_is_never_called_on_the_event_loop_or_a_decoding_thread(work, model, monkeypatch):
-    threads, version = set(), ZipSource.version
-
-    def noting(self, location):
-        threads.add(threading.current_thread().name.partition("_")[0])
-        return version(self, location)
-
-    monkeypatch.setattr(ZipSource, "version", noting)
-    classify(work, model, zipped(work))
-    assert threads == {"sources"}
+def test_a_source_is_never_called_on_the_event_loop_or_a_decoding_thread(first_run):
+    assert first_run.threads == {"sources"}
 
 
-def test_the_audit_and_the_report_read_the_archive(work, model):
-    classify(work, model, zipped(work))
+def test_the_audit_and_the_report_read_the_archive(work, ran):
     train = zipped(work, {"x.png": IMAGES["set/b.png"], "y.png": png_bytes(textured(9, 64))}, "train.zip")
     work.command("audit", "run", "--probes", "other_patient", "--train", train)
     assert work.sql("SELECT count(*) FROM stored_results WHERE completed AND run LIKE '%other_patient%'") == [(4,)]
@@ -178,18 +199,17 @@ def test_dicom_headers_give_ids_patients_views_and_tags(work, model, monkeypatch
     assert "no answer" in classify(work, model, zipped(work, files), name="down", status=2).err
 
 
-def test_a_manifest_names_folders_by_url_or_under_one(work, model):
+def test_a_manifest_names_folders_by_url_or_under_one(work):
     url = zipped(work, {f"{site}/{name}": data for site in "xy" for name, data in IMAGES.items()})
     work.write("own.csv", LABELS)
     work.write("labels.csv", f"site,labels,images\nnorth,own.csv,./x\nsouth,own.csv,{url}/y/set\n")
-    classify(work, model, url)
-    stored = dict(work.sql("SELECT case_id, images[1] FROM stored_cases"))
+    cases = tasks.benchmark("classify", labels=work.folder / "labels.csv", images=url).cases
+    stored = {case.id: case.images[0] for case in cases}
     assert (stored["north/a"], stored["south/a"]) == (f"{url}/x/set/a.png", f"{url}/y/set/a.png")
 
 
-def test_python_imports_scores_with_their_images_and_check_reproduces_them(work, model):
-    url = zipped(work)
-    classify(work, model, url)
+def test_python_imports_scores_with_their_images_and_check_reproduces_them(work, ran):
+    url, model = ran.url, ran.model
     own = work.write("own.csv", "image,Mass\n" + "".join(f"{id},{score}\n" for id, _, score in scores(work, "run")))
     Results(work.db).import_classify(work.folder / "labels.csv", own, images=url, name="own")
     assert work.sql("SELECT images FROM stored_cases WHERE run = 'own' AND case_id = 'a'") == [([f"{url}/set/a.png"],)]

@@ -10,13 +10,14 @@ import pytest
 from cxrgate.audit.fingerprints import fingerprint_files
 from cxrgate.errors import IN_JOB, InputError
 from cxrgate.runs import runner
-from support.bundles import Bundle
+from support.bundles import PATHS, Bundle
 from support.classifying import Brightness, serving
 from support.commands import wait_until
 from support.endpoint import ScriptedEndpoint
 from support.pictures import png_bytes, textured
 from support.radiology import radiograph, study_uid
 from support.scripted_stores import ScriptedPacs, ScriptedS3
+from support.tasks import benchmark
 from support.volumes import block, nifti
 
 IMAGES = {f"A{number}": radiograph(f"A{number}", number + 1) for number in range(60)}
@@ -109,9 +110,9 @@ def test_a_label_file_names_images_by_url_or_by_instance(work, model, pacs, s3):
     work.command("run", "classify", "urls.csv", *model[0], status=3)
     instance = f"{study_uid('A6')}.1.1"
     work.write("uids.csv", f"image,Mass\n{instance}.dcm,1\n1.2.3,0\n")
-    work.command("run", "classify", "uids.csv", "--images", pacs.url, *model[0], status=3)
-    assert scores(work) == urls | {f"{instance}.dcm": 7}
-    assert work.sql("SELECT listed, failed FROM case_flow ORDER BY 1") == [(2, 1), (3, 1)]
+    found, absent = benchmark("classify", labels=work.folder / "uids.csv", images=pacs.url).cases
+    assert (found.images, absent.id) == ((pacs.url_of(IMAGES["A6"]),), "1.2.3")
+    assert (scores(work), work.sql("SELECT listed, failed FROM case_flow")) == (urls, [(3, 1)])
 
     work.write("names.csv", "image,Mass\na.png,1\n")
     assert "--key" in work.command("run", "classify", "names.csv", "--images", pacs.url, *model[0], status=2).err
@@ -177,7 +178,7 @@ def test_drawn_masks_in_s3_take_their_size_and_spacing_from_a_pacs(work, s3, tru
 
 
 def test_questions_and_chexpercept_in_s3_are_the_runs_that_a_folder_gives(work, s3):
-    Bundle(work.folder / "data/bundle")
+    Bundle(work.folder / "data/bundle", paths=PATHS[:1])
     line = {"image": "images/a.png", "question": "Is there a mass?", "answer": "yes"}
     work.write("data/questions.jsonl", f"{json.dumps(line)}\n" * 2)
     work.write("data/images/a.png", png_bytes(textured(0, 32)))

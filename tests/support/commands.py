@@ -9,10 +9,16 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from functools import cache
 from unittest import mock
+
+import typer.main
 
 from cxrgate.cli.main import main
 from cxrgate.store import Store, fetch
+
+# Typer builds every command and option anew at each call, which costs more than many a command.
+_built_once = cache(typer.main.get_command)
 
 
 @dataclass
@@ -34,6 +40,7 @@ def cxrgate(*arguments, status=None):
     try:
         with (
             mock.patch.object(sys, "argv", ["cxrgate", *map(str, arguments)]),
+            mock.patch.object(typer.main, "get_command", _built_once),
             mock.patch.multiple(logger, handlers=[], propagate=True),
             contextlib.redirect_stdout(out),
             contextlib.redirect_stderr(err),
