@@ -145,9 +145,9 @@ def _header(start: bytes) -> Any:
     import nibabel
 
     if len(start) >= 348 and start[344:348] == b"n+1\0":
-        return nibabel.Nifti1Header(start[:348], check=False)
+        return nibabel.Nifti1Header(start[:348], check=False)  # type: ignore[no-untyped-call]
     if len(start) >= 540 and start[4:8] == b"n+2\0":
-        return nibabel.Nifti2Header(start, check=False)
+        return nibabel.Nifti2Header(start, check=False)  # type: ignore[no-untyped-call]
     raise ImageError("the file is not NIfTI with its header and voxels together, as its name says; export it again.")
 
 

@@ -27,7 +27,8 @@ class Plane:
             return np.zeros(self.shape, np.uint8)
         low, high = np.percentile(np.maximum(values[known], _AIR), [0.5, 99.5])
         shares = (np.where(known, values, low) - low) / (high - low or 1)
-        return np.rint(shares.clip(0, 1) * 255).astype(np.uint8)
+        grey: NDArray[np.uint8] = np.rint(shares.clip(0, 1) * 255).astype(np.uint8)
+        return grey
 
 
 def axial_plane(grid: Grid, side: int, index: int | None = None) -> Plane:

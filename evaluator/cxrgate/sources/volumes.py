@@ -5,7 +5,7 @@ import hashlib
 import io
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from cxrgate.sources.locations import is_url
 from cxrgate.sources.reading import UnreadableError, image_version, read_file
@@ -23,7 +23,7 @@ def open_volume(location: str) -> Iterator[Nifti]:
 
 def volume_sha256(location: str) -> bytes:
     with _opened(location) as file:
-        return hashlib.file_digest(file, "sha256").digest()  # type: ignore[arg-type]
+        return hashlib.file_digest(cast(io.BufferedIOBase, file), "sha256").digest()
 
 
 @contextlib.contextmanager

@@ -67,7 +67,7 @@ def _boxes(value: Any) -> list[WrittenBox]:
     if isinstance(value, list):
         return [box for item in value for box in _boxes(item)]
     if (inner := _box_of(value)) is not None:
-        stated = next((value[key] for key in _SCORE_KEYS if key in value), None)
+        stated: Any = next((value[key] for key in _SCORE_KEYS if key in value), None)
         score = stated if are_numbers([stated], 1) and 0 <= stated <= 1 else None
         return [box._replace(score=score) for box in _boxes(inner)]
     # A model that is held to JSON objects wraps its list in one.

@@ -141,7 +141,8 @@ class Detector(MarkingModel):
                 f"The model returned the class {rows.classes[~is_named][0]:g}, and {self._section}.labels names 0 to "
                 f'{self._slot_count - 1}; put "" first if its classes count from 1, or check box_columns.'
             )
-        return scores * own
+        by_class: Floats = scores * own
+        return by_class
 
     def _marks(self, inference: Inference, view: View, slots: Sequence[int]) -> list[list[pb.Mark]]:
         rows = self._rows(inference.result)

@@ -56,7 +56,7 @@ def peaks(heat: Array, above: float, most: int) -> tuple[Array, Floats]:
     rows, columns = np.nonzero((tops > 0) & ~np.isin(tops, tops[on_terrace]))
     _, top, sizes = np.unique(tops[rows, columns], return_inverse=True, return_counts=True)
     # The cell nearest to a flat top's centre, since the centre of a crescent lies outside it.
-    offsets = sum((each - (np.bincount(top, each) / sizes)[top]) ** 2 for each in (rows, columns))
+    offsets = np.sum([(each - (np.bincount(top, each) / sizes)[top]) ** 2 for each in (rows, columns)], axis=0)
     chosen = np.lexsort((offsets, top))[sizes.cumsum() - sizes]
     chosen = chosen[np.argsort(-heat[rows[chosen], columns[chosen]], kind="stable")[:most]]
     return np.column_stack([columns[chosen], rows[chosen]]), heat[rows[chosen], columns[chosen]]

@@ -42,7 +42,7 @@ class ClassMarks:
     def positives(self, size: int) -> Mask:
         """An image goes with the size of its largest lesion."""
         if size == ALL_SIZES:
-            return self.labels == 1
+            return np.asarray(self.labels == 1)
         found: Mask = (self.lesions[:, size] > 0) & ~self.lesions[:, size + 1 :].any(axis=1)
         return found
 

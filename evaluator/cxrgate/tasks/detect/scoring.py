@@ -74,7 +74,7 @@ class Scoring(CaseSet[DetectCase]):
             )
 
     def run_rows(self) -> Rows:
-        positives = np.sum([case.labels for case in self.cases], axis=0) / len(self.cases)
+        positives = np.array([case.labels for case in self.cases]).mean(axis=0)
         rows = []
         for row in class_rows(self.classes, self._left_out):
             share = row["training_prevalence"]
@@ -173,7 +173,7 @@ class Scoring(CaseSet[DetectCase]):
         every = case.lesions
         names = [label_key(self.labelled[place]) for place in every.classes]
         truth = json_sha256([names, every.boxes.round(6).tolist(), [each and each.sha256 for each in every.outlines]])
-        kept = np.flatnonzero(positions[every.classes] >= 0)
+        kept = np.flatnonzero(positions[every.classes] >= 0).tolist()
         classes = positions[every.classes[kept]]
         return replace(
             case,

@@ -61,9 +61,12 @@ class MarkStatistic(Statistic):
             name, marks = label_key(column.name), column.marks
             yield f"label {name}", np.where(column.scored, column.labels, column.labels - 3.0)
             yield f"pointing {name}", column.pointing
-            yield from ((f"lesions {size} {name}", counts * 1.0) for size, counts in enumerate(column.lesions.T))
+            yield from (
+                (f"lesions {size} {name}", counts.astype(np.float64)) for size, counts in enumerate(column.lesions.T)
+            )
             kinds = np.sign(marks["lesion"]) + marks["found50"] * np.pi + np.nan_to_num(marks["lesion_size"]) / np.e
-            yield f"marks {name}", np.bincount(marks["row"], np.cos(marks["level"] + kinds), len(self.cases)) * 1.0
+            sums = np.bincount(marks["row"], np.cos(marks["level"] + kinds), len(self.cases))
+            yield f"marks {name}", sums.astype(np.float64)
 
     def observations(self, key: MetricKey, baseline: Self | None = None) -> Observations | None:
         if key.metric != "auroc" or key.class_name is None:

@@ -31,8 +31,8 @@ class Aligned:
 
 
 def align(truth: Labels, grid: Grid, predicted: Labels, its_grid: Grid) -> Aligned:
-    to_predicted = np.linalg.solve(its_grid.affine, grid.affine)
-    to_truth = np.linalg.inv(to_predicted)
+    to_predicted = np.linalg.solve(its_grid.affine, grid.affine).astype(np.float64)
+    to_truth = np.linalg.inv(to_predicted).astype(np.float64)
     whole, its_whole = (np.array([(0, 0, 0), each.shape]) for each in (grid, its_grid))
     if _furthest(to_predicted - np.linalg.solve(its_grid.other_affine, grid.other_affine), whole) > 0.5:
         raise CaseFailedError(
@@ -82,7 +82,8 @@ def _bounds(labels: Labels) -> Box:
 def _mapped(affine: Floats, box: Box) -> Box:
     """The voxels of the other grid whose centres the box may cover."""
     places = (affine @ corners(*(box - 0.5)))[:3].clip(-(2**31), 2**31)
-    return np.ceil(np.array([places.min(axis=1), places.max(axis=1)]) - _NEGLIGIBLE).astype(np.int64)
+    covered: Box = np.ceil(np.array([places.min(axis=1), places.max(axis=1)]) - _NEGLIGIBLE).astype(np.int64)
+    return covered
 
 
 def _shared(one: Box, other: Box) -> Box:

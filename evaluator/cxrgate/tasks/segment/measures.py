@@ -74,4 +74,5 @@ def resample(labels: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     if labels.shape == shape:
         return labels
     rows, columns = ((2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(labels.shape, shape, strict=True))
-    return labels[np.ix_(rows, columns)]
+    stretched: NDArray[Any] = labels[np.ix_(rows, columns)]
+    return stretched

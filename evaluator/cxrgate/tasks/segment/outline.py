@@ -133,4 +133,5 @@ def _distances_by_slice(points: Points, outline: Outline, spacing: Floats) -> Fl
             places = points[near, 1:].T
             within = (((nearest[:, *places] - places) * spacing[1:, None]) ** 2).sum(axis=0)
             squares[near] = np.minimum(squares[near], gaps[near] + within)
-    return np.sqrt(squares)
+    distances: Floats = np.sqrt(squares)
+    return distances

@@ -45,7 +45,7 @@ class _Annotations:
                 "Remove it, or set iscrowd and ignore to 0."
             )
         try:
-            box = item.get("bbox")
+            box: Any = item.get("bbox")
             x, y, width, height = box if box or not item.get("segmentation") else (math.nan,) * 4
             self.boxes.extend((x, y, x + width, y + height))
             score = item.get("score", item.get("confidence"))
@@ -104,6 +104,7 @@ def _coco(path: InputPath, document: Mapping[str, Any], found: _Annotations, *, 
     if len(image_numbers) < len(images) or len(class_numbers) < len(categories):
         raise InputError(f"{path} gives two images, or two categories, the same id. Give each its own.")
     entries = _numbered(path, found, _image_table(path, images), names, image_numbers, class_numbers, path)
+    shape: tuple[Sequence[float], Outline] | None
     for entry, segmentation in found.segmentations.items() if with_outlines else ():
         try:
             if isinstance(segmentation, Mapping):

@@ -68,8 +68,7 @@ def check_shapes(entries: Entries, used: Mask, sizes: Floats, *, are_marks: bool
 def lie_outside(boxes: Floats, sizes: Floats, *, are_marks: bool) -> Mask:
     """The truth may be a pixel over the edge, from rounding. A detector's unclipped box may be a tenth of the image."""
     slack = sizes / 10 if are_marks else 1.0
-    found: Mask = ((boxes[:, :2] < -slack) | (boxes[:, 2:] > sizes + slack)).any(axis=1)
-    return found
+    return np.asarray(((boxes[:, :2] < -slack) | (boxes[:, 2:] > sizes + slack)).any(axis=1))
 
 
 def outside_problem(width: float, height: float) -> str:
