@@ -121,14 +121,12 @@ class ResultFolder:
             )
         if len({(self._scores[at].tobytes(), self._results[at].declined) for at in places}) == 1:
             return
-        studies = [
-            (self._results[at].name, set(uids)) for at in places if (uids := self._results[at].keys.get("study"))
-        ]
-        for name, uids in studies:
-            if uids.isdisjoint(studies[0][1]):
+        named = [result for at in places if (result := self._results[at]).keys.get("study")]
+        for result in named:
+            if set(result.keys["study"]).isdisjoint(named[0].keys["study"]):
                 raise InputError(
-                    f"{studies[0][0]} and {name} are about different studies, but match one row of the label file, as "
-                    "when an accession number is used twice. Use --key StudyInstanceUID, or remove the other study's."
+                    f"{named[0].name} and {result.name} are about different studies, but match one row of the label "
+                    "file, as when an accession number is used twice. Use --key StudyInstanceUID, or remove one."
                 )
         owners: dict[str, int] = {}
         for place in places:
