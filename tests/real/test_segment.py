@@ -12,9 +12,8 @@ import pytest
 from PIL import Image
 from sklearn.metrics import f1_score
 
-from cxrgate.client import background
+from cxrgate.client import background, connected
 from cxrgate.options import Model
-from cxrgate.runs.running import connected
 from cxrgate_common.v1 import gateway_pb2 as pb
 
 

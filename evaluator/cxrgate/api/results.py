@@ -263,6 +263,8 @@ def _rows(store: Store, query: str, parameters: object) -> DuckDBPyRelation:
 def _public(result: RunResult) -> Run:
     if result.failed:
         log.warning("%d cases of run %s failed, and are left out of its figures.", result.failed, result.name)
+    if result.unjudged:
+        log.warning("%d calls to the judges of run %s failed, which lowers coverage.", result.unjudged, result.name)
     return Run(result.name, result.completed, result.failed)
 
 

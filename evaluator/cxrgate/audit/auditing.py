@@ -105,7 +105,7 @@ def _probe(
             if finding.result != "inconclusive" or not seen.more_cases_can_help:
                 break
         repeat = agreed if probe == "repeat" else repeat
-        failed += rerun.failed
+        failed += rerun.failed + rerun.unjudged
         record.finish(finding, metrics)
     return failed
 

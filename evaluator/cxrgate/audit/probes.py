@@ -15,12 +15,12 @@ from PIL import Image
 
 from cxrgate import client
 from cxrgate.audit.perturb import PERTURBATIONS
-from cxrgate.client import background
+from cxrgate.client import background, connected
 from cxrgate.errors import InputError
 from cxrgate.options import Model, RunOptions
 from cxrgate.runs.ledger import stored_run_row
 from cxrgate.runs.planning import data_sha256, labels_of, sample, stable_hash
-from cxrgate.runs.running import AuditRerun, RunResult, connected, run_benchmark
+from cxrgate.runs.running import AuditRerun, RunResult, run_benchmark
 from cxrgate.sources.changes import are_unchanged
 from cxrgate.sources.reading import UnreadableError, read_image
 from cxrgate.store import Row, Store, fetch

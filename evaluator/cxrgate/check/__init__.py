@@ -11,10 +11,9 @@ from cxrgate.check.marks import check_marks
 from cxrgate.check.masks import check_masks
 from cxrgate.check.scores import check_scores
 from cxrgate.check.vendor_scores import VendorScores, check_vendor_scores
-from cxrgate.client import Client, background
+from cxrgate.client import Client, background, connected
 from cxrgate.errors import InputError
 from cxrgate.options import CheckOptions, Model
-from cxrgate.runs.running import connected
 from cxrgate.sources.locations import join
 from cxrgate.sources.paths import InputPath
 from cxrgate.sources.reading import list_folder, read_image

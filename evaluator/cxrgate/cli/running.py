@@ -6,6 +6,7 @@ from pathlib import Path
 from cxrgate.cli.options import Format
 from cxrgate.cli.output import print_rows
 from cxrgate.errors import IncompleteError
+from cxrgate.plurals import counted
 from cxrgate.runs.running import RunResult
 from cxrgate.runs.summary import summarise
 from cxrgate.store import Store, fetch
@@ -24,6 +25,14 @@ def conclude(result: RunResult, format: Format) -> None:
             f"{result.failed:,} of {result.failed + result.completed:,} cases failed and are left out of the figures. "
             "The view `cases` gives each one's error, and the same command tries them again. "
             f"The first is {first['case_id']}: {first['error']}"
+        )
+    if result.unjudged:
+        with Store(result.db).reading() as connection:
+            query = "SELECT min(problem) AS problem FROM judgements WHERE run = ? AND outcome = 'failed'"
+            (first,) = fetch(connection, query, [result.name])
+        raise IncompleteError(
+            f"{counted(result.unjudged, 'call')} to a judge failed, and the same command tries again with no new "
+            f"call to the model. One error is: {first['problem']}"
         )
 
 

@@ -1,11 +1,15 @@
 """The evaluator's way to a gateway, embedded or over gRPC."""
 
+import contextlib
+from collections.abc import Iterator
+
+from cxrgate.client import background
 from cxrgate.client.base import ChatStream, Client
 from cxrgate.errors import InputError
 from cxrgate.options import Model
 from cxrgate_common.v1 import gateway_pb2 as pb
 
-__all__ = ["ChatStream", "Client", "connect", "describe"]
+__all__ = ["ChatStream", "Client", "connect", "connected", "describe"]
 
 
 async def connect(model: Model) -> Client:
@@ -24,6 +28,15 @@ async def connect(model: Model) -> Client:
     from cxrgate.client.embedded import EmbeddedClient
 
     return EmbeddedClient(model)
+
+
+@contextlib.contextmanager
+def connected(model: Model) -> Iterator[Client]:
+    connection = background.wait_for(connect(model))
+    try:
+        yield connection
+    finally:
+        background.wait_for(connection.aclose())
 
 
 async def describe(client: Client, name: str, needs: str | None = None) -> pb.Model:

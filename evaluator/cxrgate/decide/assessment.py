@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 from cxrgate.decide import shortcomings
 from cxrgate.decide.compare import cases_lacking, pair
 from cxrgate.decide.evidence import Evidence, against_baseline, gather
+from cxrgate.decide.judges import of_judges
 from cxrgate.decide.judging import by_interval, in_words, judge
 from cxrgate.decide.planning.advice import more_cases
 from cxrgate.decide.planning.pilot import Pilot
@@ -137,14 +138,21 @@ class Assessment:
 
     def _judged(self, number: int, evidence: Evidence) -> RuleResult:
         found, tolerated = self._shortcomings(evidence), list[str]()
+        base = evidence.subject.base.metric
+        doubts, judge_scores = of_judges(self._connection, self._own.run, base, self._allow)
+        found += doubts
+        if self._baseline and evidence.subject.rule.is_relative:
+            doubts, _ = of_judges(self._connection, self._baseline.figures.run, base, self._allow)
+            found += [f"In the baseline: {doubt}" for doubt in doubts]
         if evidence.subject.rule.method:
             refused, tolerated = unsuitable(evidence, *self._statistics(evidence), self._allow)
             found += refused
         if not found and evidence.interval and by_interval(evidence.interval, evidence.subject) == "pass":
             found = self._could_change(evidence)
-        metric = self._task.metric(evidence.subject.base.metric)
+        metric = self._task.metric(base)
         settings = {name: self._settings.values.get(name) for name in metric.defined_by}
-        remarks = method_remarks(evidence) + tolerated + evidence.declines.remarks(evidence.subject, "The model")
+        remarks = method_remarks(evidence) + tolerated + judge_scores
+        remarks += evidence.declines.remarks(evidence.subject, "The model")
         remarks += evidence.baseline_declines.remarks(evidence.subject, "The baseline")
         advice = more_cases(pilot, self._allow) if (pilot := self.pilot(evidence)) else None
         return judge(number, evidence, advice, found, remarks + self._unknown_remarks(evidence), settings)

@@ -142,6 +142,9 @@ def _earlier_verdicts(connection: DuckDBPyConnection, run: str) -> list[str]:
         FROM stored_verdicts JOIN stored_runs USING (run)
         WHERE family = (SELECT family FROM stored_runs WHERE run = $run)
             OR run = (SELECT parent FROM stored_runs WHERE run = $run AND origin = 'relabel')
+            OR coalesce(tags['replies_from'], run) = (
+                SELECT coalesce(tags['replies_from'], run) FROM stored_runs WHERE run = $run
+            )
             OR settings['predictions'] = (SELECT settings['predictions'] FROM stored_runs WHERE run = $run)
         ORDER BY decided_at"""
     rows = fetch(connection, query, {"run": run})

@@ -24,7 +24,7 @@ from cxrgate_common.strict_yaml import MOST_CHARACTERS, YamlError, load_yaml
 from cxrgate_common.text import decode_text
 
 _BARS = ("at_least", "at_most", "no_worse_than_baseline_by", "no_worse_than_readers_by")
-_SELECTORS = ("band", "seen", "stage", "path", "level", "step", "lesion", "probe", "site", "between")
+_SELECTORS = ("band", "seen", "stage", "path", "level", "step", "lesion", "scale", "probe", "site", "between")
 
 
 Number = Annotated[float, Field(allow_inf_nan=False)]
@@ -63,6 +63,7 @@ class Allowances(_Strict):
     readers_made_truth: bool = False
     partial_reads: bool = False
     relabelled: bool = False
+    self_judged: bool = False
 
     @field_validator("unpredicted", mode="before")
     @classmethod
@@ -80,6 +81,7 @@ class Rule(_Strict):
     level: str | None = None
     step: str | None = None
     lesion: str | None = None
+    scale: str | None = None
     probe: str | None = None
     site: str | None = None
     between: str | None = None

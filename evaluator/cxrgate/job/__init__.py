@@ -17,14 +17,13 @@ from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 
-from cxrgate.client import background
+from cxrgate.client import background, connected
 from cxrgate.decide.policy import load_policy
 from cxrgate.errors import IN_JOB, IncompleteError, InputError
 from cxrgate.job.progress import Progress, has_passed, locked, progress_in
 from cxrgate.options import DEFAULT_DB, Model
 from cxrgate.report.study import load_study
 from cxrgate.runs.merging import merge_shards
-from cxrgate.runs.running import connected
 from cxrgate.stopping import before_ending
 from cxrgate.store import Store, fetch, resolve_run
 from cxrgate_common.v1 import gateway_pb2 as pb
@@ -189,7 +188,10 @@ def _tried_every_case(job: Job) -> bool:
     if not db.exists():
         return False
     with Store(db).reading() as connection:
-        return bool(fetch(connection, "SELECT run FROM runs WHERE failed > 0 AND completed + failed = planned"))
+        query = """
+            SELECT run FROM runs WHERE completed + failed = planned
+                AND (failed > 0 OR run IN (SELECT run FROM judges WHERE failed > 0 AND pending = 0))"""
+        return bool(fetch(connection, query))
 
 
 def _conclude(job: Job, progress: Progress) -> Status:

@@ -20,6 +20,13 @@ _link = partial(Option, panel="Reaching a gateway")
 _chat = partial(Option, panel="Generation")
 _run = partial(Option, panel="Run")
 
+GatewayTls = Annotated[bool, _link("Use TLS, with the system's authorities.")]
+GatewayCa = Annotated[Path | str | None, _link("Use TLS, with this authority.", "FILE")]
+GatewayCert = Annotated[Path | str | None, _link("Our certificate, for mutual TLS.", "FILE")]
+GatewayKey = Annotated[Path | str | None, _link("Its private key.", "FILE")]
+GatewayTokenFile = Annotated[Path | str | None, _link("A bearer token, if not in CXRGATE_GATEWAY_TOKEN.", "FILE")]
+GatewayWait = Annotated[float, _link("How long to wait for it to start.", "SECONDS", minimum=0)]
+
 
 def _temperature(text: str) -> float | None:
     try:
@@ -87,14 +94,12 @@ class Model:
     ] = None
     config: Annotated[Path | str | None, _model("A gateway config, to run embedded.", "FILE")] = None
     gateway: Annotated[str | None, _model("A running `cxrgate serve`.", "HOST:PORT")] = None
-    gateway_tls: Annotated[bool, _link("Use TLS, with the system's authorities.")] = False
-    gateway_ca: Annotated[Path | str | None, _link("Use TLS, with this authority.", "FILE")] = None
-    gateway_cert: Annotated[Path | str | None, _link("Our certificate, for mutual TLS.", "FILE")] = None
-    gateway_key: Annotated[Path | str | None, _link("Its private key.", "FILE")] = None
-    gateway_token_file: Annotated[
-        Path | str | None, _link("A bearer token, if not in CXRGATE_GATEWAY_TOKEN.", "FILE")
-    ] = None
-    gateway_wait: Annotated[float, _link("How long to wait for it to start.", "SECONDS", minimum=0)] = 3.0
+    gateway_tls: GatewayTls = False
+    gateway_ca: GatewayCa = None
+    gateway_cert: GatewayCert = None
+    gateway_key: GatewayKey = None
+    gateway_token_file: GatewayTokenFile = None
+    gateway_wait: GatewayWait = 3.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -188,6 +188,12 @@ class Ledger(Generic[CaseT]):
         if not self.row["finished_at"]:
             store_intervals(self.store, self.journal, self.name)
 
+    def unfinish(self) -> None:
+        """For results that change after the last case, as judgements do."""
+        if self.row["finished_at"]:
+            self.row["finished_at"] = None
+            self.journal.write({"stored_runs": [self.row]}, replace={"stored_intervals": []})
+
     def note_version(self, version: str | None) -> None:
         self.row["model_version"] = version
         self.journal.write({"stored_runs": [self.row]})
@@ -237,7 +243,7 @@ class Ledger(Generic[CaseT]):
     def _partial_conversations(self, connection: DuckDBPyConnection) -> Mapping[str, Mapping[str, Row]]:
         earlier: dict[str, dict[str, Row]] = defaultdict(dict)
         query = """
-            SELECT case_id, step, reply, judged_correct, images_sha256 FROM stored_responses
+            SELECT case_id, step, finish, reply, judged_correct, images_sha256 FROM stored_responses
             WHERE run = $run AND finish <> 'failed'
                 AND case_id NOT IN (SELECT case_id FROM stored_results WHERE run = $run AND completed)"""
         for row in fetch(connection, query, {"run": self.name}):

@@ -12,6 +12,16 @@ from cxrgate.runs.merged_classes import merged_classes
 from cxrgate.store import Journal, Row, Store, fetch, find_run, resolve_run
 from cxrgate.task.registry import find_task
 
+# Completed and, where the run has judges, judged.
+_SETTLED = """
+    SELECT case_id FROM stored_results WHERE run = $run AND completed AND (
+        $run NOT IN (SELECT run FROM stored_judges)
+        OR case_id IN (
+            SELECT case_id FROM stored_judgements WHERE run = $run
+            GROUP BY case_id HAVING bool_and(outcome IN ('read', 'unreadable'))
+        )
+    )"""
+
 
 @dataclass(frozen=True)
 class Merged:
@@ -89,8 +99,7 @@ def _joined(row: Row, other: Row) -> Row:
 
 def _copy_cases(source: Store, target: Store, run: str, journal: Journal) -> None:
     with target.reading() as connection:
-        query = "SELECT case_id FROM stored_results WHERE run = ? AND completed"
-        done = {case_id for (case_id,) in connection.execute(query, [run]).fetchall()}
+        done = {case_id for (case_id,) in connection.execute(_SETTLED, {"run": run}).fetchall()}
     tables = fact_tables(of_cases=True)
     with source.reading() as connection:
         # Results go last: a case must not count as completed before its responses are in.
@@ -98,7 +107,8 @@ def _copy_cases(source: Store, target: Store, run: str, journal: Journal) -> Non
             for rows in stored_rows(connection, table, run):
                 if new := [row for row in rows if row["case_id"] not in done]:
                     journal.write({table: new})
-        copy_table(connection, "stored_shards", run, journal)
+        for table in "stored_shards", "stored_judges", "stored_judge_tests":
+            copy_table(connection, table, run, journal)
 
 
 def _standing(store: Store, run: str) -> Merged:

@@ -67,7 +67,7 @@ def _reread(
     judged: dict[tuple[str, str], tuple[Row, Row, bool]] = {}
     for rows in stored_rows(connection, "stored_responses", run):
         for row in rows:
-            if row["finish"] != "failed":
+            if row["finish"] != "failed" and row["step"] in asked.get(row["case_id"], ()):
                 question = asked[row["case_id"]][row["step"]]
                 readings = read_reply(question, row["finish"], row["reply"])
                 before = {key: row[key] for key in (*readings, "judged_correct")}

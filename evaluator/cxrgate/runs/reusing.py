@@ -21,8 +21,8 @@ REPLIES_FROM = "replies_from"
 _CANDIDATES = """
     SELECT run FROM stored_runs JOIN stored_results USING (run)
     WHERE task = ? AND data_sha256 = ? AND completed GROUP BY run ORDER BY count(*) DESC, max(started_at) DESC"""
-# A run writes these when it plans a case.
-_PLANNED = ("stored_cases", "stored_exclusions", "stored_left_out")
+# A run writes these when it plans a case, or in its own judging stage.
+_NOT_TAKEN = ("stored_cases", "stored_exclusions", "stored_left_out", "stored_judgements", "stored_reader_scores")
 
 
 def reuse_results(benchmark: Benchmark[CaseT], ledger: Ledger[CaseT]) -> bool:
@@ -33,12 +33,13 @@ def reuse_results(benchmark: Benchmark[CaseT], ledger: Ledger[CaseT]) -> bool:
     with ledger.store.reading() as connection:
         if (found := _same_calls(connection, benchmark, ledger.row)) is None:
             return False
-        run, version = found
-        for table in set(fact_tables(of_cases=True)).difference(_PLANNED):
+        run, other = found
+        first, version = other["tags"].get(REPLIES_FROM, run), other["model_version"]
+        for table in set(fact_tables(of_cases=True)).difference(_NOT_TAKEN):
             for row in (row for rows in stored_rows(connection, table, run) for row in rows):
                 stored[row["case_id"]][table].append(row)
     # A tag outlives a resume, and the endpoint may have changed since without saying so.
-    ledger.row["tags"] = ledger.row["tags"] | {REPLIES_FROM: run}
+    ledger.row["tags"] = ledger.row["tags"] | {REPLIES_FROM: first}
     ledger.note_version(version)
     left: list[int] = []
 
@@ -60,8 +61,8 @@ def reuse_results(benchmark: Benchmark[CaseT], ledger: Ledger[CaseT]) -> bool:
     return True
 
 
-def _same_calls(connection: DuckDBPyConnection, benchmark: Benchmark[CaseT], own: Row) -> tuple[str, str | None] | None:
-    """That run's name and model version. One that differs in nothing is left alone: a second name asks for a repeat."""
+def _same_calls(connection: DuckDBPyConnection, benchmark: Benchmark[CaseT], own: Row) -> tuple[str, Row] | None:
+    """That run's name and row. One that differs in nothing is left alone: a second name asks for a repeat."""
 
     def unscored(row: Row) -> Row:
         return row | {
@@ -74,5 +75,5 @@ def _same_calls(connection: DuckDBPyConnection, benchmark: Benchmark[CaseT], own
         # Such as release=2, which says what an endpoint with no version cannot.
         same_tags = own["tags"].items() <= other["tags"].items()
         if same_tags and other["settings"] != own["settings"] and not differences(unscored(other), unscored(own)):
-            return candidate["run"], other["model_version"]
+            return candidate["run"], other
     return None

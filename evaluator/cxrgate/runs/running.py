@@ -1,20 +1,23 @@
 """The two ways to make a run: ask a model, or import results."""
 
-import contextlib
 import dataclasses
 import functools
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cxrgate import client
-from cxrgate.client import background
+from cxrgate.client import background, connected
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.options import Model, RunOptions
+from cxrgate.options.judges import JudgeGateway
 from cxrgate.runs.confirmation import guessed, note_confirmation
 from cxrgate.runs.identity import differences
+from cxrgate.runs.jury.judge import Judge
+from cxrgate.runs.jury.seating import jury_settings, seated
+from cxrgate.runs.jury.stage import JudgingStage
 from cxrgate.runs.ledger import Ledger, new_run_row, now, of_case, open_ledger, write_in_batches
 from cxrgate.runs.legacy import stored_reading
 from cxrgate.runs.planning import Plan, make_plan
@@ -25,6 +28,7 @@ from cxrgate.sources.changes import stamp
 from cxrgate.store import Row, Rows, fetch
 from cxrgate.task.benchmark import Benchmark, CaseFailedError, CaseSet, CaseT, Import
 from cxrgate.task.definition import resolved
+from cxrgate.task.judged import conditions
 from cxrgate.task.opening import read_as_legacy
 from cxrgate.task.session import ImageSwap, RunStoppedError
 from cxrgate_common.v1 import gateway_pb2 as pb
@@ -40,6 +44,8 @@ class RunResult:
     db: Path
     completed: int
     failed: int
+    unjudged: int = 0
+    """Calls to judges that failed."""
 
 
 @dataclass(frozen=True)
@@ -62,19 +68,10 @@ def count_work(benchmark: Benchmark[CaseT], options: RunOptions) -> Row:
     }
 
 
-@contextlib.contextmanager
-def connected(model: Model) -> Iterator[client.Client]:
-    connection = background.wait_for(client.connect(model))
-    try:
-        yield connection
-    finally:
-        background.wait_for(connection.aclose())
-
-
 def run_benchmark(
     benchmark: Benchmark[CaseT], model: Model, options: RunOptions, probe: AuditRerun | None = None
 ) -> RunResult:
-    with connected(model) as connection:
+    with connected(model) as connection, seated(benchmark.judging, model) as judges:
         described = background.wait_for(client.describe(connection, model.name, benchmark.needs))
         offered = list(map(_capability_name, described.capabilities))
         if benchmark.needs not in offered:
@@ -84,6 +81,7 @@ def run_benchmark(
                 f"but {model.name} can only {can}; check --model."
             )
         benchmark.adapt_to(described)
+        benchmark.settings = {**benchmark.settings, **jury_settings(judges)}
         columns = {"origin": "endpoint", **_model_columns(described, model.name)}
         if probe:
             benchmark.left_out = {}
@@ -102,20 +100,33 @@ def run_benchmark(
             )
         with open_ledger(benchmark, plan, options, row) as ledger:
             runner = Runner(benchmark, ledger, connection, probe.swap if probe else None)
+            stage = JudgingStage(judges, ledger, options.concurrency, options.shard)
             _update_patients(ledger)
             # A policy is registered before the first call, so its run must make its own.
             reused = not (probe or options.fresh or options.policy_sha256) and reuse_results(benchmark, ledger)
+            stage.test_judges()
             if ledger.remaining:
                 _play(runner, ledger, options.concurrency)
-            elif not (probe or reused):
+            stage.judge_replies()
+            if not (ledger.remaining or probe or reused or (judges and not ledger.row["finished_at"])):
                 log.info("Run %s was already finished, so it made no calls; --fresh starts another.", ledger.name)
             ledger.store_intervals()
     if not probe:
         _review(benchmark, ledger)
-    return RunResult(ledger.name, options.db, ledger.done_before + runner.completed, runner.failed)
+    return RunResult(ledger.name, options.db, ledger.done_before + runner.completed, runner.failed, stage.failed)
 
 
 def import_results(current: Import[CaseT], options: RunOptions) -> RunResult:
+    way = None
+    if current.judging and isinstance(current.options, JudgeGateway):
+        way = current.options.way_to_judges()
+        options = dataclasses.replace(options, concurrency=current.options.concurrency)
+    with seated(current.judging, way) as judges:
+        current.settings = {**current.settings, **jury_settings(judges)}
+        return _import(current, options, judges)
+
+
+def _import(current: Import[CaseT], options: RunOptions, judges: Sequence[Judge]) -> RunResult:
     columns = {"origin": "import", "model": current.model}
     benchmark = stored_reading(
         current, lambda: read_as_legacy(current), lambda each: _row(each, options, columns), options
@@ -139,11 +150,14 @@ def import_results(current: Import[CaseT], options: RunOptions) -> RunResult:
         if not ledger.remaining:
             log.info("Run %s already holds these results.", ledger.name)
         write_in_batches(ledger.journal, results(ledger))
+        stage = JudgingStage(judges, ledger, options.concurrency, None)
+        stage.test_judges()
+        stage.judge_replies()
         ledger.store_intervals()
     for warning, count in benchmark.warnings.items():
         log.warning("in %d of %d cases %s", count, len(plan.cases) - failed, warning)
     _review(benchmark, ledger)
-    return RunResult(ledger.name, options.db, len(plan.cases) - failed, failed)
+    return RunResult(ledger.name, options.db, len(plan.cases) - failed, failed, stage.failed)
 
 
 def _review(benchmark: CaseSet[CaseT], ledger: Ledger[CaseT]) -> None:
@@ -236,9 +250,12 @@ def _probe_columns(probe: AuditRerun, row: Row) -> Row:
         "model_version": row["model_version"],
         "model_settings": row["model_settings"] | address,
     }
-    if changes := differences(parent, parent | served):
+    judges = {name: row["settings"][name] for name in (conditions.NAMES, conditions.SETUP) if name in row["settings"]}
+    if changes := differences(parent, parent | served | {"settings": parent["settings"] | judges}):
         raise InputError(f"Run {parent['run']} cannot be audited, because this differs: {'; '.join(changes)}.")
     kept = {name: parent[name] for name in ("model_version", "model_settings")}
+    if judges:
+        kept["settings"] = row["settings"] | {conditions.ADDRESSES: parent["settings"][conditions.ADDRESSES]}
     return {"parent": parent["run"], "probe": probe.name, **kept}
 
 

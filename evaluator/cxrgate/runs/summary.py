@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.plurals import counted
 from cxrgate.runs.flags import flag_notes
+from cxrgate.runs.jury.notes import judge_notes
 from cxrgate.runs.patients import patient_findings
 from cxrgate.runs.reusing import REPLIES_FROM
 from cxrgate.stats.rare_classes import rare_class_notes
@@ -29,6 +30,11 @@ ORDER BY subgroup_by IS NOT NULL, subgroup_by <> 'site', subgroup_by, subgroup;
 
 -- Commonest reasons for declining
 SELECT reason, count(*) AS cases FROM declines WHERE run = $run GROUP BY reason ORDER BY cases DESC, reason LIMIT 5;"""
+_JUDGES = """-- The judges' test: the share of made-up edits that each got right
+SELECT judge, kind, edits, score FROM judge_tests WHERE run = $run ORDER BY judge, score, kind;
+
+-- Agreement between raters
+SELECT scale, rater, other, n, kappa, same, mean_difference FROM rater_agreement WHERE run = $run ORDER BY ALL;"""
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,8 @@ def summarise(connection: DuckDBPyConnection, run: str) -> Summary:
     own = task.folder / "summary.sql"
     text = own.read_text(encoding="utf-8") if own.exists() else _PLAIN_SUMMARY
     declines = _DECLINES if _declined(connection, run) else ""
-    queries = re.findall(r"^-- ([^\n]+)\n(.*?);$", f"{text}\n{declines}", re.MULTILINE | re.DOTALL)
+    judges = _JUDGES if "judge" in row["settings"] else ""
+    queries = re.findall(r"^-- ([^\n]+)\n(.*?);$", f"{text}\n{judges}\n{declines}", re.MULTILINE | re.DOTALL)
     with _computed_once(connection, run, task.summary_reuses):
         tables = {title: fetch(connection, query, {"run": run}) for title, query in queries}
     notes = caveats(connection, row)
@@ -96,6 +103,7 @@ def caveats(connection: DuckDBPyConnection, run: Row) -> list[str]:
         )
     if earlier := run["tags"].get(REPLIES_FROM):
         sentences.append(f"It scores the replies that the model gave in run {earlier}; --fresh asks the model anew.")
+    sentences += judge_notes(connection, run)
     if own := find_task(run["task"]).caveats:
         sentences += resolved(own)(connection, run)
     return [*sentences, *patient_findings(connection, run["run"]).notes, *flag_notes(connection, run["run"])]

@@ -102,11 +102,11 @@ def labels_from(table: Table, options: LabelOptions) -> Labels:
         options = replace(options, attributes=[*options.attributes, *named])
     identifying = [column for column in (path_column, patient, study) if column and column != id_column]
     truth, panels, voted = read_by_readers(
-        table, layout, id_column, _sites(table, site), others, options, identifying=identifying
+        table, layout, id_column, read_sites(table, site), others, options, identifying=identifying
     )
     table, found = truth.table, truth.findings
 
-    sites = _sites(table, site)
+    sites = read_sites(table, site)
     if by_study and not named_id and layout is layouts.PLAIN and layouts.repeats(table, id_column):
         raise no_id_column(table)
     check_ids(table, id_column, sites)
@@ -137,7 +137,7 @@ def _id_column(table: Table, layout: Layout) -> str:
     return table.require(layout.columns[0])
 
 
-def _sites(table: Table, column: str | None) -> list[str]:
+def read_sites(table: Table, column: str | None) -> list[str]:
     if column is None:
         return [""] * len(table)
     names, places = table.coded(column)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cxrgate.options import TaskOptions
     from cxrgate.store import Rows
     from cxrgate.task.definition import Task
+    from cxrgate.task.judged.judging import Judging
     from cxrgate.task.session import Session
     from cxrgate_common.v1 import gateway_pb2 as pb
 
@@ -72,6 +73,8 @@ class CaseSet(ABC, Generic[CaseT]):
     """What the files list besides `cases`, in the same unit and with the same order of labels."""
     unpredicted: int = 0
     """Labelled images outside an imported predictions file."""
+    judging: Judging | None = None
+    """Set where judges score the results."""
 
     # Set by cxrgate once the files are read.
     task: Task

@@ -29,6 +29,14 @@ class Question:
     """Instead of options: the right short answers."""
     multiple: bool = False
     letters: bool = False
+    reference: str = ""
+    """Instead of options or short answers: what a judge holds the reply to, as it does to a rubric."""
+    rubric: str = ""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the reply is prose, in which no answer is read."""
+        return not (self.options or self.accepted)
 
 
 def question_rows(questions: Sequence[Question]) -> Rows:
@@ -45,6 +53,7 @@ def question_rows(questions: Sequence[Question]) -> Rows:
             "letters": question.letters,
         }
         for turn, question in enumerate(questions, 1)
+        if not question.is_open
     ]
     return {"stored_questions": rows}
 
@@ -55,7 +64,8 @@ def stored_question(row: Row) -> Question:
 
 
 def questions_sha256(questions: Sequence[Question]) -> str:
-    return json_sha256([(q.step, q.text, len(q.images), q.options, q.truth, q.accepted, q.multiple) for q in questions])
+    asked = [(q.step, q.text, len(q.images), q.options, q.truth, q.accepted, q.multiple) for q in questions]
+    return json_sha256(asked + [(q.reference, q.rubric) for q in questions if q.is_open])
 
 
 def generation_message(generation: Generation) -> pb.Generation:
@@ -81,7 +91,7 @@ def generation_settings(generation: Generation) -> dict[str, str]:
 
 def read_reply(question: Question, finish: str, reply: str) -> Row:
     """The columns of stored_responses that come from parsing."""
-    whole = finish == "answered"
+    whole = finish == "answered" and not question.is_open
     readings: Row = dict.fromkeys(("careful", "published", "short_answer", "short_answer_correct"))
     if not question.options:
         if whole and (answer := read_short_answer(reply)) is not None:
@@ -100,6 +110,11 @@ def read_reply(question: Question, finish: str, reply: str) -> Row:
 
 def is_correct(question: Question, readings: Row, parser: str) -> bool:
     return readings[parser] == question.truth if question.options else bool(readings["short_answer_correct"])
+
+
+def prose_of(finish: str, reply: str | None) -> str:
+    """What there is to score in an open reply. One that was refused, filtered or cut off counts as saying nothing."""
+    return drop_reasoning(reply or "").strip() if finish == "answered" else ""
 
 
 class Conversation:
@@ -125,6 +140,10 @@ class Conversation:
 
     async def ask(self, question: Question, hint: str | None = None) -> bool:
         """Whether the model was right."""
+        return bool((await self.response_to(question, hint))["judged_correct"])
+
+    async def response_to(self, question: Question, hint: str | None = None) -> Row:
+        """Its `finish` and `reply` are those that are stored."""
         places = range(len(self._images), len(self._images) + len(question.images))
         self._images += question.images
         text = f"{hint}\n\n{question.text}" if hint else question.text
@@ -138,7 +157,7 @@ class Conversation:
                 "Use --fresh or another --name to start a new run."
             )
         self._replies[question.step] = self._request.messages.add(role=pb.ROLE_ASSISTANT, text=row["reply"])
-        return bool(row["judged_correct"])
+        return row
 
     def rewrite(self, step: str, reply: str) -> None:
         """From now on the history shows this as the model's reply. What it really said stays in the store."""
@@ -168,7 +187,7 @@ class Conversation:
             "echoed_prompt": response.echoed_prompt,
             "hint": hint,
             "images_sha256": await self._images_sha256(question),
-            "judged_correct": is_correct(question, readings, self._parser),
+            "judged_correct": None if question.is_open else is_correct(question, readings, self._parser),
             **readings,
             **call_columns(response.call),
         }

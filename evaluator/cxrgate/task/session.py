@@ -25,7 +25,7 @@ ImageSwap = Callable[[Case, str, bytes], bytes]
 _Response = pb.ChatResponse | pb.ClassifyResponse | pb.SegmentResponse | pb.DetectResponse
 NO_REASON = "no reason given"
 _LONGEST_REASON = 500
-_FAILURES_OF_ONE_CALL = (pb.FAILURE_KIND_BAD_IMAGE, pb.FAILURE_KIND_REJECTED, pb.FAILURE_KIND_RETRIES_EXHAUSTED)
+FAILURES_OF_ONE_CALL = (pb.FAILURE_KIND_BAD_IMAGE, pb.FAILURE_KIND_REJECTED, pb.FAILURE_KIND_RETRIES_EXHAUSTED)
 
 
 class RunStoppedError(Exception):
@@ -239,7 +239,7 @@ class Session:
         self._context.journal.write({"stored_responses": [{"case_id": self._case.id, **row}]})
 
     def _fail(self, step: str, failure: pb.Failure, call: pb.Call, images: Sequence[str]) -> NoReturn:
-        if failure.kind not in _FAILURES_OF_ONE_CALL:
+        if failure.kind not in FAILURES_OF_ONE_CALL:
             raise RunStoppedError(failure.message, misconfigured=failure.kind != pb.FAILURE_KIND_QUOTA_SPENT)
         bad_image = failure.kind == pb.FAILURE_KIND_BAD_IMAGE
         message = f"{images[failure.image]}: {failure.message}" if bad_image else failure.message

@@ -1,13 +1,15 @@
 """A question's options and its true answer, as a file may spell them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from cxrgate.answers import short_answer_key
 from cxrgate.tables.table import quoted
 from cxrgate.task.questioning import Question
-from cxrgate.tasks.questions.fields import Fields, LineError, spellings
+from cxrgate.task.records import LineError
+from cxrgate.tasks.questions.fields import Fields, spellings
 from cxrgate.tasks.questions.layouts import (
     LABELLED_TEXT,
     as_texts,
@@ -21,11 +23,12 @@ from cxrgate_common.labels import label_key
 
 _YES_NO = {"yes": "yes", "y": "yes", "true": "yes", "no": "no", "n": "no", "false": "no"}
 _KIND_KEYS = ("type", "kind", "questiontype", "answertype")
+_YES_NO_KINDS = {"yesno", "yes/no", "binary", "boolean"}
 _FREE_TEXT_KINDS = {"exact", "freetext"}
 _JOINER = re.compile(r"\s*(?:[,;&]\s*(?:and\s)?|\sand\s)\s*")
 
 
-def with_answer(question: Question, fields: Fields) -> Question:
+def with_answer(question: Question, fields: Fields, *, judged: bool = False) -> Question:
     """The question with its truth, and with its options and the form of the reply added to its text."""
     options, letters = take_options(fields)
     multiple, wants_letters = fields.flag("multiple"), fields.flag("letters")
@@ -35,7 +38,11 @@ def with_answer(question: Question, fields: Fields) -> Question:
         multiple = True
     given = fields.take_all("answer")
     given |= _answer_letters(fields)
+    if judged and not options and (opened := _as_open(question, fields, given, kinds)):
+        return opened
     answers = [as_texts(value, key) for key, value in given.items()]
+    if not answers and not options and (fields.take_all("reference") or fields.take_all("rubric")):
+        raise LineError("only a judge can score a reply by a reference or a rubric. Add --judge NAME")
     if not answers and any(label_key(key) == "cop" for key in fields.unread):
         raise LineError("'cop' counts from 0 in some files and from 1 in others. Give the letter or text as 'answer'")
     if not answers:
@@ -44,7 +51,7 @@ def with_answer(question: Question, fields: Fields) -> Question:
         points_at_option = any(key.casefold().endswith(("index", "idx", "letter", "option", "choice")) for key in given)
         if multiple or points_at_option or any(other != answers[0] for other in answers):
             raise LineError("the answer is a choice among options, but there are no 'options'. List them")
-        if kinds & {"yesno", "yes/no", "binary", "boolean"}:
+        if kinds & _YES_NO_KINDS:
             answers[0] = [{"1": "yes", "0": "no"}.get(text, text) for text in answers[0]]
         if not kinds & _FREE_TEXT_KINDS:
             refuse_hidden_options(question.text, answers[0], kinds, fields.unread)
@@ -67,6 +74,23 @@ def with_answer(question: Question, fields: Fields) -> Question:
     letters = next(style for style in (shown, wants_letters, clash, letters, by_letter) if style is not None)
     question = replace(question, options=options, truth=truth, multiple=multiple, letters=letters)
     return with_instruction(question, list_options=shown is None)
+
+
+def _as_open(question: Question, fields: Fields, given: Mapping[str, Any], kinds: set[str]) -> Question | None:
+    """With a judge, a question with no options is open, unless its answer is yes or no or it asks to be exact."""
+    answers = [text for key, value in given.items() for text in as_texts(value, key)]
+    rubric = "\n".join(text for key, value in fields.take_all("rubric").items() for text in as_texts(value, key))
+    if not rubric and answers:
+        is_yes_no = all(text.casefold().rstrip(".") in _YES_NO for text in answers) or kinds & _YES_NO_KINDS
+        if is_yes_no or "exact" in kinds:
+            return None
+        if "open" not in kinds:
+            refuse_hidden_options(question.text, answers, kinds, fields.unread)
+    # Beside an answer, a `reference` may as well be a citation.
+    reference = "\nOr: ".join(dict.fromkeys(answers)) or fields.text("reference")
+    if not (reference or rubric):
+        raise LineError("there is no 'answer', 'reference' or 'rubric'. Give the judge one of them")
+    return replace(question, reference=reference, rubric=rubric)
 
 
 def _answer_letters(fields: Fields) -> dict[str, str]:

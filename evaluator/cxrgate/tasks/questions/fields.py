@@ -4,6 +4,7 @@ from typing import Any
 
 from cxrgate.tables.patients import USUAL_NAMES
 from cxrgate.tables.table import quoted
+from cxrgate.task.records import LineError
 from cxrgate_common.labels import label_key
 
 _SPELLINGS = {
@@ -14,6 +15,8 @@ _SPELLINGS = {
     "answer": ("answer", "answers", "correct_answer", "gt_answer", "answer_index", "answer_idx", "answer_letter"),
     "multiple": ("multiple", "multi_select"),
     "turns": ("turns", "questions"),
+    "reference": ("reference", "reference_answer"),
+    "rubric": ("rubric", "rubrics"),
     "patient": USUAL_NAMES,
 }
 # Beside one of the spellings above, these are attributes: "image_id" is often given with "image".
@@ -25,10 +28,6 @@ _LESSER_SPELLINGS = {
 
 def spellings(name: str) -> tuple[str, ...]:
     return (*_SPELLINGS[name], *_LESSER_SPELLINGS.get(name, ()))
-
-
-class LineError(Exception):
-    """What is wrong with one line, and how to fix it."""
 
 
 class Fields:

@@ -16,8 +16,9 @@ from cxrgate.tables.layouts import no_patient_column
 from cxrgate.tables.patients import HOSPITAL_NAMES, USUAL_NAMES, holds_patient_ids, is_no_id
 from cxrgate.tables.table import quoted, some
 from cxrgate.task.questioning import Question
+from cxrgate.task.records import LineError
 from cxrgate.tasks.questions.choices import with_answer
-from cxrgate.tasks.questions.fields import Fields, LineError, scalar_text
+from cxrgate.tasks.questions.fields import Fields, scalar_text
 from cxrgate.tasks.questions.records import records
 from cxrgate_common.labels import form_key, label_key
 
@@ -38,7 +39,9 @@ class Entry:
     questions: tuple[Question, ...]
 
 
-def read_questions(path: InputPath, patient_column: str | None = None, *, legacy: bool = False) -> list[Entry]:
+def read_questions(
+    path: InputPath, patient_column: str | None = None, *, legacy: bool = False, judged: bool = False
+) -> list[Entry]:
     entries: list[Entry] = []
     problems: list[str] = []
     places: dict[tuple[str, str], str] = {}
@@ -48,7 +51,7 @@ def read_questions(path: InputPath, patient_column: str | None = None, *, legacy
             break
         try:
             fields = Fields(value())
-            entry = _entry(fields, str(count), path.absolute().parent)
+            entry = _entry(fields, str(count), path.absolute().parent, judged)
             doubts += [f"{place}, {doubt}" for doubt in fields.doubts]
             if (first := places.setdefault((entry.site, entry.id), place)) != place:
                 raise LineError(f"the id {quoted(entry.id)} is also that of {first}. Give each its own")
@@ -107,28 +110,32 @@ def _with_patient(entry: Entry, key: str) -> Entry:
     return replace(entry, patient="" if is_no_id(patient) else patient, attributes=attributes)
 
 
-def _entry(fields: Fields, default_id: str, folder: InputPath) -> Entry:
+def _entry(fields: Fields, default_id: str, folder: InputPath, judged: bool) -> Entry:
     name, patient, site = fields.text("id") or default_id, fields.text("patient"), fields.text("site")
     turns = fields.take("turns")
-    questions = [_question(fields, "turn_1", (), folder)] if turns is None else _turns(turns, fields, folder)
+    questions = (
+        [_question(fields, "turn_1", (), folder, judged)] if turns is None else _turns(turns, fields, folder, judged)
+    )
     if not questions[0].images:
         raise LineError("there is no 'image'. Give its path, or a list of paths")
     attributes = {key: _attribute(value) for key, value in fields.unread.items() if value != ""}
     return Entry(name, patient, site, attributes, tuple(questions))
 
 
-def _turns(turns: Any, fields: Fields, folder: InputPath) -> list[Question]:
+def _turns(turns: Any, fields: Fields, folder: InputPath, judged: bool) -> list[Question]:
     if not isinstance(turns, list) or not turns:
         raise LineError("'turns' must be a list of one or more questions")
     if beside := [key for name in ("question", "options", "answer") for key in fields.take_all(name, lesser=False)]:
         raise LineError(f"{some(beside)} cannot stand beside 'turns'. Put each question inside its turn")
+    if judged and (beside := [key for name in ("reference", "rubric") for key in fields.take_all(name)]):
+        raise LineError(f"{some(beside)} cannot stand beside 'turns'. Give each turn its own")
     shared_images = _images(fields, folder, lesser=False)
     questions: list[Question] = []
     for number, turn in enumerate(turns, 1):
         try:
             own = Fields(turn)
             own.take("id")
-            question = _question(own, f"turn_{number}", shared_images if number == 1 else (), folder)
+            question = _question(own, f"turn_{number}", shared_images if number == 1 else (), folder, judged)
             if own.unread:
                 raise LineError(f"a turn has no key {some(list(own.unread))}. Put subgroup columns beside 'turns'")
             if any(question.step == earlier.step for earlier in questions):
@@ -140,12 +147,14 @@ def _turns(turns: Any, fields: Fields, folder: InputPath) -> list[Question]:
     return questions
 
 
-def _question(fields: Fields, default_step: str, shared_images: tuple[str, ...], folder: InputPath) -> Question:
+def _question(
+    fields: Fields, default_step: str, shared_images: tuple[str, ...], folder: InputPath, judged: bool
+) -> Question:
     text = fields.text("question")
     if not text:
         raise LineError("there is no 'question'. Give its text")
     step, images = fields.text("step") or default_step, shared_images + _images(fields, folder, lesser=True)
-    return with_answer(Question(step=step, text=text, images=images), fields)
+    return with_answer(Question(step=step, text=text, images=images), fields, judged=judged)
 
 
 def _images(fields: Fields, folder: InputPath, *, lesser: bool) -> tuple[str, ...]:

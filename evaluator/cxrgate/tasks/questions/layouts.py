@@ -7,7 +7,8 @@ from string import ascii_uppercase
 from typing import Any
 
 from cxrgate.tables.table import quoted, some
-from cxrgate.tasks.questions.fields import Fields, LineError, scalar_text
+from cxrgate.task.records import LineError
+from cxrgate.tasks.questions.fields import Fields, scalar_text
 from cxrgate_common.labels import label_key
 
 LABEL = re.compile(r"\(?([0-9]{1,3}|[A-Za-z])[.)]?")

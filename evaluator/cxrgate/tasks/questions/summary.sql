@@ -11,6 +11,19 @@ FROM metrics
 WHERE run = $run AND metric = 'accuracy' AND subgroup_by IS NOT NULL AND part_by IS NULL
 ORDER BY subgroup_by, subgroup;
 
+-- Ratings, from 1 to 5
+SELECT part AS scale, metric, n, value, low, high, coverage, judge_score
+FROM metrics
+WHERE run = $run AND part_by = 'scale' AND subgroup_by IS NULL
+ORDER BY part, metric DESC;
+
+-- The worst subgroup on each scale
+SELECT part AS scale, subgroup_by, subgroup, n, value AS rating, low, high, coverage, judge_score
+FROM metrics
+WHERE run = $run AND metric = 'rating' AND subgroup_by IS NOT NULL AND value IS NOT NULL
+QUALIFY row_number() OVER (PARTITION BY part ORDER BY value, subgroup_by, subgroup) = 1
+ORDER BY part;
+
 -- Replies
 SELECT
     unnest(count_outcomes(list(outcome))),

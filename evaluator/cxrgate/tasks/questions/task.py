@@ -1,13 +1,15 @@
 """The options and metrics of a file of questions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
-from cxrgate.options import Generation, Option, TaskOptions
+from cxrgate.options import Generation, Option
+from cxrgate.options.judges import JudgeOptions, judging_option
 from cxrgate.sources.paths import InputPath
 from cxrgate.task.definition import Auditing, Command, Condition, Metric, Task
+from cxrgate.task.judged.conditions import JUDGE_CONDITIONS
 
 
 def _system_message(given: Path | str) -> str:
@@ -17,7 +19,7 @@ def _system_message(given: Path | str) -> str:
 
 
 @dataclass(frozen=True)
-class QuestionsOptions(TaskOptions):
+class QuestionsOptions(JudgeOptions):
     questions: Annotated[
         InputPath, Option("JSON lines or a table: image, question, options, answer.", "QUESTIONS.jsonl")
     ]
@@ -26,6 +28,10 @@ class QuestionsOptions(TaskOptions):
         str, Option("A text file with a system message.", "FILE", convert=_system_message, typed_as=Path)
     ] = ""
     patient_column: Annotated[str | None, Option("The key of patient ids, if its name is unusual.", "KEY")] = None
+    scale: Annotated[
+        Sequence[str],
+        judging_option("What to rate besides accuracy, if not safety and uncertainty. Repeatable.", "NAME[=MEANING]"),
+    ] = ()
     generation: Generation = field(default_factory=Generation)
 
 
@@ -38,13 +44,18 @@ TASK = Task(
     title="Questions and answers",
     folder=Path(__file__).parent,
     run=Command(
-        "Your own questions about images: multiple choice, yes or no, or a short exact answer.",
+        "Your own questions about images: multiple choice, yes or no, a short exact answer, or open with --judge.",
         QuestionsOptions,
         "cxrgate.tasks.questions.benchmark:Questions",
     ),
-    metrics=(Metric("accuracy", "Accuracy", percent=True), Metric("all_correct", "All correct", percent=True)),
-    conditions=(Condition("system_message", required=False, called="wording"),),
-    auditing=Auditing(agreement="cxrgate.task.answer_agreement:same_answers"),
+    metrics=(
+        Metric("accuracy", "Accuracy", percent=True),
+        Metric("all_correct", "All correct", percent=True),
+        Metric("rating", "Rating", from_0_to_1=False),
+        Metric("poorly_rated", "Poorly rated", percent=True),
+    ),
+    conditions=(Condition("system_message", required=False, called="wording"), *JUDGE_CONDITIONS),
+    auditing=Auditing(agreement="cxrgate.tasks.questions.agreement:same_results"),
     export_view="responses",
     parsers=("careful",),
     upgrade_recipe=_upgrade,

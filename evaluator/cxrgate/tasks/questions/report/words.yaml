@@ -3,3 +3,4 @@ names:
   single: One right option
   multiple: Several right options
   exact: Short answer
+  open: Open, rated by a judge

@@ -21,9 +21,18 @@ SELECT
         WHEN stored.method = 'wilson' THEN 'wilson-effective-n'     -- as store format 1 called it
         ELSE stored.method
     END AS method,
-    stored.driven_by
+    stored.driven_by,
+    -- For a judged metric, how the worst of its judges did in their test.
+    judged.judge_score, judged.judge_test
 FROM all_figures AS figure
 JOIN stored_runs ON stored_runs.run = figure.run
+LEFT JOIN (
+    SELECT
+        run, any_value(metrics) AS names, min(test_score) AS judge_score,
+        coalesce(min(test_result) FILTER (test_result <> 'passed'), 'passed') AS judge_test
+    FROM judge_standing
+    GROUP BY run
+) AS judged ON judged.run = figure.run AND list_contains(judged.names, regexp_replace(figure.metric, '_change$', ''))
 LEFT JOIN stored_intervals AS stored
     ON stored.run = figure.run
     AND stored.metric = figure.metric

@@ -1,4 +1,4 @@
--- Coverage as a metric, so that a policy can set a bar on it: the share of cases that were completed, or in
+-- Coverage as a metric, so that a policy can set a bar on it: the share of cases that were completed and judged, or in
 -- classification the share of labels that got a score. Other shards' cases count against the whole run.
 CREATE OR REPLACE VIEW figures_coverage AS
 SELECT
@@ -14,7 +14,7 @@ FROM (
             run, case_id, completed,
             coalesce(list_count(labels), 1) AS asked,
             CASE
-                WHEN completed IS NOT true THEN 0
+                WHEN completed IS NOT true OR lacks_judgement THEN 0
                 WHEN labels IS NULL THEN 1
                 WHEN list_count(scores) = len(labels) THEN list_count(labels)
                 ELSE list_count(list_where(labels, [score IS NOT NULL FOR score IN scores]))
@@ -22,6 +22,9 @@ FROM (
         FROM stored_cases
         LEFT JOIN stored_results USING (run, case_id)
         LEFT JOIN stored_predictions USING (run, case_id)
+        LEFT JOIN (
+            SELECT DISTINCT run, case_id, true AS lacks_judgement FROM stored_judgements WHERE outcome <> 'read'
+        ) AS unjudged USING (run, case_id)
     ) AS by_case
     JOIN case_groups USING (run, case_id)
     GROUP BY run, subgroup_by, subgroup

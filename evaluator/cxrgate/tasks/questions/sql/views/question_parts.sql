@@ -21,4 +21,7 @@ FROM (
     JOIN stored_questions AS asked USING (run, case_id, step)
     JOIN stored_runs USING (run)
     WHERE task = 'questions'
+    UNION ALL
+    SELECT run, case_id, step, NULL, correct, 0, NULL, unnest([NULL, 'step', 'kind']), unnest([NULL, step, 'open'])
+    FROM open_answers
 ) AS placed;

@@ -1,7 +1,8 @@
 -- What each case adds to each metric: the share of its questions that were right, and whether all of them were.
 CREATE OR REPLACE VIEW values_questions AS
 WITH by_case AS (
-    SELECT run, case_id, part_by, part, count(*) AS questions, avg(correct::INTEGER) AS share
+    SELECT run, case_id, part_by, part, count(*) AS questions,
+        CASE WHEN count(correct) = count(*) THEN avg(correct::INTEGER) END AS share
     FROM question_parts
     GROUP BY run, case_id, part_by, part
 )

@@ -1,0 +1,1 @@
+"""What a task needs in order to have its replies scored by a judge."""

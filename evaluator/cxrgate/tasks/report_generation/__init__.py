@@ -1,0 +1,1 @@
+"""Drafted radiology reports, scored by word overlap and by a judge."""
