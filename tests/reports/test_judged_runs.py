@@ -113,6 +113,16 @@ def test_judging_resumes_and_what_cannot_be_read_lowers_coverage(clinic, judged)
     ]
 
 
+def test_the_page_holds_no_report_unless_asked_and_then_marks_the_errors(clinic, judged):
+    out = clinic.folder / "report.html"
+    clinic.cxrgate("report", "first", "--out", out)
+    page = out.read_text()
+    assert ("There is" in page.partition("The worst cases")[2], "right nodule" in page) == (False, False)
+    assert page.count("The judge sound passed its test, with 100") >= 4
+    clinic.cxrgate("report", "first", "--out", out, "--with-reports")
+    assert "<mark>There is a right nodule</mark> <small>[missed finding]</small>." in out.read_text()
+
+
 def test_shards_give_the_figures_of_one_run(clinic, judged):
     files = [clinic.folder / f"{index}.duckdb" for index in range(2)]
     for index, db in enumerate(files):

@@ -51,6 +51,9 @@ def test_a_jury_rates_open_answers_on_each_scale(clinic, questions):
     results = clinic.gate("open", *rules, allow="patients_at_least: 1")
     assert [each["result"] for each in results] == ["pass", "pass", "inconclusive"]
 
+    clinic.cxrgate("report", "open", "--out", out := clinic.folder / "report.html")
+    assert ("Worst subgroup: disease rare" in out.read_text(), "Stay at home" in out.read_text()) == (True, False)
+
     before = clinic.calls("vlm")
     more = "--judge", "obedient", "--scale", "tone=5: kind. 1: rude."
     assert "does not check these scales: tone" in clinic.run("weak", *more, task="questions", file=questions).out

@@ -197,6 +197,7 @@ class Results:
         out: File,
         with_images: bool = False,
         with_case_ids: bool = False,
+        with_reports: bool = False,
         study: File | Mapping[str, Any] | None = None,
     ) -> None:
         """`study` is a study file, or a dict of what it would hold."""
@@ -207,6 +208,7 @@ class Results:
             Path(out),
             with_images=with_images,
             with_case_ids=with_case_ids,
+            with_reports=with_reports,
             study=study if study is None or isinstance(study, Mapping) else Path(study),
         )
 

@@ -53,9 +53,10 @@ def write_report(
     *,
     with_images: bool = False,
     with_case_ids: bool = False,
+    with_reports: bool = False,
     study: StudySource | None = None,
 ) -> None:
-    """Writes the report of the runs. It shows patients' images, and real ids and paths, only when asked to."""
+    """Writes the report of the runs. It shows patients' images and reports, ids and paths only when asked to."""
     if not runs:
         raise InputError("A report needs at least one run; `cxrgate runs` lists those there are.")
     if out.is_dir():
@@ -72,7 +73,9 @@ def write_report(
             query = "SELECT class FROM stored_classes WHERE list_contains(?, run)"
             classes = fetch(connection, query, [[row["run"] for row in rows]])
             described = described.for_classes([row["class"] for row in classes])
-        page = _render(connection, rows, described, with_images=with_images, with_case_ids=with_case_ids)
+        page = _render(
+            connection, rows, described, with_images=with_images, with_case_ids=with_case_ids, with_reports=with_reports
+        )
     _write_atomically(out, stack_wide_tables(page))
 
 
@@ -84,7 +87,13 @@ def _find_reportable_run(connection: DuckDBPyConnection, run: str) -> Row:
 
 
 def _render(
-    connection: DuckDBPyConnection, runs: list[Row], study: Study | None, *, with_images: bool, with_case_ids: bool
+    connection: DuckDBPyConnection,
+    runs: list[Row],
+    study: Study | None,
+    *,
+    with_images: bool,
+    with_case_ids: bool,
+    with_reports: bool,
 ) -> str:
     tasks = {name: TaskReport(find_task(name)) for name in sorted({run["task"] for run in runs})}
     redactor = None if with_case_ids else read_redactor(connection, [run["run"] for run in runs])
@@ -100,6 +109,7 @@ def _render(
     environment.globals |= {
         "picture": functools.cache(picture) if with_images else None,
         "with_case_ids": with_case_ids,
+        "with_reports": with_reports,
     }
     environment.globals |= {"gating": gating, "folded": folded, "study": study, "topics": topics}
     # A task's template adds the topics of the reporting guidelines that it has covered.

@@ -17,6 +17,10 @@ def report(
     with_case_ids: Annotated[
         bool, typer.Option("--with-case-ids", help="Show real case ids, patient ids and file paths.")
     ] = False,
+    with_reports: Annotated[
+        bool,
+        typer.Option("--with-reports", help="Show the worst drafted reports and open answers, with their references."),
+    ] = False,
     study: Annotated[
         Path | None,
         typer.Option(help="A YAML file of intended use, reference standard, sites and dates.", metavar="FILE"),
@@ -26,5 +30,7 @@ def report(
     """Write one self-contained page with the runs' verdicts and the evidence for them."""
     from cxrgate.report import write_report
 
-    write_report(db, runs, out, with_images=with_images, with_case_ids=with_case_ids, study=study)
+    write_report(
+        db, runs, out, with_images=with_images, with_case_ids=with_case_ids, with_reports=with_reports, study=study
+    )
     print(printable(f"Wrote {out}."))

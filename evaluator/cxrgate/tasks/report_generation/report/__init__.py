@@ -1,0 +1,1 @@
+"""Report generation's section of the report."""
