@@ -30,6 +30,19 @@ def test_a_perfect_model_keeps_an_interval_and_passes_only_where_its_scores_reac
     assert "hit iou:0.2" in judged[0]["description"]
 
 
+def test_a_classs_auroc_takes_a_published_method(study):
+    rule = "metric: auroc, class: Nodule, method: obuchowski"
+    rules = f"{rule}, at_least: 0.8", f"{rule}, no_worse_than_baseline_by: 0.1"
+    own, paired = json.loads(study.gate("boxes", *rules, more=(*JSON, "--baseline", "boxes")).out)
+    assert (own["method"], own["low"], own["result"], "no width" in own["reason"]) == (
+        "obuchowski",
+        1,
+        "inconclusive",
+        True,
+    )
+    assert (paired["method"], paired["low"], paired["high"]) == ("obuchowski", 0, 0)
+
+
 def test_another_hit_rule_needs_no_call_and_is_not_compared(study):
     ran, calls = study.run("boxes", "--hit", "distance:0.01", "--threshold", "0.9", name="near")
     assert (calls, "replies that the model gave in run boxes" in ran.out) == (0, True)
