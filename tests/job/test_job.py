@@ -131,6 +131,7 @@ def test_a_shard_with_no_cases_counts_and_a_policy_that_does_not_fit_still_gets_
         (["--baseline", "release"], {}, RELATIVE, "neither a run"),
         (["--baseline", "release"], {"policy": False}, None, "only by a policy"),
         (["--endpoint", "http://127.0.0.1/v1"], {}, None, "share a gateway"),
+        (["--study", "absent.yaml"], {}, None, "cannot read the study"),
     ],
 )
 def test_bad_input_ends_the_job_before_any_call(pods, faults, more, options, policy, said):

@@ -74,6 +74,15 @@ def test_a_plug_in_s_keys_reach_the_gateway_s_config(model):
     assert yaml.safe_load(config)["models"] == {"m": model}
 
 
+def test_a_study_reaches_the_job_as_a_file():
+    study = {"intended_use": "Triage", "sites": ["North"]}
+    values = LEAST | {"evaluations": {"e": EVALUATION | {"study": study}}}
+    result = helm("template", CHART, "--kube-version", "1.34.0", values=values)
+    pod = one(filter(None, yaml.safe_load_all(result.stdout)), "Job")["spec"]["template"]
+    assert yaml.safe_load(pod["metadata"]["annotations"]["cxrgate/study"]) == study
+    assert "--study=/etc/cxrgate/study/study.yaml" in pod["spec"]["containers"][0]["args"]
+
+
 @pytest.mark.parametrize(
     ("values", "said"),
     [

@@ -95,7 +95,11 @@ def test_a_registered_policy_assumed_preprocessing_and_only_the_latest_verdict(d
         "UPDATE stored_runs SET model_settings = MAP {'scale': 'imagenet'}, assumed = ['scale']",
     )
     assert [word.text for word in page.all(kind="word")] == ["Fail"]
-    for fact in ("Policy Registered before", "Preprocessing Assumed", "Assumed about the model: scale = imagenet."):
+    for fact in (
+        "Policy Registered with the import",
+        "Preprocessing Assumed",
+        "Assumed about the model: scale = imagenet.",
+    ):
         assert fact in page.by_id("verdict-1").text
     assert "out of date" not in page.text
 
@@ -140,12 +144,12 @@ def test_figures_are_those_of_the_views(db, page):
 
 
 def test_a_class_with_no_positive_is_undefined_and_a_rare_one_is_flagged(page):
-    *_, rare, absent = section(page, RUN).figure("Each finding in numbers").rows()
+    *_, absent, rare = section(page, RUN).figure("Each finding in numbers").rows()
     assert rare.startswith("Rare too few positives 1 of 88")
     assert absent.startswith("Absent too few positives 0 of 88 undefined undefined 0.5 default undefined")
     for title in ("ROC", "Precision-recall"):
         panels = section(page, RUN).figure(title).all("svg")
-        assert [len(panel.all("polyline")) for panel in panels] == [1, 1, 1, 0]
+        assert [len(panel.all("polyline")) for panel in panels] == [1, 1, 0, 1]
 
 
 def test_the_leaderboard_agrees_with_the_view(db, page):

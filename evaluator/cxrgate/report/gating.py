@@ -46,6 +46,7 @@ class Gating:
         self.rules = list(self._rules.values())
         """The newest verdict's first. Empty for a run with no verdict."""
         self.classes = list(dict.fromkeys(row["class"] for row in results if row["class"] is not None))
+        self.counts_missing_as_worst = any(policy.missing_as_worst for policy in policies.values())
         self.thresholds = sorted({at for each in self.rules if (at := each.rule.fixed_threshold) is not None})
 
     @cached_property

@@ -108,13 +108,18 @@ def _render(
     environment = _environment(tasks, Queries(connection, redactor))
     environment.globals |= {
         "picture": functools.cache(picture) if with_images else None,
+        "volume_slice": volume_slice if with_images else None,
         "with_case_ids": with_case_ids,
         "with_reports": with_reports,
+        "redacted": lambda rows, declared: redact(rows, declared, redactor) if redactor else rows,
+        "gating": gating,
+        "folded": folded,
+        "study": study,
+        "topics": topics,
+        # Templates note what they have shown of each run: for the appendix, and for the list of methods.
+        "covered": {run: set() for run in gating},
+        "methods_shown": {run: set() for run in gating},
     }
-    environment.globals |= {"gating": gating, "folded": folded, "study": study, "topics": topics}
-    # A task's template adds the topics of the reporting guidelines that it has covered.
-    environment.globals["covered"] = {run: set() for run in gating}
-    environment.globals["volume_slice"] = volume_slice if with_images else None
     return environment.get_template("page.html").render(
         runs=shown,
         glossary={term: meaning for task in tasks.values() for term, meaning in task.glossary.items()},

@@ -18,7 +18,8 @@ _TEMPLATE_MISTAKES = (jinja2.TemplateError, duckdb.ProgrammingError, FileNotFoun
 _DERIVED = {"gap": "Gap between groups in", "drop": "Drop in", "change": "Change in"}
 # Where the gate's sentences, which are written for a terminal, name metrics by their keys.
 _NAMED_METRICS = re.compile(
-    r"(?<=The interval of ).+?(?= is driven by)|(?<=, and their )\w+(?= is )|(?<=, which )\w+(?= cannot count)"
+    r"(?:(?<=The interval of )|(?<=The intervals of ))[\w, ]+?(?= (?:is|are) driven by)"
+    r"|(?<=, and their )\w+(?= is )|(?<=, which )\w+(?= cannot count)"
 )
 
 
@@ -35,6 +36,10 @@ class TaskReport:
     def in_words(self, key: str) -> str:
         """The reader's name for one of the task's own keys, such as a step or a kind of case."""
         return self._names.get(key) or wording.name(key)
+
+    def subgroup(self, value: str) -> str:
+        """A user's own value stays as it is."""
+        return self._names.get(value, value)
 
     def criterion(self, description: str) -> str:
         """An acceptance criterion's stored description, with the metric's title in place of its name."""

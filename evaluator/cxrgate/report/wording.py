@@ -45,8 +45,9 @@ def method(key: str | None) -> str:
 
 
 def plain(sentence: str) -> str:
+    """A sentence that was written for a terminal, without its keys and flags."""
     sentence = re.sub(r"(?<=; )[\w-]+(?= allows for that)", lambda key: method(key[0]), sentence)
-    return _FOR_THE_OPERATOR.sub("", sentence)
+    return _FOR_THE_OPERATOR.sub("", sentence).replace("The view `verdicts` has", "The database has")
 
 
 def number(value: float | None, digits: int = 3) -> str:

@@ -7,13 +7,25 @@ from cxrgate.report.charts import Axis, group_by
 from cxrgate.store import Row
 
 _PRINTED_CHART = (620, 220)  # pixels; on a desktop it is larger, and less crowded
+_ROC_SIDE = 400  # pixels, of the curve with the readers
 _LABEL_OFFSETS = ((14, 0), (0, -14), (0, 14), (-14, 0), (11, -12), (-11, 12), (0, -26), (0, 26))
 
 
 def label_offsets(rows: Sequence[Row], prevalence: Axis, ap: Axis) -> list[tuple[int, int]]:
-    """For each class's mark, the nearest place for its number that is clear of the other marks and numbers."""
     width, height = _PRINTED_CHART
-    marks = [(width * prevalence.share(row["prevalence"]), -height * ap.share(row["ap"])) for row in rows]
+    return _clear_offsets(
+        [(width * prevalence.share(row["prevalence"]), -height * ap.share(row["ap"])) for row in rows]
+    )
+
+
+def reader_label_offsets(readers: Sequence[Row]) -> list[tuple[float, float]]:
+    """In a box of 100 by 100."""
+    marks = [(-_ROC_SIDE * row["specificity"], -_ROC_SIDE * row["sensitivity"]) for row in readers]
+    return [(100 * dx / _ROC_SIDE, 100 * dy / _ROC_SIDE) for dx, dy in _clear_offsets(marks)]
+
+
+def _clear_offsets(marks: Sequence[tuple[float, float]]) -> list[tuple[int, int]]:
+    """For each mark, the nearest place for its number that is clear of the other marks and numbers."""
     taken, offsets = list(marks), []
     for x, y in marks:
         clashes = [sum(abs(x + dx - u) < 13 and abs(y + dy - v) < 11 for u, v in taken) for dx, dy in _LABEL_OFFSETS]

@@ -3,24 +3,26 @@
 -- Free text: site, reply
 -- Images: images
 WITH judged AS (
-    -- A gated finding is judged at the policy's threshold.
-    SELECT run, class, position, coalesce([$thresholds][list_position([$findings], class)]::DOUBLE, stored.threshold) AS threshold
+    -- A gated finding comes first, and is judged at the policy's threshold.
+    SELECT
+        run, class, position, coalesce(list_contains([$findings], class), false) AS gated,
+        coalesce([$thresholds][list_position([$findings], class)]::DOUBLE, stored.threshold) AS threshold
     FROM stored_classes AS stored
 ),
 worst AS (
-    SELECT class, label, max({'distance': abs(label - score), 'case_id': case_id}) AS furthest
+    SELECT class, gated, label, max({'distance': abs(label - score), 'case_id': case_id}) AS furthest
     FROM scores
     JOIN judged USING (run, class)
     WHERE run = $run AND label <> (score >= threshold)::INTEGER
-    GROUP BY class, label
+    GROUP BY class, gated, label
 ),
 chosen AS (
-    SELECT class, label, furthest.case_id AS case_id, furthest.distance AS distance
+    SELECT class, gated, label, furthest.case_id AS case_id, furthest.distance AS distance
     FROM worst
-    QUALIFY row_number() OVER (PARTITION BY label ORDER BY distance DESC, class) <= 5
+    QUALIFY row_number() OVER (PARTITION BY label ORDER BY gated DESC, distance DESC, class) <= 5
 )
 SELECT
-    dense_rank() OVER (ORDER BY chosen.label DESC, distance DESC, chosen.class) AS number,
+    dense_rank() OVER (ORDER BY chosen.gated DESC, chosen.label DESC, distance DESC, chosen.class) AS number,
     case_id, patient, site, images, chosen.class AS worst_class,
     judged.class, labels[position] AS label, scores[position] AS score, threshold, reply
 FROM chosen
