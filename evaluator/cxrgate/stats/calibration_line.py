@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from cxrgate.stats.classification import ClassScores
-from cxrgate.stats.estimate import UNSEEN_PATIENTS, Estimate, Margins
+from cxrgate.stats.estimate import UNSEEN_PATIENTS, Estimate, Margins, Z
 from cxrgate.stats.resampling import Floats, Indices, renumber, resampled_sums
 
 IDEAL = {"calibration_slope": 1.0, "calibration_intercept": 0.0}
@@ -53,7 +53,10 @@ def calibration_estimate(metric: str, scores: ClassScores, patients: Indices) ->
         shift = abs(refit[0] - value)
     else:
         shift = unseen_cases / float(information[0, 0])
-    return Estimate(value, errors, Margins(shift, shift), bounds=(-math.inf, math.inf))
+    # A slope's standard error grows with the slope, so the upper side is as long as it would be on a log scale.
+    margin = Z * float(errors.std())
+    skew = margin**2 / (2 * max(value, margin)) if is_slope and margin else 0.0
+    return Estimate(value, errors, Margins(shift, shift), Margins(up=skew), bounds=(-math.inf, math.inf))
 
 
 def _fit(design: Floats, offset: Floats, labels: Floats, weights: Floats) -> tuple[float, Floats, Floats] | None:

@@ -45,15 +45,18 @@ def change(metric: str, before: Estimate, after: Estimate) -> Estimate:
     # Where a run may lie on either side of the ideal, the interval must hold for both.
     seen, *others = (difference(old, new) for old, new in itertools.product(*sides))
     own, ends = seen.interval(), [each.interval() for each in (seen, *others)]
-    wider = Margins(own.low - min(end.low for end in ends), max(end.high for end in ends) - own.high)
-    return replace(seen, bias_allowance=wider)
+    down, up = own.low - min(end.low for end in ends), max(end.high for end in ends) - own.high
+    return replace(seen, bias_allowance=Margins(seen.bias_allowance.down + down, seen.bias_allowance.up + up))
 
 
 def _distances(fitted: Estimate, ideal: float) -> list[Estimate]:
     _, low, high = fitted.interval()
-    seen = 1 if fitted.value >= ideal else -1
-    signs = (seen, -seen) if low <= ideal <= high else (seen,)
-    return [replace(fitted, value=sign * (fitted.value - ideal), errors=sign * fitted.errors) for sign in signs]
+    above = replace(fitted, value=fitted.value - ideal)
+    below = replace(
+        above, value=-above.value, errors=-above.errors, bias_allowance=Margins(*above.bias_allowance[::-1])
+    )
+    sides = [above, below] if fitted.value >= ideal else [below, above]
+    return sides if low <= ideal <= high else sides[:1]
 
 
 @dataclass(frozen=True)
