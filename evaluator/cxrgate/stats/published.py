@@ -47,8 +47,8 @@ def published_interval(
     statistic = statistic.at(threshold)
     if not (methods := fitting_methods(statistic, key, paired=baseline is not None)):
         return None
-    before = baseline and baseline.covering(key, declined_as)
-    before = before and before.at(threshold)
+    before = baseline.covering(key, declined_as) if baseline else None
+    before = before.at(threshold) if before else None
     data = statistic.observations(key, before)
     # Where each patient has one case, Wilson's would only repeat the default.
     method = next(each for each in methods if each != "wilson")
