@@ -22,6 +22,8 @@ from cxrgate.decide.gate import gate
 from cxrgate.decide.planning.plan import plan
 from cxrgate.decide.policy import load_policy
 from cxrgate.decide.thresholds import set_thresholds
+from cxrgate.monitor.monitoring import monitor
+from cxrgate.monitor.periods import Period
 from cxrgate.options import (
     DEFAULT_DB,
     CheckOptions,
@@ -35,6 +37,7 @@ from cxrgate.options import (
 from cxrgate.options.declaration import as_table, build
 from cxrgate.options.relabelling import ReadsOptions, RelabelOptions
 from cxrgate.report import write_report
+from cxrgate.runs.deleting import delete_runs
 from cxrgate.runs.export import export_run
 from cxrgate.runs.merging import merge_shards
 from cxrgate.runs.reads import reader_notes, store_reads
@@ -184,6 +187,18 @@ class Results:
         rows = [dataclasses.asdict(size) for size in sizes]
         schema = pa.schema({name: kinds.get(name, pa.string()) for name in rows[0]})
         return _memory().from_arrow(pa.Table.from_pylist(rows, schema))
+
+    def monitor(self, run: Run | str, *, reference: Run | str, by: Period = "month") -> DuckDBPyRelation:
+        """Rows of the view `drift_metrics`, with `result`: steady, alarm or inconclusive."""
+        outcome = monitor(self._db, _name(run), _name(reference), by)
+        for note in outcome.notes:
+            log.warning("%s", note)
+        query = "SELECT *, ? AS result FROM drift_metrics WHERE run = ? ORDER BY period, class NULLS FIRST, metric"
+        return self.sql(query, [outcome.result, outcome.run])
+
+    def delete(self, *runs: Run | str) -> list[str]:
+        """Removes the runs from the file for good, and gives their names with those of their audits' reruns."""
+        return delete_runs(self._db, [_name(run) for run in runs])
 
     @taking(options=AuditOptions)
     def audit(self, run: Run | str, options: AuditOptions, *, model: Model | None = None) -> DuckDBPyRelation:

@@ -7,7 +7,7 @@ import math
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -104,20 +104,25 @@ class Store:
 
         A new run gives its task, and is refused if that task's SQL cannot be used in this file.
         """
-        self.journals.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.journals / f"{run_key(run)}.lock", thread_local=False)
-        try:
-            lock.acquire(timeout=0)
-        except filelock.Timeout:
-            raise InputError(
-                f"Another process is writing run {run} in {self.path}; wait for it, or use another --name or --db."
-            ) from None
-        try:
+        with self._owning(run, InputError, "wait for it, or use another --name or --db"):
             self.create()
             with self._journal(run, task, owned=True) as journal:
                 yield journal
-        finally:
-            lock.release()
+
+    @contextlib.contextmanager
+    def without_journals(self, runs: Sequence[str]) -> Iterator[None]:
+        """Meanwhile all that is stored of these runs is in the file itself, and none of them can be resumed."""
+        with contextlib.ExitStack() as stack:
+            for run in runs:
+                stack.enter_context(self._owning(run, IncompleteError, "stop it first"))
+            try:
+                self._sync(_WRITE_PATIENCE_SECONDS)
+            except UnavailableError as error:
+                raise IncompleteError(f"{error}, so nothing was changed.") from error
+            for path in self.journals.iterdir():
+                if any(_is_of(path, run) for run in runs):
+                    path.unlink(missing_ok=True)
+            yield
 
     def write(self, run: str, put: Rows | None = None, *, replace: Rows | None = None) -> None:
         """Stores something about a run, such as a verdict, whether or not the run is going on."""
@@ -144,6 +149,19 @@ class Store:
     def hurry(self) -> None:
         """For a run that is being stopped: what is not loaded in a moment stays in the journal for the next command."""
         self._load_until = min(self._load_until, time.monotonic() + _HURRIED_SECONDS)
+
+    @contextlib.contextmanager
+    def _owning(self, run: str, refusal: type[Exception], advice: str) -> Iterator[None]:
+        self.journals.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self.journals / f"{run_key(run)}.lock", thread_local=False)
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            raise refusal(f"Another process is writing run {run} in {self.path}; {advice}.") from None
+        try:
+            yield
+        finally:
+            lock.release()
 
     @contextlib.contextmanager
     def _journal(self, run: str, task: str | None, *, owned: bool) -> Iterator[Journal]:

@@ -57,7 +57,12 @@ def require_task(connection: DuckDBPyConnection, task: str) -> None:
 
 def has_table(connection: DuckDBPyConnection, table: str) -> bool:
     """Whether the database has this table of results, and not merely something of an analyst's by that name."""
-    return any(table in owner.tables for owner in _contents(connection).owners.values())
+    return table in result_tables(connection)
+
+
+def result_tables(connection: DuckDBPyConnection) -> set[str]:
+    """Those of every task that has used the database, installed or not."""
+    return {table for owner in _contents(connection).owners.values() for table in owner.tables}
 
 
 def write_empty(path: Path) -> None:

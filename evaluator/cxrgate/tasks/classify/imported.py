@@ -60,7 +60,7 @@ class ImportedScores(Import[ClassifyCase]):
         source = folder.name if folder else predictions.table.path.name
         self.model = options.model or Path(source.removesuffix(".gz").strip("<>")).stem
         cohort = listing.cohort if predictions.by_study else dataset.images
-        classes = with_settings(classes_for(asked, cohort.classes, dataset.synonyms), options)
+        classes = with_settings(classes_for(asked, cohort.classes or predictions.names, dataset.synonyms), options)
         classes = with_offered_labels(classes, dataset.synonyms, predictions.names)
         columns = self._choose_columns(classes, cohort, predictions, labels)
         scores = predictions.scores(list(columns.values()))
@@ -84,6 +84,8 @@ class ImportedScores(Import[ClassifyCase]):
         if lost := sorted(set(cohort.sites) - {cohort.sites[row] for row in rows} - {""}):
             self.notes.append(f"These sites have labels but no prediction, so no figure covers them: {some(lost, 40)}.")
         self.notes += unasked_notes(classes, cohort.classes) + listing.notes + (folder.notes if folder else [])
+        if not cohort.classes:
+            self.notes.append("The images have no labels, so there are no figures; `cxrgate monitor` needs none.")
         if dataset.by_study and not predictions.by_study:
             self.notes += _unscored_study_notes(listing, of_image, scores)
         if self.unpredicted:
@@ -124,7 +126,7 @@ class ImportedScores(Import[ClassifyCase]):
         self._left_out: dict[ClassSpec, str] = {}
         columns = {}
         for spec in classes:
-            if spec.name not in cohort.classes:
+            if cohort.classes and spec.name not in cohort.classes:
                 self._left_out[spec] = "the label file has no such class"
             elif column := predictions.column_for(spec.model_label):
                 columns[spec] = column
