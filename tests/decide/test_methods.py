@@ -99,7 +99,17 @@ def test_a_normal_approximation_on_few_errors_cannot_overrule_the_default(databa
     low = by_formula("delong", Observations(scores[:, 0], AT, POSITIVE)).interval.low
     close, far = judged("sharp", *(AUROC | {"method": "delong", "at_least": bar} for bar in (low - 1e-4, 0.9)))
     assert (close.result, far.result) == ("inconclusive", "pass")
-    assert "misranked patients" in close.reason
+    assert "patients on whom the model errs" in close.reason
+    add_classification(
+        database, "keen", LABELS, np.where(AT[:, None] == 0, 0.0, LABELS * 0.5 + NEW / 4), with_intervals=False
+    )
+    share = SENSITIVITY | {"method": "percentile"}
+    rules = share | {"at_least": 0.96}, share | {"no_worse_than_baseline_by": 0.035}
+    rules += (AUROC | {"method": "delong", "no_worse_than_baseline_by": 0.03},)
+    add_classification(database, "perfect", LABELS, LABELS * 0.5 + NEW / 4, with_intervals=False)
+    for rule in judged("keen", *rules, baseline="perfect"):
+        assert (rule.result, "all of its 95% interval" in rule.reason) == ("inconclusive", True)
+        assert "on whom the model errs" in rule.reason
 
 
 def test_missing_results_count_as_the_worst_by_the_rules_method_too(database, judged):

@@ -65,7 +65,14 @@ def test_a_rules_own_method_and_another_power_are_planned_for():
 
     (size,) = from_expected(policy(AUROC | {"at_least": 0.83, "method": "delong"}), {1: 0.9}, 0.3, power=0.9)
     assert (size.method, 0.87 <= pass_rate(size, delong, 0.83, trials=1000) <= 0.95) == ("delong", True)
-    assert from_expected(policy(AUROC | {"at_least": 0.6, "method": "delong"}), {1: 0.9}, 0.3)[0].positives == 30
+    lenient = policy(AUROC | {"at_least": 0.6, "method": "delong"})
+    assert from_expected(lenient, {1: 0.9}, 0.3)[0].positives == 30
+
+
+def test_a_method_that_would_see_too_few_errors_is_planned_as_the_default():
+    rule = SENSITIVITY | {"at_least": 0.9}
+    own, percentile = from_expected(policy(rule, rule | {"method": "percentile"}), {1: 0.98, 2: 0.98}, 0.5)
+    assert percentile.positives == own.positives
 
 
 def test_studies_of_the_size_from_a_paired_pilot_pass_at_the_stated_rate(database):
@@ -101,11 +108,12 @@ def test_a_pilot_gives_one_row_a_rule_for_its_most_demanding_result(database):
         AUROC | {"at_least": 0.99},
         {"metric": "coverage", "at_least": 1},
         {"metric": "map", "no_worse_than_baseline_by": 0.01},
+        {"metric": "sensitivity", "class": "A", "no_worse_than_readers_by": 0.05},
     ]
     by_site, *others = from_pilot(database, policy(*rules), "new")
     assert ("site south" in by_site.description, by_site.cases) == (True, pytest.approx(by_site.positives / 0.4, abs=3))
     assert [(each.status, each.cases) for each in others] == [
-        (status, None) for status in ("not within reach", "any size", "unknown")
+        (status, None) for status in ("not within reach", "any size", "unknown", "unknown")
     ]
 
 

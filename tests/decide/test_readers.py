@@ -31,6 +31,7 @@ def imported(tmp_path_factory):
     ran = cxrgate("import", "classify", labels, scores, "--adjudicator", "Kim", "--name", "m", "--db", db, status=0)
     alone = write(folder / "R5.csv", "image Mass", zip((name[:-4] for name in IDS), READS[5], strict=True))
     shown = cxrgate("readers", "m", reads_file(folder / "reads.csv", (2, 3, 4)), alone, "--db", db, status=0)
+    assert "--readers" not in shown.err  # reads are no vote
     return db, ran.out, shown.out
 
 
@@ -83,6 +84,23 @@ def test_readers_who_made_the_truth_or_read_a_chosen_part_earn_no_pass(results, 
     assert "R1 helped to make" in reason
     assert f"{len(IDS) - len(easy)} of the 240" in reason
     assert results.gate({"require": [RULE], "allow": {"partial_reads": True, "readers_made_truth": True}}, "m")
+
+
+def test_guessing_copied_and_respelled_readers_earn_no_pass(results, tmp_path):
+    said = {
+        "swapped": 1 - READS[2],
+        "always": np.ones(240, int),
+        "R3": READS[3],
+        "R3 (1)": READS[3],
+        "Dr.-Kim": READS[4],
+    }
+    rows = [(name, who, own[at]) for who, own in said.items() for at, name in enumerate(IDS)]
+    results.readers("m", write(tmp_path / "reads.csv", "image reader Mass", rows))
+    (row,) = results.gate({"require": [RULE]}, "m").rules.select("result, reason").fetchall()
+    assert row[0] == "inconclusive"
+    assert "always, swapped did no better than chance" in row[1]
+    assert "R3, R3 (1) agree on every case" in row[1]
+    assert "Dr.-Kim helped to make" in row[1]
 
 
 def test_two_readers_are_too_few_and_a_second_read_is_refused(results, tmp_path):

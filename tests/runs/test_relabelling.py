@@ -53,3 +53,12 @@ def test_labels_that_change_after_a_policy_was_registered_earn_no_pass(scores, t
     assert verdict.result == "inconclusive"
     assert any(note.startswith("Earlier verdict on m: fail") for note in verdict.notes)
     assert results.gate(POLICY | {"allow": {"relabelled": True}}, run)
+
+
+def test_changes_to_cases_with_no_prediction_are_told_too(tmp_path):
+    results = Results(tmp_path / "results.duckdb")
+    labels = write(tmp_path / "old.csv", "image Mass", [(f"i{at}", int(TRUTH[at])) for at in range(100)])
+    scores = write(tmp_path / "scores.csv", "image Mass", [(f"i{at}", SCORES[at]) for at in range(3, 100)])
+    results.import_classify(labels, scores, name="m")
+    run = results.relabel("m", write(tmp_path / "new.csv", "image Mass", [(f"i{at}", 0) for at in range(3)]))
+    assert any("3 labels changed, 3 of them from positive" in note for note in results.gate(POLICY, run).notes)

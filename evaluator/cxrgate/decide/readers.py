@@ -5,6 +5,7 @@ from duckdb import DuckDBPyConnection
 from cxrgate.decide.policy import Allowances
 from cxrgate.decide.run_metrics import RunMetrics
 from cxrgate.decide.subject import Subject
+from cxrgate.runs.reads import guessing_readers
 from cxrgate.stats.multireader import FEWEST_READERS
 from cxrgate.stats.reader_statistic import ReaderStatistic
 from cxrgate.store import Row, fetch
@@ -24,6 +25,10 @@ def of_readers(connection: DuckDBPyConnection, subject: Subject, own: RunMetrics
     makers = [row["reader"] for row in fetch(connection, query, [own.run["run"]]) if row["reader"] in readers]
     if makers and not allow.readers_made_truth:
         found.append(f"{some(makers, 20)} helped to make the reference standard (allow: readers_made_truth).")
+    if guessing := guessing_readers(connection, own.run["run"]).get(subject.key.class_name or ""):
+        found.append(f"{some(guessing, 20)} did no better than chance, so any model would match them.")
+    if copies := statistic.copies(subject.key):
+        found.append(f"{some(copies, 20)} agree on every case, errors included, so they seem to be one reader.")
     reader, (lacking, total) = max(unread.items(), key=lambda item: item[1])
     if lacking and not allow.partial_reads:
         found.append(

@@ -9,8 +9,8 @@ from cxrgate.decide.judging import by_interval, in_words
 from cxrgate.decide.policy import Allowances
 from cxrgate.decide.subject import Subject
 from cxrgate.errors import InputError
-from cxrgate.stats.methods import REPLICATES, choosing
-from cxrgate.stats.published import fitting_methods, has_no_width, objections
+from cxrgate.stats.methods import FOR_LARGE_SAMPLES, REPLICATES, choosing
+from cxrgate.stats.published import FEWEST_ERRORS, errors_seen, fitting_methods, has_no_width, objections
 from cxrgate.stats.rare_classes import driven_sentence
 from cxrgate.stats.statistic import Statistic
 
@@ -18,7 +18,6 @@ _MORE_REPLICATES = {10_000: math.inf, 40_000: 50_000}
 """Each with the most cases for which it is worth the time."""
 # From 1,000 replicates an end has a standard error of about a twentieth of its distance from the value.
 _NOISE = 4 / 20
-_FEWEST_MISRANKED = 5
 
 
 def refuse_unfit(subject: Subject, statistic: Statistic | None) -> None:
@@ -72,7 +71,7 @@ def unsuitable(
     # Two runs that are shown to be one model differ by exactly nothing.
     interval = None if evidence.cautious and has_no_width(evidence.cautious) else evidence.interval
     found = objections(method, statistic.observations(evidence.subject.key, baseline), evidence.patients or 0, interval)
-    found = found or _too_few_errors(evidence)
+    found = found or _too_few_errors(evidence, statistic, baseline)
     if allow.unsuitable_method:
         return [], found
     return [f"{sentence.removesuffix('.')} (allow: unsuitable_method)." for sentence in found], []
@@ -96,21 +95,18 @@ def method_remarks(evidence: Evidence) -> list[str]:
     return remarks
 
 
-def _too_few_errors(evidence: Evidence) -> list[str]:
-    """An AUROC near 1 rests on its few misranked patients, and a sample that lacks them looks both good and precise."""
+def _too_few_errors(evidence: Evidence, statistic: Statistic, baseline: Statistic | None) -> list[str]:
     subject, own, cautious = evidence.subject, evidence.interval, evidence.cautious
-    if subject.key.metric != "auroc" or evidence.paired or not (own and cautious and evidence.patients):
+    if subject.rule.method not in FOR_LARGE_SAMPLES or not (own and cautious):
         return []
-    misranked = evidence.patients * (1 - own.value)
-    if (
-        misranked >= _FEWEST_MISRANKED
-        or by_interval(own, subject) != "pass"
-        or by_interval(cautious, subject) == "pass"
-    ):
+    if by_interval(own, subject) != "pass" or by_interval(cautious, subject) == "pass":
+        return []
+    errors = errors_seen(statistic, baseline, subject.key, higher=subject.from_below)
+    if errors is None or errors >= FEWEST_ERRORS:
         return []
     return [
-        f"So high an AUROC rests on the equivalent of {misranked:.1f} misranked patients, and a large-sample "
-        f"approximation needs {_FEWEST_MISRANKED} before it can overrule the default method."
+        f"Its interval rests on the equivalent of {errors:.2g} patients on whom the model errs, and a large-sample "
+        f"approximation needs {FEWEST_ERRORS} before it can overrule the default method."
     ]
 
 

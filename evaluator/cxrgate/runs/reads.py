@@ -2,18 +2,20 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import InputError
+from cxrgate.minimums import TOO_FEW
 from cxrgate.options import TableSource
 from cxrgate.options.declaration import to_recipe
 from cxrgate.options.relabelling import ReadsOptions
 from cxrgate.runs.ledger import store_intervals, stored_run_row
 from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate.tables.options import LabelOptions
-from cxrgate.tables.panels import reader_key
+from cxrgate.tables.panels import person_key, reader_key
 from cxrgate.tables.table import some
 from cxrgate.task.class_records import in_class_order
 from cxrgate.task.stored_labels import MatchedLabels, StoredCases
@@ -36,7 +38,7 @@ def store_reads(db: Path, run: str, files: Sequence[TableSource], options: Reads
         reads: dict[tuple[str, str], Row] = {}
         spellings: dict[str, str] = {}
         for file in files:
-            matched = cases.match(file, label_options(row, options, cases.classes))
+            matched = cases.match(file, replace(label_options(row, options, cases.classes), votes=False))
             for case_id, reader, labels in _reads(matched, cases.classes):
                 reader = spellings.setdefault(reader_key(reader), reader)
                 if (case_id, reader) in reads:
@@ -44,7 +46,7 @@ def store_reads(db: Path, run: str, files: Sequence[TableSource], options: Reads
                         f"{file} has a second read of {case_id} by {reader}. Keep one read a case; "
                         "a file with no column `reader` is one reader's, and named after them."
                     )
-                made_truth = reader_key(reader) in panel
+                made_truth = person_key(reader) in panel
                 reads[case_id, reader] = {
                     "case_id": case_id,
                     "reader": reader,
@@ -77,7 +79,7 @@ def label_options(run: Row, options: ReadsOptions, classes: Sequence[str]) -> La
 
 def truth_makers(connection: DuckDBPyConnection, run: str) -> set[str]:
     query = "SELECT DISTINCT reader FROM stored_reference_reads WHERE run = ?"
-    return {reader_key(row["reader"]) for row in fetch(connection, query, [run])}
+    return {person_key(row["reader"]) for row in fetch(connection, query, [run])}
 
 
 def _reads(matched: MatchedLabels, classes: Sequence[str]) -> Iterator[tuple[str, str, list[int | None]]]:
@@ -99,6 +101,16 @@ def _reads(matched: MatchedLabels, classes: Sequence[str]) -> Iterator[tuple[str
     return (row for row in rows if any(label is not None for label in row[2]))
 
 
+def guessing_readers(connection: DuckDBPyConnection, run: str) -> dict[str, list[str]]:
+    """By class, those whose reads may be shuffled, inverted or constant: the interval of Youden's index reaches 0."""
+    query = """
+        SELECT class, list(reader ORDER BY reader) AS readers FROM reader_metrics
+        WHERE run = $run AND least(positives, n - positives) >= $fewest AND sensitivity + specificity - 1
+            <= sqrt((sensitivity - sensitivity_low) ** 2 + (specificity - specificity_low) ** 2)
+        GROUP BY class ORDER BY class"""
+    return {row["class"]: row["readers"] for row in fetch(connection, query, {"run": run, "fewest": TOO_FEW})}
+
+
 def reader_notes(connection: DuckDBPyConnection, run: str) -> list[str]:
     """What must stand beside a comparison with the readers."""
     query = """
@@ -111,4 +123,6 @@ def reader_notes(connection: DuckDBPyConnection, run: str) -> list[str]:
         notes.append(f"{some(names, 20)} helped to make the reference standard, which flatters their accuracy.")
     if names := [row["reader"] for row in rows if row["is_perfect"] and row["positives"] and not row["made_truth"]]:
         notes.append(f"{some(names, 20)} never differ from the reference standard, and so may have made it.")
+    for name, readers in guessing_readers(connection, run).items():
+        notes.append(f"On {name}, {some(readers, 20)} did no better than chance. Check the ids and codes of the reads.")
     return notes

@@ -16,7 +16,7 @@ from cxrgate.runs.ledger import now, software_versions, store_intervals, stored_
 from cxrgate.runs.planning import data_sha256
 from cxrgate.runs.reads import label_options, truth_makers
 from cxrgate.store import Row, Store, fetch, find_run
-from cxrgate.tables.panels import reader_key
+from cxrgate.tables.panels import person_key
 from cxrgate.task.benchmark import Case
 from cxrgate.task.class_records import reference_reads
 from cxrgate.task.stored_labels import MatchedLabels, StoredCases
@@ -41,17 +41,25 @@ def relabel(db: Path, run: str, labels: TableSource, options: RelabelOptions) ->
     with derived_run(store, family, named=options.name is not None) as (name, journal):
         with store.reading() as connection:
             tables = {table: _all_rows(connection, table, run) for table in _REWRITTEN[:-1]}
-            changes = list(_correct(connection, run, tables, matched, cases.classes))
+            changes, unscored = (
+                list(_correct(connection, run, tables[table], matched, cases.classes))
+                for table in ("stored_cases", "stored_left_out")
+            )
             _replace_panels(tables, matched, cases.classes, truth_makers(connection, run))
             for table in (*fact_tables(of_cases=False), *fact_tables(of_cases=True), "stored_shards"):
                 if table not in _REWRITTEN:
                     copy_table(connection, table, run, journal)
         for table, rows in (tables | {"stored_label_changes": changes}).items():
             write_in_batches(journal, ({table: [each]} for each in rows))
-        if changes:
+        if changes or unscored:
             row["data_sha256"] = _data_sha256(tables)
         row["recipe"]["files"] = row["recipe"].get("files", {}) | {"corrected_labels": to_recipe(labels)}
         notes = [*row["notes"], *matched.notes, *_notes(run, changes, tables["stored_cases"], matched)]
+        if unscored:
+            notes.append(
+                f"Among the cases that were excluded or have no prediction, {counted(len(unscored), 'label')} changed, "
+                f"{sum(each['was'] == 1 for each in unscored):,} of them from positive. That moves a gate's worst case."
+            )
         origin = {"family": family, "origin": "relabel", "parent": run, "notes": notes}
         journal.write(
             {
@@ -69,9 +77,9 @@ def _all_rows(connection: DuckDBPyConnection, table: str, run: str) -> list[Row]
 
 
 def _correct(
-    connection: DuckDBPyConnection, run: str, tables: dict[str, list[Row]], matched: MatchedLabels, classes: list[str]
+    connection: DuckDBPyConnection, run: str, rows: list[Row], matched: MatchedLabels, classes: list[str]
 ) -> Iterator[Row]:
-    """Changes the rows in place, and gives each change to a case that the run holds."""
+    """Changes the rows in place, and gives each change."""
     corrected = dict(zip(matched.ids, matched.labels.tolist(), strict=True))
     query = """
         SELECT case_id, list_transform(list_zip(scores, thresholds), lambda pair: pair[1] >= pair[2])
@@ -79,17 +87,15 @@ def _correct(
             WHERE run = $run AND position IS NOT NULL)
         WHERE run = $run"""
     calls = dict(connection.execute(query, {"run": run}).fetchall())
-    for table in "stored_cases", "stored_left_out":
-        for row in (row for row in tables[table] if row["case_id"] in corrected):
-            called = calls.get(row["case_id"], [None] * len(classes))
-            for at, new in enumerate(corrected[row["case_id"]]):
-                was, label = row["labels"][at], None if new < 0 else new
-                if matched.covered[at] and was != label:
-                    row["labels"][at] = label
-                    agrees = called[at] != was if label is None else called[at] == label
-                    change = {"was": was, "label": label, "for_model": None if called[at] is None else agrees}
-                    if table == "stored_cases":
-                        yield {"case_id": row["case_id"], "class": classes[at], **change}
+    for row in (row for row in rows if row["case_id"] in corrected):
+        called = calls.get(row["case_id"], [None] * len(classes))
+        for at, new in enumerate(corrected[row["case_id"]]):
+            was, label = row["labels"][at], None if new < 0 else new
+            if matched.covered[at] and was != label:
+                row["labels"][at] = label
+                agrees = called[at] != was if label is None else called[at] == label
+                change = {"was": was, "label": label, "for_model": None if called[at] is None else agrees}
+                yield {"case_id": row["case_id"], "class": classes[at], **change}
 
 
 def _replace_panels(tables: dict[str, list[Row]], matched: MatchedLabels, classes: list[str], makers: set[str]) -> None:
@@ -102,14 +108,14 @@ def _replace_panels(tables: dict[str, list[Row]], matched: MatchedLabels, classe
         reads[row["case_id"], row["reader"], row["adjudicates"]] = row
     for case_id, panel in zip(matched.ids, matched.panels, strict=False):
         for row in reference_reads(panel if case_id in held else (), classes).get("stored_reference_reads", ()):
-            makers.add(reader_key(row["reader"]))
+            makers.add(person_key(row["reader"]))
             kept = reads.setdefault((case_id, row["reader"], row["adjudicates"]), row | {"case_id": case_id})
             kept["labels"] = [
                 old if new is None else new for old, new in zip(kept["labels"], row["labels"], strict=True)
             ]
     tables["stored_reference_reads"] = list(reads.values())
     for row in tables["stored_reads"]:
-        row["made_truth"] = reader_key(row["reader"]) in makers
+        row["made_truth"] = person_key(row["reader"]) in makers
 
 
 def _data_sha256(tables: dict[str, list[Row]]) -> str:
@@ -122,7 +128,7 @@ def _data_sha256(tables: dict[str, list[Row]]) -> str:
 def _notes(run: str, changes: Sequence[Row], held: Sequence[Row], matched: MatchedLabels) -> list[str]:
     opening = f"These are the results of run {run}, scored against other labels."
     if not changes:
-        return [f"{opening} No label changed."]
+        return [f"{opening} No label of a scored case changed."]
     for_model, against = (sum(change["for_model"] is way for change in changes) for way in (True, False))
     notes = [
         f"{opening} {counted(len(changes), 'label')} changed: at its thresholds, {for_model:,} in the model's favour "

@@ -17,7 +17,8 @@ def kappa(said: NDArray[np.int8], patients: Indices) -> Interval | None:
     agreement, pooled = (yes * (yes - 1) + no * (no - 1)) / ((yes + no) * (yes + no - 1)), yes / (yes + no)
     one = said[0] if len(said) == 2 else pooled
     numbers = renumber(patients[shared])[0]
-    totals = np.array([np.bincount(numbers, each) for each in (np.ones(len(yes)), agreement, one, 2 * pooled - one)])
+    by_case = np.ones(len(yes)), agreement, one, 2 * pooled - one
+    totals = np.array([np.bincount(numbers, each) for each in by_case], np.float64)
     totals = totals[:, np.lexsort(totals.round(9))]  # so that no patient's name can move the interval
     sums = totals.sum(axis=1)
     value = float(_from_sums(sums))

@@ -16,6 +16,7 @@ PERCENTILE = "percentile"
 FOR_AUROC = ("delong", "obuchowski", "hanley-mcneil")
 FOR_A_SHARE = ("wilson", "clopper-pearson", "korn-graubard")
 FOR_PAIRED_SHARES = ("tango",)
+FOR_LARGE_SAMPLES = (*FOR_AUROC, PERCENTILE)
 PUBLISHED = (*FOR_AUROC, *FOR_A_SHARE, *FOR_PAIRED_SHARES, PERCENTILE)
 
 TITLES = {

@@ -8,12 +8,23 @@ from cxrgate.plurals import counted
 from cxrgate.stats.cases import MetricKey
 from cxrgate.stats.estimate import Interval
 from cxrgate.stats.formulas import Observations
-from cxrgate.stats.methods import FOR_A_SHARE, FOR_AUROC, FOR_PAIRED_SHARES, PERCENTILE, TITLES, choosing
+from cxrgate.stats.methods import (
+    FOR_A_SHARE,
+    FOR_AUROC,
+    FOR_LARGE_SAMPLES,
+    FOR_PAIRED_SHARES,
+    PERCENTILE,
+    TITLES,
+    choosing,
+)
 from cxrgate.stats.results import RunStatistics
 from cxrgate.stats.statistic import DeclinedAs, Statistic
 
 FEWEST_FOR_LARGE_SAMPLES = 30
 """Patients in the smallest group, for a normal approximation or the percentile bootstrap."""
+FEWEST_ERRORS = 5
+"""For those methods to pass what the default would not."""
+_OF_RANKS = ("auroc", "partial_auroc", "sensitivity_at_specificity", "specificity_at_sensitivity")
 _WITH_REPEATED_PATIENTS = {
     **dict.fromkeys(("delong", "hanley-mcneil"), "obuchowski"),
     **dict.fromkeys(("wilson", "clopper-pearson"), "korn-graubard"),
@@ -82,7 +93,7 @@ def objections(method: str, data: Observations | None, patients: int, interval: 
             f"{title} takes cases as independent, but these {len(data.patients):,} come from "
             f"{counted(len(np.unique(data.patients)), 'patient')}; {other} allows for that."
         )
-    if method in (*FOR_AUROC, PERCENTILE) and patients < FEWEST_FOR_LARGE_SAMPLES:
+    if method in FOR_LARGE_SAMPLES and patients < FEWEST_FOR_LARGE_SAMPLES:
         found.append(
             f"{title} is a large-sample approximation that needs {FEWEST_FOR_LARGE_SAMPLES} patients in the smallest "
             f"group, such as a class's positives, and there {'is' if patients == 1 else 'are'} {patients}."
@@ -90,6 +101,22 @@ def objections(method: str, data: Observations | None, patients: int, interval: 
     if interval and has_no_width(interval):
         found.append(f"{title} sees no variation in these cases, so its interval has no width.")
     return found
+
+
+def errors_seen(statistic: Statistic, baseline: Statistic | None, key: MetricKey, *, higher: bool) -> float | None:
+    """The cases, or patients' worth of misranking, that count against a metric. None where that has no meaning.
+
+    A large-sample interval takes its width from these, so a sample that lacks them looks both good and precise.
+    """
+    data = statistic.observations(key, baseline)
+    if data and data.positive is None:
+        against = data.values != higher
+        return len(np.unique(data.patients[against if data.baseline is None else against & (data.baseline == higher)]))
+    if key.metric not in _OF_RANKS or not higher:
+        return None
+    with choosing(None, 1):
+        interval, support = statistic.intervals([key]).get(key), statistic.support(key)
+    return support.patients * (1 - interval.value) if interval and support else None
 
 
 def has_no_width(interval: Interval) -> bool:

@@ -24,6 +24,7 @@ from cxrgate.stats.statistic import Scenario, Statistic, Support
 Reads = Mapping[str, Mapping[str, NDArray[np.int8]]]
 """By class and reader, each case's 1 or 0, or -1 for no read."""
 
+_TELLING_ERRORS = 10
 _ANY = """
     SELECT run FROM stored_reads WHERE run = $run
     UNION ALL SELECT run FROM stored_reference_reads WHERE run = $run LIMIT 1"""
@@ -57,6 +58,15 @@ class ReaderStatistic(ClassStatistic):
             due, said = (column.labelled & among)[rows], self.compared.get(column.name, {}).get(reader)
             found[reader] = int((due if said is None else due & (said[rows] < 0)).sum()), int(due.sum())
         return found
+
+    def copies(self, key: MetricKey) -> list[str]:
+        """Readers whose every read is another's, errors and all, as when one file is given under two names."""
+        alike: dict[tuple[str, bytes], list[str]] = {}
+        for column in members(key, self.classes):
+            for reader, said in self.compared.get(column.name, {}).items():
+                if (column.labelled & (said >= 0) & (said != column.scores.positive)).sum() >= _TELLING_ERRORS:
+                    alike.setdefault((column.name, said.tobytes()), []).append(reader)
+        return max(alike.values(), key=len) if any(len(each) > 1 for each in alike.values()) else []
 
     def intervals(self, keys: Sequence[MetricKey]) -> dict[MetricKey, Interval]:
         """The model's sensitivity or specificity minus the readers'."""

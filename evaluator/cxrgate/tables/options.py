@@ -29,6 +29,8 @@ class LabelOptions:
     readers: Readers = "majority"
     # Readers whose label settles a case, besides one called "adjudicator".
     adjudicators: Sequence[str] = ()
+    # False for a file of reads, whose readers form no reference standard.
+    votes: bool = True
     # Columns that are no classes, whatever they hold.
     attributes: Sequence[str] = ()
     # The only classes that can be evaluated, when those are known.

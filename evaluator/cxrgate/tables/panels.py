@@ -1,6 +1,7 @@
 """Label files with a row for each reader of an image, and the reference standard that their reads form."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _READER_COLUMNS = ("rad_id", "reader", "reader_id", "radiologist", "rater")
 _ADJUDICATOR = "adjudicator"
+_TITLES = ("dr", "prof")
 
 
 class Read(NamedTuple):
@@ -78,12 +80,14 @@ def read_by_readers(
 
     values = _vote(rows, by_reader.findings.values, np.array([read.adjudicates for read in reads]), options.readers)
     found, ties = Findings(by_reader.findings.classes, values), int((values == UNCERTAIN).sum())
-    settle_uncertain(table, found, options)
-    share = "most" if options.readers == "majority" else options.readers
-    unless = ", unless the adjudicator says otherwise" if any(read.adjudicates for read in reads) else ""
-    log.info(
-        "%s: a finding is positive when %s of an image's readers marked it%s (--readers).", table.path, share, unless
-    )
+    if options.votes:
+        settle_uncertain(table, found, options)
+        share = "most" if options.readers == "majority" else options.readers
+        share += " of an image's readers marked it"
+        share += ", unless the adjudicator says otherwise" if any(read.adjudicates for read in reads) else ""
+        log.info("%s: a finding is positive when %s (--readers).", table.path, share)
+    else:
+        values[values == UNCERTAIN] = UNKNOWN
     note = by_reader.note
     if ties and options.uncertain in (None, "ignore"):
         note += (
@@ -100,6 +104,12 @@ def read_by_readers(
 
 def reader_key(name: str) -> str:
     return " ".join(name.casefold().split())
+
+
+def person_key(name: str) -> str:
+    """Looser, to know a reader again in another file or in a file's name: `Dr. Ames`, `Dr-Ames` and `ames`."""
+    words = re.findall(r"[^\W_]+", name.casefold())
+    return "".join(word for word in words if word not in _TITLES) or reader_key(name)
 
 
 def _spellings(names: Sequence[str]) -> list[str]:

@@ -21,6 +21,7 @@ def more_cases(pilot: Pilot, allow: Allowances) -> Advice | None:
     if low < high and by_interval(pilot.interval, evidence.subject) == "inconclusive":
         resampling = (evidence.patients or 0) <= _MOST_PATIENTS and pilot.scores <= _MOST_SCORES
         scale = max(scale, pilot.scale(USUAL_POWER, resampling=resampling))
+        scale = pilot.with_enough_errors(scale, allow, lambda each: each.scale(USUAL_POWER, resampling=resampling))
         outcome = "pass" if pilot.meets else "fail"
         purpose = f"to settle it: as a {outcome}, with {USUAL_POWER:.0%} power, if the figure is the true one"
         if evidence.cases * (scale - 1) > min(max(_MOST_GROWTH * evidence.cases, _ALWAYS_IN_REACH), MOST_CASES):

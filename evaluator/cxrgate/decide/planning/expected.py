@@ -1,6 +1,5 @@
 """A pilot made up from a rule's expected value: a large sample, without noise, of a model that has that value."""
 
-import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from cxrgate.stats.cases import CaseValues, ClassColumn, MetricKey
 from cxrgate.stats.class_statistic import ClassStatistic
 from cxrgate.stats.classification import MEANS, ClassScores
 from cxrgate.stats.drawn_studies import SimulatedCases
+from cxrgate.stats.estimate import Interval
 from cxrgate.stats.mean_statistic import MeanStatistic
 from cxrgate.stats.methods import choosing
 from cxrgate.stats.resampling import Floats
@@ -137,7 +137,7 @@ def _pilot(rule: Rule, key: MetricKey, statistic: Statistic, value: float) -> Pi
     assert interval
     assert support
     offset = value - interval.value
-    interval = interval._make(end + offset if math.isfinite(end) else end for end in interval)._replace(value=value)
+    interval = Interval(value, interval.low + offset, interval.high + offset)
     figure = {"metric": key.metric, "class": key.class_name, "part_by": key.part_by, "part": key.part}
     method = rule.method or statistic.default_method(key)
     evidence = Evidence(Subject(rule, figure), interval, support.n, support.cases, 1.0, support.patients, method=method)

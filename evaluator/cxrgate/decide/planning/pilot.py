@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,10 +12,10 @@ from cxrgate.decide.evidence import Evidence
 from cxrgate.decide.policy import Allowances
 from cxrgate.stats.drawn_studies import can_draw, columns_of, drawn_studies
 from cxrgate.stats.estimate import Interval, crossing
-from cxrgate.stats.methods import BOOTSTRAP, FOR_AUROC, PERCENTILE, choosing
+from cxrgate.stats.methods import BOOTSTRAP, FOR_LARGE_SAMPLES, PERCENTILE, choosing
 from cxrgate.stats.power import Precision, cases_for_share
 from cxrgate.stats.proportions import effective_n
-from cxrgate.stats.published import FEWEST_FOR_LARGE_SAMPLES
+from cxrgate.stats.published import FEWEST_ERRORS, FEWEST_FOR_LARGE_SAMPLES, errors_seen
 from cxrgate.stats.statistic import Statistic
 
 USUAL_POWER = 0.8
@@ -27,6 +27,8 @@ _TRIALS, _FEW_TRIALS = 300, 12
 _MOST_SCORES_IN_TRIALS, _MOST_SCORES_IN_FEW_TRIALS = 2_000, 60_000
 _MOST_ROUNDS = 6
 _CLOSE_ENOUGH = 1.25
+# Where this many are expected, 97% of studies have enough.
+_AMPLE_ERRORS = 2 * FEWEST_ERRORS
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,26 @@ class Pilot:
     def least_scale(self, allow: Allowances) -> float:
         """Below it the rule has too few patients, whatever its interval."""
         fewest = allow.patients_at_least
-        if self.evidence.subject.rule.method in (*FOR_AUROC, PERCENTILE) and not allow.unsuitable_method:
+        if self.evidence.subject.rule.method in FOR_LARGE_SAMPLES and not allow.unsuitable_method:
             fewest = max(fewest, FEWEST_FOR_LARGE_SAMPLES)
         return fewest / self.evidence.patients if self.evidence.patients else 0.0
+
+    def with_enough_errors(self, scale: float, allow: Allowances, scale_of: Callable[["Pilot"], float]) -> float:
+        """On few errors a large-sample method passes only what the default does, whose size `scale_of` then finds."""
+        subject, statistic = self.evidence.subject, self.statistic
+        if subject.rule.method not in FOR_LARGE_SAMPLES or allow.unsuitable_method or not (statistic and self.meets):
+            return scale
+        errors = errors_seen(statistic, self.baseline, subject.key, higher=subject.from_below)
+        if errors is None or errors * scale >= _AMPLE_ERRORS:
+            return scale
+        if not (interval := self._interval_of(statistic, self.baseline)):
+            return scale
+        by_default = replace(subject, rule=subject.rule.model_copy(update={"method": None}))
+        method = BOOTSTRAP if self.baseline else statistic.default_method(subject.key)
+        evidence = replace(self.evidence, subject=by_default, method=method)
+        shifted = Interval(*(end + self.interval.value - interval.value for end in interval))
+        default = scale_of(replace(self, evidence=evidence, interval=shifted))
+        return max(scale, min(default, _AMPLE_ERRORS / errors if errors else math.inf))
 
     def scale(self, power: float, *, resampling: bool = True) -> float:
         """Exact for a share. Without `resampling`, the whole margin counts as sampling error, which asks for more."""

@@ -186,7 +186,9 @@ def _scaled(size: RuleSize, pilot: Pilot, policy: Policy, power: float) -> tuple
         return replace(size, status=OUT_OF_REACH, note=note), None
     if math.isinf(pilot.margin):
         return replace(size, note="Its interval has no end on the side of the criterion; use a larger pilot."), None
-    return size, pilot.simulated_scale(power, pilot.least_scale(policy.allow))
+    least = pilot.least_scale(policy.allow)
+    scale = pilot.simulated_scale(power, least)
+    return size, pilot.with_enough_errors(scale, policy.allow, lambda each: each.simulated_scale(power, least))
 
 
 def _sized(size: RuleSize, positives: int | None, cases: int, notes: Sequence[str]) -> RuleSize:
