@@ -15,6 +15,7 @@ from support.servers import ROOT, require
 IN_OLD_DUCKDB = """
 import duckdb, sys
 with duckdb.connect(sys.argv[1], read_only=True) as connection:
+    connection.execute("SET enable_progress_bar = false")
     print(*connection.sql(sys.argv[2]).fetchall()[0])
 """
 
