@@ -99,7 +99,7 @@ def test_a_normal_approximation_on_few_errors_cannot_overrule_the_default(databa
     low = by_formula("delong", Observations(scores[:, 0], AT, POSITIVE)).interval.low
     close, far = judged("sharp", *(AUROC | {"method": "delong", "at_least": bar} for bar in (low - 1e-4, 0.9)))
     assert (close.result, far.result) == ("inconclusive", "pass")
-    assert "patients on whom the model errs" in close.reason
+    assert "too few errors" in close.reason
     add_classification(
         database, "keen", LABELS, np.where(AT[:, None] == 0, 0.0, LABELS * 0.5 + NEW / 4), with_intervals=False
     )
@@ -109,7 +109,7 @@ def test_a_normal_approximation_on_few_errors_cannot_overrule_the_default(databa
     add_classification(database, "perfect", LABELS, LABELS * 0.5 + NEW / 4, with_intervals=False)
     for rule in judged("keen", *rules, baseline="perfect"):
         assert (rule.result, "all of its 95% interval" in rule.reason) == ("inconclusive", True)
-        assert "on whom the model errs" in rule.reason
+        assert "too few errors" in rule.reason
 
 
 def test_missing_results_count_as_the_worst_by_the_rules_method_too(database, judged):

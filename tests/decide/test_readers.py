@@ -98,7 +98,7 @@ def test_guessing_copied_and_respelled_readers_earn_no_pass(results, tmp_path):
     results.readers("m", write(tmp_path / "reads.csv", "image reader Mass", rows))
     (row,) = results.gate({"require": [RULE]}, "m").rules.select("result, reason").fetchall()
     assert row[0] == "inconclusive"
-    assert "always, swapped did no better than chance" in row[1]
+    assert "always, swapped did not clearly beat chance" in row[1]
     assert "R3, R3 (1) agree on every case" in row[1]
     assert "Dr.-Kim helped to make" in row[1]
 

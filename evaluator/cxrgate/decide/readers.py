@@ -26,7 +26,7 @@ def of_readers(connection: DuckDBPyConnection, subject: Subject, own: RunMetrics
     if makers and not allow.readers_made_truth:
         found.append(f"{some(makers, 20)} helped to make the reference standard (allow: readers_made_truth).")
     if guessing := guessing_readers(connection, own.run["run"]).get(subject.key.class_name or ""):
-        found.append(f"{some(guessing, 20)} did no better than chance, so any model would match them.")
+        found.append(f"{some(guessing, 20)} did not clearly beat chance, so any model might match them.")
     if copies := statistic.copies(subject.key):
         found.append(f"{some(copies, 20)} agree on every case, errors included, so they seem to be one reader.")
     reader, (lacking, total) = max(unread.items(), key=lambda item: item[1])

@@ -105,7 +105,7 @@ def _too_few_errors(evidence: Evidence, statistic: Statistic, baseline: Statisti
     if errors is None or errors >= FEWEST_ERRORS:
         return []
     return [
-        f"Its interval rests on the equivalent of {errors:.2g} patients on whom the model errs, and a large-sample "
+        f"Its interval rests on too few errors ({math.floor(errors * 10) / 10:g}, in patients), and a large-sample "
         f"approximation needs {FEWEST_ERRORS} before it can overrule the default method."
     ]
 

@@ -124,5 +124,7 @@ def reader_notes(connection: DuckDBPyConnection, run: str) -> list[str]:
     if names := [row["reader"] for row in rows if row["is_perfect"] and row["positives"] and not row["made_truth"]]:
         notes.append(f"{some(names, 20)} never differ from the reference standard, and so may have made it.")
     for name, readers in guessing_readers(connection, run).items():
-        notes.append(f"On {name}, {some(readers, 20)} did no better than chance. Check the ids and codes of the reads.")
+        notes.append(
+            f"On {name}, {some(readers, 20)} did not clearly beat chance. Check the ids and codes of the reads."
+        )
     return notes

@@ -83,9 +83,13 @@ def read_by_readers(
     if options.votes:
         settle_uncertain(table, found, options)
         share = "most" if options.readers == "majority" else options.readers
-        share += " of an image's readers marked it"
-        share += ", unless the adjudicator says otherwise" if any(read.adjudicates for read in reads) else ""
-        log.info("%s: a finding is positive when %s (--readers).", table.path, share)
+        unless = ", unless the adjudicator says otherwise" if any(read.adjudicates for read in reads) else ""
+        log.info(
+            "%s: a finding is positive when %s of an image's readers marked it%s (--readers).",
+            table.path,
+            share,
+            unless,
+        )
     else:
         values[values == UNCERTAIN] = UNKNOWN
     note = by_reader.note
