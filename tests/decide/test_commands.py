@@ -90,7 +90,8 @@ def test_compare_leads_with_what_got_worse_and_prints_no_empty_row(folder, cxrga
     assert "use percentile or delong" in cxrgate("compare good poor --method wilson", status=2)
     undefined = Difference(MetricKey("auroc", "Hernia"), "higher", 200, 1.0, 0)
     comparison = compare(folder / "cxrgate.duckdb", "good", "poor")
-    comparison = replace(comparison, differences=(undefined, *comparison.differences))
+    unclear = replace(undefined, key=MetricKey("ap", "Mass"), difference=0.0, low=-0.1, high=0.1, test="bootstrap")
+    comparison = replace(comparison, differences=(undefined, unclear, *comparison.differences))
     monkeypatch.setattr("cxrgate.decide.compare.compare", lambda *_: comparison)
     monkeypatch.setattr(sys, "argv", ["cxrgate", "compare", "good", "poor"])
     with pytest.raises(SystemExit):

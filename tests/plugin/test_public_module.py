@@ -36,7 +36,7 @@ def test_help_imports_no_heavy_library():
 
 
 def test_no_code_outside_a_task_s_folder_branches_on_its_name():
-    package, names = ROOT / "evaluator" / "cxrgate", "chexpercept|classify|detect|segment|questions"
+    package, names = ROOT / "evaluator" / "cxrgate", "chexpercept|classify|detect|segment|questions|report-generation"
     branch = re.compile(
         rf"""task\W{{0,3}}\s*(==?|!=|<>|(not )?in)\s*[(\[]?["']({names})["']|["']({names})["']\s*(:|in )""", re.I
     )

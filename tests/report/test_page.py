@@ -175,6 +175,10 @@ def test_every_figure_offers_sql_that_runs_as_shown(db, page):
     # No model here declines: classify/test_declines.py runs those queries.
     unused = {REPORT / "sql/metrics.sql", *REPORT.glob("sql/decline_*.sql")}
     unused |= {*REPORT.parent.glob("tasks/detect/report/*.sql"), *REPORT.parent.glob("tasks/*/report/reader_*.sql")}
+    # Nor is any judged or monitored: tests/reports and tests/monitor run those.
+    unused |= {path for start in ("judge", "rater", "drift", "monitor") for path in REPORT.glob(f"sql/{start}*.sql")}
+    unused |= {*REPORT.parent.glob("tasks/report_generation/report/*.sql")}
+    unused |= {REPORT.parent / "tasks/questions/report" / name for name in ("ratings.sql", "worst_answers.sql")}
     for path in {*REPORT.glob("sql/*.sql"), *REPORT.parent.glob("tasks/*/report/*.sql")} - unused:
         declared, text = split_declarations(path.read_text())
         columns = [set(rows[sql][0]) for sql in offered if sql.startswith(text.split("$")[0])]

@@ -146,7 +146,8 @@ def test_every_figure_in_sql_has_an_interval_around_the_same_value_in_numpy(data
     cases = Cases(database, "run")
     classes = cases.classes("run")
     computed = class_intervals(cases, classes, all_keys(cases, classes))
-    rows = fetch(database, "FROM metrics WHERE run = 'run' AND value IS NOT NULL AND metric <> 'coverage'")
+    query = "FROM metrics WHERE run = 'run' AND value IS NOT NULL AND metric NOT IN ('coverage', 'decline_rate')"
+    rows = fetch(database, query)
     assert {MetricKey.of(row): row["value"] for row in rows} == pytest.approx({k: v.value for k, v in computed.items()})
     assert len(rows) == len(computed) > 300
     assert all(row["low"] - 1e-12 <= row["value"] <= (row["high"] or np.inf) + 1e-12 for row in rows)

@@ -49,9 +49,13 @@ def test_hanley_and_mcneils_example_and_table():
     assert (found.interval.value, variance(found) ** 0.5) == pytest.approx((0.893, 0.0325), abs=5e-4)
     for between_scores, area, printed in (0.1, 0.7, 0.09), (0.5, 0.8, 0.45), (0.7, 0.9, 0.62), (0.9, 0.975, 0.82):
         assert correlation_of_areas(between_scores, area) == pytest.approx(printed, abs=0.015)
-    paired, delong = (by_formula(m, Observations(FIRST, EACH, POSITIVE, SECOND)) for m in ("hanley-mcneil", "delong"))
-    assert paired.interval.value == pytest.approx(roc_auc_score(POSITIVE, FIRST) - roc_auc_score(POSITIVE, SECOND))
-    assert variance(paired) == pytest.approx(variance(delong), rel=0.35)
+    # On the binormal scores that their table assumes, a paired difference has about DeLong's variance.
+    positive = np.arange(2000) < 1000
+    first, second = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], 2000).T + positive
+    data = Observations(first, np.arange(2000), positive, second)
+    paired, delong = (by_formula(method, data) for method in ("hanley-mcneil", "delong"))
+    assert paired.interval.value == pytest.approx(roc_auc_score(positive, first) - roc_auc_score(positive, second))
+    assert variance(paired) == pytest.approx(variance(delong), rel=0.1)
 
 
 def test_tangos_test_is_mcnemars_chi_squared_and_agrees_with_its_interval():

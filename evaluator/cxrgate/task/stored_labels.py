@@ -43,7 +43,7 @@ class StoredCases:
         self._run = run["run"]
         query = "SELECT class FROM stored_classes WHERE run = ? AND position IS NOT NULL ORDER BY position"
         self.classes: list[str] = [row["class"] for row in fetch(connection, query, [self._run])]
-        if run["task"] != "classify":
+        if not self.classes:
             raise InputError(f"Run {self._run} is a {run['task']} run, and `{command}` is for classification.")
         if run["completed"] + run["failed"] < run["total_cases"]:
             raise InputError(f"Run {self._run} has not finished, or lacks a shard; complete it before `{command}`.")
