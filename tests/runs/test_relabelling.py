@@ -52,6 +52,9 @@ def test_labels_that_change_after_a_policy_was_registered_earn_no_pass(scores, t
     verdict = results.gate(POLICY, run)
     assert verdict.result == "inconclusive"
     assert any(note.startswith("Earlier verdict on m: fail") for note in verdict.notes)
+    results.report("m", run, out=tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert (page.count("labels changed afterwards"), page.count("whose labels were then changed")) == (1, 1)
     assert results.gate(POLICY | {"allow": {"relabelled": True}}, run)
 
 
