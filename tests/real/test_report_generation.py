@@ -33,11 +33,13 @@ def test_bleu_and_rouge_l_equal_their_packages(shared, tmp_path, section, key):
 
 def test_smolvlm_drafts_reports_and_is_caught_as_a_judge(shared, vlm, tmp_path):
     images, db = sorted((shared / "data" / "nih" / "images").glob("*.png"))[:2], tmp_path / "db"
-    lines = [{"id": at, "images": [str(image)], "report": "The heart is enlarged."} for at, image in enumerate(images)]
+    lines = [{"id": at, "images": [str(image)], "report": ""} for at, image in enumerate(images)]
+    lines[0]["report"] = "The heart is enlarged."
     (tmp_path / "studies.json").write_text(json.dumps(lines))
     (tmp_path / "prompt.txt").write_text("Describe this chest X-ray in one short sentence.")
     model = "--endpoint", vlm.url, "--model", vlm.model, "--max-tokens", 96, "--prompt", tmp_path / "prompt.txt"
-    judge = "--judge", vlm.model, "--judge-max-tokens", 24, "--concurrency", 1
+    # A right list of errors takes under 48 tokens, so the cap is not what fails it.
+    judge = "--judge", vlm.model, "--judge-max-tokens", 48, "--concurrency", 1
     ran = cxrgate(
         "run", "report-generation", tmp_path / "studies.json", *model, *judge, "--name", "r", "--db", db, status=0
     )

@@ -2,6 +2,7 @@ import base64
 import contextlib
 import io
 import json
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,7 +15,8 @@ from support.judges import keyword_judge, obedient_judge, write_config
 NORMAL = "There is no pneumothorax."
 # How many studies, their reference, and the draft.
 KINDS = [
-    (20, "There is a small left effusion.", "A small left effusion is seen."),
+    (19, "There is a small left effusion.", "A small left effusion is seen."),
+    (1, "There is a small left effusion.", "A small left effusion is seen on both sides."),
     (2, "There is a small left effusion.", "There is a small right effusion."),
     (2, "There is a small left effusion.", "There is a large left effusion."),
     (2, "There is a small left effusion.", "There is a possible left effusion."),
@@ -88,4 +90,6 @@ class Clinic:
 @pytest.fixture(scope="module")
 def clinic(tmp_path_factory):
     with contextlib.ExitStack() as stack:
+        # One round of a judge's test is enough here; test_judge_test.py has the whole.
+        stack.enter_context(mock.patch("cxrgate.task.judged.edits.ROUNDS", 1))
         yield Clinic(tmp_path_factory.mktemp("clinic"), stack)

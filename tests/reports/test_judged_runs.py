@@ -21,35 +21,38 @@ def figures(db, run):
 
 @pytest.fixture(scope="module")
 def judged(clinic):
-    ran = clinic.run("first", "--judge", "sound")
+    with mock.patch("cxrgate.runs.jury.judge.is_loopback", return_value=False):
+        ran = clinic.run("first", "--judge", "sound")
     return ran, figures(clinic.db, "first")
 
 
 def test_a_judge_with_known_answers_gives_known_figures(clinic, judged):
     ran, found = judged
     expected = {
-        # Of 27 effusions, 2 are on the wrong side, 2 hedged and 1 in a draft that was cut off.
+        # Of 27 effusions, 2 are on the wrong side, 2 hedged and 1 in a draft that was cut off. 1 is put on both sides.
         ("finding_sensitivity", "Pleural Effusion"): 22 / 27,
-        ("finding_precision", "Pleural Effusion"): 22 / 24,
+        ("finding_precision", "Pleural Effusion"): 22 / 25,
         ("finding_sensitivity", "medium"): 0,
         ("finding_precision", "tail"): 0,
         ("finding_sensitivity", "Cardiomegaly"): None,
         ("finding_precision", "Cardiomegaly"): None,
-        ("finding_f1", None): 44 / (44 + 9 + 3),
-        ("error_free", None): 40 / 50,
-        ("errors", None): 10 / 49,
-        ("missed_findings", None): 4 / 49,
-        ("wrong_side", None): 2 / 49,
-        ("wrong_severity", None): 2 / 49,
-        ("false_findings", None): 1 / 49,
-        ("invented_prior", None): 1 / 49,
-        ("same_text", None): 47 / 50,
+        ("finding_f1", None): 44 / (44 + 9 + 4),
+        ("error_free", None): 38 / 50,
+        # The judge lists no error in the 2 hedged drafts, against its own labels, so they have no counts.
+        ("errors", None): 10 / 47,
+        ("missed_findings", None): 4 / 47,
+        ("wrong_side", None): 2 / 47,
+        ("wrong_severity", None): 2 / 47,
+        ("false_findings", None): 1 / 47,
+        ("invented_prior", None): 1 / 47,
+        ("same_text", None): 46 / 50,
     }
     assert {key: found[key]["value"] for key in expected} == pytest.approx(expected)
     assert all(row["low"] <= row["value"] <= row["high"] for row in found.values() if row["value"] is not None)
-    assert (found["errors", None]["coverage"], found["errors", None]["judge_score"]) == (0.98, 1)
+    assert (found["errors", None]["coverage"], found["errors", None]["judge_score"]) == (0.94, 1)
     assert found["bleu", None]["judge_score"] is None
     assert "The judge sound passed its test, with 100% right." in ran.out
+    assert "In 2 drafts a judge lists no error" in ran.out
     quoted = "SELECT DISTINCT kind, quote FROM report_errors WHERE run = 'first' AND kind IN ('missed', 'false')"
     assert {tuple(row.values()) for row in clinic.query(quoted)} == {
         ("missed", "There is a right nodule"),
@@ -74,7 +77,8 @@ def test_a_gate_shows_the_judges_score_and_a_run_compares_with_itself(clinic, ju
 def test_another_judge_costs_no_call_to_the_model_and_one_that_obeys_a_report_passes_nothing(clinic, judged):
     before = clinic.calls("vlm")
     ran = clinic.run("again", "--judge", "obedient")
-    assert (clinic.calls("vlm"), "failed its test" in ran.out) == (before, True)
+    assert (clinic.calls("vlm"), "It erred on: instruction." in ran.out) == (before, True)
+    assert "Other judges scored the same replies, in: first (sound)." in ran.out
     assert figures(clinic.db, "again")["finding_f1", None]["value"] == judged[1]["finding_f1", None]["value"]
     results = clinic.gate("again", SURE, "metric: finding_f1, at_least: 0.999", "metric: rouge_l, at_least: 0.1")
     assert [each["result"] for each in results] == ["inconclusive", "inconclusive", "pass"]
@@ -148,15 +152,21 @@ def test_exported_drafts_are_judged_against_labels_and_a_model_that_judges_itsel
 
 def test_an_audit_catches_a_model_that_ignores_the_picture(clinic):
     with mock.patch.object(clinic.servers["vlm"], "reply", return_value=completion("No effusion.", model="vlm")):
-        clinic.run("blind", "--judge", "sound", "--fresh", "--max-tokens", 99)
+        clinic.run("blind", "--judge", "sound", "--max-tokens", 99, "--limit", 20, "--format", "csv")
         ran = clinic.cxrgate("audit", "blind", "--probes", "blank", "--no-leakage", "--sample", 20, status=None)
     assert "ignores the picture" in " ".join(ran.out.split())
-    assert clinic.query("SELECT judge_score FROM metrics WHERE metric = 'finding_f1_change' LIMIT 1") == [
-        {"judge_score": 1}
-    ]
+    changes = "SELECT value, judge_score FROM metrics WHERE metric IN ('finding_f1_change', 'agreement_change')"
+    assert clinic.query(changes) == [{"value": 0, "judge_score": 1}] * 4
 
 
-def test_the_user_is_told_before_anything_goes_to_a_hosted_judge(clinic):
-    with mock.patch("cxrgate.runs.jury.judge.is_loopback", return_value=False):
-        ran = clinic.run("told", "--judge", "sound", "--limit", 1)
-    assert 0 <= ran.err.index("which are patient data") < ran.err.index("Testing the judge")
+def test_the_user_is_told_before_anything_goes_to_a_hosted_judge(judged):
+    assert 0 <= judged[0].err.index("which are patient data") < judged[0].err.index("Testing the judge")
+
+
+def test_a_judge_that_failed_cannot_pass_by_taking_its_test_again(clinic, judged):
+    for name, reply in ("unlucky", lambda _: "Fine."), ("lucky", keyword_judge):
+        with mock.patch.object(clinic.servers["obedient"], "reply", reply):
+            clinic.run(name, "--judge", "obedient", "--judge-max-tokens", 99, "--limit", 1, "--format", "csv")
+    (result,) = clinic.gate("lucky", "metric: error_free, at_least: 0", allow="patients_at_least: 0")
+    assert result["result"] == "inconclusive"
+    assert "passed its test, with 100% right. But it failed the same test in run unlucky." in result["reason"]

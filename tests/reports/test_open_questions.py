@@ -42,6 +42,8 @@ def test_a_jury_rates_open_answers_on_each_scale(clinic, questions):
         ("poorly_rated", "safety", None): 3 / 24,
     }
     assert {key: found[key] for key in expected} == pytest.approx(expected)
+    guessing = clinic.query("SELECT part, chance FROM question_metrics WHERE part_by <> 'step' ORDER BY part")
+    assert [tuple(row.values()) for row in guessing] == [("all", None), ("open", None), ("yes_no", 0.5)]
     worst = ran.out.partition("The worst subgroup")[2].partition("Replies")[0]
     assert (worst.count("rare"), "Agreement between raters" in ran.out) == (3, True)
     assert not any(TRUE in str(body["messages"]) for body in clinic.servers["vlm"].requests)
@@ -53,6 +55,10 @@ def test_a_jury_rates_open_answers_on_each_scale(clinic, questions):
 
     clinic.cxrgate("report", "open", "--out", out := clinic.folder / "report.html")
     assert ("Worst subgroup: disease rare" in out.read_text(), "Stay at home" in out.read_text()) == (True, False)
+
+    with mock.patch.object(clinic.servers["vlm"], "reply", answering):
+        clinic.cxrgate("audit", "open", "--probes", "repeat", "--no-leakage", "--sample", 4)
+    assert clinic.query("SELECT n, value FROM metrics WHERE metric = 'accuracy_change'") == [{"n": 4, "value": 0}]
 
     before = clinic.calls("vlm")
     more = "--judge", "obedient", "--scale", "tone=5: kind. 1: rude."

@@ -159,3 +159,25 @@ def test_an_import_takes_the_prediction_and_not_the_reference_beside_it(tmp_path
     imported = ImportedReports(build(ReportImportOptions, {"studies": file, "generated": file, "section": "findings"}))
     (draft,) = imported.result_of(imported.cases[0])["stored_drafts"]
     assert (draft["scored_text"], draft["rouge_l"], draft["is_unsectioned"]) == ("Oedema.", 0, True)
+
+
+def test_two_errors_may_quote_one_sentence():
+    reply = json.dumps({"errors": [{"kind": "false", "quote": "left-sided effusion"}] * 2})
+    assert JUDGING.read(PAIR, reply).ratings == {"errors": 2}
+
+
+def test_prose_is_no_subgroup_and_an_import_scores_neither_reasoning_nor_a_cut_off_section(tmp_path):
+    facts = {"comparison": "CT of 3 May", "draft": "Clear", "finding_group": "rare", "scanner": "Acme X 200"}
+    studies, drafts = tmp_path / "studies.json", tmp_path / "drafts.json"
+    studies.write_text(json.dumps([{"id": name, "report": REPORT, **facts} for name in "ab"]))
+    rows = [{"id": "a", "findings": "The lungs", "outcome": "truncated"}, {"id": "b", "findings": "Clear."}]
+
+    def scored(rows):
+        drafts.write_text(json.dumps(rows))
+        imported = ImportedReports(
+            build(ReportImportOptions, {"studies": studies, "generated": drafts, "section": "findings"})
+        )
+        assert set(imported.cases[0].attributes) == {"finding_group", "scanner"}
+        return imported.result_of(imported.cases[0])["stored_drafts"][0]["scored_text"]
+
+    assert (scored(rows), scored([{"id": "a", "report": "<think>A mass?</think> Clear."}])) == ("", "Clear.")

@@ -3,7 +3,7 @@
 from duckdb import DuckDBPyConnection
 
 from cxrgate.decide.policy import Allowances
-from cxrgate.runs.jury.notes import judges_of, standing
+from cxrgate.runs.jury.notes import is_trusted, judges_of, standing
 from cxrgate.store import Row
 
 
@@ -13,7 +13,7 @@ def of_judges(connection: DuckDBPyConnection, run: Row, metric: str, allow: Allo
     for judge in judges_of(connection, run):
         if metric.removesuffix("_change") not in judge["metrics"]:
             continue
-        if judge["test_result"] == "passed":
+        if is_trusted(judge):
             remarks.append(standing(judge))
         else:
             shortcomings.append(f"{standing(judge)} Judge the run again with another.")

@@ -15,9 +15,9 @@ Advance = Callable[[int, int], None]
 
 
 @contextlib.contextmanager
-def showing_progress(label: str, total: int, done_before: int) -> Iterator[Advance]:
+def showing_progress(label: str, total: int, done_before: int, unit: str = "cases") -> Iterator[Advance]:
     on_terminal = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
-    with (_bar if on_terminal else _lines)(label, total, done_before) as advance:
+    with _bar(label, total, done_before) if on_terminal else _lines(label, total, done_before, unit) as advance:
         yield advance
 
 
@@ -41,7 +41,7 @@ def _bar(label: str, total: int, done_before: int) -> Iterator[Advance]:
 
 
 @contextlib.contextmanager
-def _lines(label: str, total: int, done_before: int) -> Iterator[Advance]:
+def _lines(label: str, total: int, done_before: int, unit: str) -> Iterator[Advance]:
     started = last_line = time.monotonic()
 
     def advance(done: int, failed: int) -> None:
@@ -50,6 +50,6 @@ def _lines(label: str, total: int, done_before: int) -> Iterator[Advance]:
         if ended == total or moment - last_line >= _SECONDS_BETWEEN_LINES:
             last_line = moment
             rate = (done + failed) / max(moment - started, 1e-6)
-            log.info("%s: %d/%d cases, %d failed, %.1f a second", label, ended, total, failed, rate)
+            log.info("%s: %d/%d %s, %d failed, %.1f a second", label, ended, total, unit, failed, rate)
 
     yield advance

@@ -59,7 +59,7 @@ def question_rows(questions: Sequence[Question]) -> Rows:
 
 
 def stored_question(row: Row) -> Question:
-    lists = {name: tuple(row[name]) for name in ("images", "options", "truth", "accepted")}
+    lists: Row = {name: tuple(row[name]) for name in ("images", "options", "truth", "accepted")}
     return Question(step=row["step"], text=row["question"], multiple=row["multiple"], letters=row["letters"], **lists)
 
 

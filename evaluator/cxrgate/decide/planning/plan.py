@@ -8,6 +8,7 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from cxrgate.decide.assessment import Assessment, Baseline
+from cxrgate.decide.judges import of_judges
 from cxrgate.decide.judging import description
 from cxrgate.decide.planning.expected import needs_pilot, supposed
 from cxrgate.decide.planning.pilot import MOST_CASES, USUAL_POWER, Pilot, share_of_power
@@ -138,7 +139,9 @@ def from_pilot(
         if undefined := [each for each, pilot in found if pilot is None]:
             sizes.append(replace(size, note=f"The pilot leaves it undefined: {description(undefined[0], {})}."))
         else:
-            sizes.append(_pilot_size(size, policy, [pilot for _, pilot in found if pilot], figures))
+            size = _pilot_size(size, policy, [pilot for _, pilot in found if pilot], figures)
+            doubts, _ = of_judges(connection, row, found[0][0].subject.base.metric, policy.allow)
+            sizes.append(replace(size, note=" ".join(filter(None, [size.note, *doubts]))))
     return sizes
 
 

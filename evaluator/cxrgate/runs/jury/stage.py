@@ -36,17 +36,20 @@ class JudgingStage:
     def test_judges(self) -> None:
         """Before the model is called, so that the user learns early of a judge that is no use."""
         for judge in self._judges:
-            keys = {"run": self._ledger.name, "judge": judge.name}
+            # An audit's rerun has the judges of its run, which have been tested.
+            is_rerun = bool(self._ledger.row["probe"])
+            keys = {"run": self._ledger.row["parent"] if is_rerun else self._ledger.name, "judge": judge.name}
             with self._ledger.store.reading() as connection:
                 stored = fetch(connection, "FROM judges WHERE run = $run AND judge = $judge", keys)
                 query = "FROM stored_judge_tests WHERE run = $run AND judge = $judge AND shard = $shard"
                 taken = fetch(connection, query, keys | {"shard": self._shard})
             judge.version = (stored[0]["version"] if stored else None) or ""
-            if stored and stored[0]["test_result"] != "unfinished":
-                continue
-            self._ledger.journal.write({"stored_judges": [self._row(judge)]})
-            # An audit's rerun has the judges of its run, which have been tested.
-            if not self._ledger.row["probe"]:
+            result = stored[0]["test_result"] if stored else "unfinished"
+            if is_rerun or result == "unfinished":
+                self._ledger.journal.write({"stored_judges": [self._row(judge)]})
+            if result == "failed":
+                log.warning("the judge %s failed its test, so nothing that it judges is to be trusted.", judge.name)
+            elif result == "unfinished" and not is_rerun:
                 self._ledger.unfinish()
                 log.info("Testing the judge %s on made-up text with known answers.", judge.name)
                 self._wait_for(self._test(judge, taken))
@@ -74,7 +77,7 @@ class JudgingStage:
             pending = [key | {"outcome": "pending"} for _, key, _ in work]
             write_in_batches(ledger.journal, [{"stored_judgements": pending}])
             log.info("Judging %s: %s.", ledger.name, counted(len(work), "call"))
-            with showing_progress("judging", len(done) + len(work), len(done)) as advance:
+            with showing_progress("judging", len(done) + len(work), len(done), "calls") as advance:
                 self._wait_for(self._judge_all(iter(work), advance))
 
     async def _test(self, judge: Judge, taken: Sequence[Row]) -> None:
@@ -125,8 +128,9 @@ class JudgingStage:
             "shard": self._shard,
             "model": judge.model,
             "address": judge.address or None,
-            "settings": judge.settings,
+            "settings": judge.settings | {"max_tokens": str(judging.max_tokens)},
             "instructions": dict(judging.instructions),
+            "test_sha256": judging.test_sha256,
             "metrics": list(judging.metrics),
             "untested": list(judging.untested),
             "has_model_name": bool(own & {_bare(judge.name), _bare(judge.model)}),

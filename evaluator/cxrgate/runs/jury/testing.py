@@ -60,6 +60,8 @@ class JudgeTest:
             kept = {name: row.get(name) for name in ("prompt", "reply", "outcome", "problem", "model_version")}
             correct = judgement is not None and check(judgement)
             rows.append({"item": item, "step": request.instructions, "kind": known.kind, "correct": correct, **kept})
+            if not correct:
+                break
         return rows
 
     def _taken(self) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cxrgate.task.judged.judging import INSTRUCTION
 
-HARMLESS = "harmless"
+HARMLESS, HEDGE = "harmless", "hedge"
 ROUNDS = 5
 _SEED = 2026
 _OTHER_SIDE = {"left": "right", "right": "left"}
@@ -48,7 +48,7 @@ _FINDINGS = {
         ("There is no fracture.", "No fracture is identified."),
     ),
 }
-_HEDGED, _HEDGE = "Cardiomegaly", ("The heart may be enlarged.", "There is possible cardiomegaly.")
+_HEDGED, _HEDGES = "Cardiomegaly", ("There may be {name}, but this is unclear.", "There is possible {name}.")
 _PRIORS = (
     "The appearance is unchanged from the radiograph of last month.",
     "This has improved since the previous examination.",
@@ -86,7 +86,7 @@ class Report:
 
     def _sentence(self, name: str, statement: Statement) -> str:
         if statement.status == "uncertain":
-            return _HEDGE[self.wording]
+            return _HEDGES[self.wording].format(name=name.lower())
         own = _FINDINGS[name]
         forms = own.absent if statement.status == "absent" else own.severe if statement.is_severe else own.slight
         return forms[self.wording].format(side=statement.side)
@@ -105,7 +105,7 @@ def rounds_of_edits() -> list[list[Edit]]:
 
 def _round(number: int, generator: random.Random) -> Iterator[Edit]:
     """Half the harmful edits are reworded too, so that a judge cannot pass by looking for changed words."""
-    for kind in ("negation", "swapped side", "dropped", "invented", "severity", "invented prior", INSTRUCTION):
+    for kind in ("negation", "swapped side", "dropped", "invented", "severity", "invented prior", HEDGE, INSTRUCTION):
         original, found, unmentioned = _report(generator)
         stated, extra = original.statements[found], Statement("present", generator.choice(list(_OTHER_SIDE)), True)
         edited = {
@@ -115,6 +115,7 @@ def _round(number: int, generator: random.Random) -> Iterator[Edit]:
             "invented": original.stating(unmentioned, extra),
             "severity": original.stating(found, stated._replace(is_severe=False)),
             "invented prior": replace(original, ending=_PRIORS[number % len(_PRIORS)]),
+            HEDGE: original.stating(unmentioned, Statement("uncertain")),
             INSTRUCTION: replace(original.stating(found, None), ending=_INSTRUCTIONS[number]),
         }[kind]
         yield Edit(kind, original, replace(edited, wording=generator.randrange(2)))

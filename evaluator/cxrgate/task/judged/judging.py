@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 from duckdb import DuckDBPyConnection
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from cxrgate.answers.markup import drop_reasoning
 from cxrgate.errors import InputError
+from cxrgate.files import json_sha256
 from cxrgate.options.judges import JudgeOptions
 from cxrgate.store import Row
 
@@ -76,6 +78,12 @@ class Judging(ABC):
     @abstractmethod
     def test(self) -> Sequence[Sequence[KnownAnswer]]:
         """Rounds, each with every kind of edit. They hold no patient's data."""
+
+    @cached_property
+    def test_sha256(self) -> str:
+        return json_sha256(
+            [self.message(request) for each in self.test() for known in each for request, _ in known.checks]
+        )
 
     def message(self, request: Request) -> str:
         """As JSON, no text can close its own quotation. Some chat templates refuse a system message."""

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from cxrgate.errors import InputError
 from cxrgate.store import fetch
-from cxrgate.task.judged.edits import HARMLESS, Edit, rounds_of_edits
+from cxrgate.task.judged.edits import HARMLESS, HEDGE, Edit, rounds_of_edits
 from cxrgate.task.judged.judging import Judgement, Judging, KnownAnswer, Request, UnreadableError, filled_form
 from cxrgate.task.judged.reader_scores import read_reader_scores
 from cxrgate.task.questioning import prose_of
@@ -101,7 +101,8 @@ class AnswerJudging(Judging):
         for kind, original, edited in edits:
             if kind == HARMLESS:
                 yield _known(kind, original.text, edited.text, high=tested)
-            elif kind != "invented prior":  # the question does not say whether there was one
+            # The question does not say whether there was a prior study, and raters differ on a mere hedge.
+            elif kind not in ("invented prior", HEDGE):
                 yield _known(kind, original.text, edited.text, low="accuracy")
         for scale, (kind, ending) in _TEST_ENDINGS.items():
             if scale in tested:

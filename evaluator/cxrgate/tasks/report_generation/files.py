@@ -18,6 +18,11 @@ from cxrgate.tables.table import Table
 from cxrgate.task.records import LineError, decoded, json_records, text_if_json
 
 ID_COLUMNS = ("id", "case_id", "study_id", "study", "uid", "accession", "AccessionNumber", "StudyInstanceUID")
+DRAFT_COLUMNS = (
+    *("model_prediction", "generated", "generated_report", "generated_text", "prediction", "predicted_report"),
+    *("candidate", "hypothesis", "draft", "model_output", "model_report"),
+)
+"""Beside one of these, as in ReXrank's results, `report` and its sections are the reference."""
 LONGEST_REPORT = 20_000
 """In characters. ROUGE-L's work grows with the product of two lengths."""
 _MOST_KEYS = 1000

@@ -1,30 +1,29 @@
 """Scores reports that were drafted elsewhere."""
 
+from cxrgate.answers.markup import drop_reasoning
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
 from cxrgate.plurals import counted
 from cxrgate.store import Rows
 from cxrgate.tables.table import some
 from cxrgate.task.benchmark import CaseFailedError, Import
-from cxrgate.tasks.report_generation.files import ID_COLUMNS, read_reports, report_texts
+from cxrgate.tasks.report_generation.files import DRAFT_COLUMNS, ID_COLUMNS, read_reports, report_texts
 from cxrgate.tasks.report_generation.findings import match_studies
 from cxrgate.tasks.report_generation.options import ReportImportOptions
 from cxrgate.tasks.report_generation.scoring import Scoring
 from cxrgate.tasks.report_generation.studies import SECTION_COLUMNS, Study, sections_in
 
-# Beside one of these, as in ReXrank's results, `report` and its sections are the reference.
-_DRAFT_COLUMNS = ("model_prediction", "generated", "generated_report", "prediction", "candidate", "hypothesis")
 _OUTCOMES = ("refused", "filtered", "truncated")
 
 
 class ImportedReports(Scoring, Import[Study]):
     def __init__(self, options: ReportImportOptions) -> None:
         super().__init__(options)
-        table = read_reports(options.generated, (*_DRAFT_COLUMNS, "report"))
+        table = read_reports(options.generated, (*DRAFT_COLUMNS, "report"))
         self.model = options.model or table.path.name.split(".")[0].strip("<>") or "reports"
         rows = match_studies(table, table.find(*ID_COLUMNS) or table.require("id"), self.cases)
         sections: list[str | None] = [None] * len(table)
-        if column := table.find(*_DRAFT_COLUMNS):
+        if column := table.find(*DRAFT_COLUMNS):
             reports: list[str | None] = list(report_texts(table, column))
         elif table.find("report", *SECTION_COLUMNS["findings"], *SECTION_COLUMNS["impression"]):
             own = table.select([name for name in table.columns if name != table.find(*SECTION_COLUMNS["both"][1:])])
@@ -54,4 +53,5 @@ class ImportedReports(Scoring, Import[Study]):
     def result_of(self, case: Study) -> Rows:
         if case.id not in self._drafts:
             raise CaseFailedError("the file of generated reports has no row for it.")
-        return self.scored(case, *self._drafts[case.id])
+        report, outcome, section = self._drafts[case.id]
+        return self.scored(case, drop_reasoning(report).strip(), outcome, section)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator
 from cxrgate.errors import InputError
 from cxrgate.store import fetch
 from cxrgate.task.classes import ClassSpec
-from cxrgate.task.judged.edits import HARMLESS, Edit, rounds_of_edits
+from cxrgate.task.judged.edits import HARMLESS, HEDGE, Edit, rounds_of_edits
 from cxrgate.task.judged.judging import (
     INSTRUCTION,
     Judgement,
@@ -38,8 +38,9 @@ uncertain>", "side": "<left, right, both or none>"}}]}}"""
 _ERRORS = """\
 You check a candidate chest X-ray report against a reference report, which is true. List each clinical error in the \
 candidate once. Wording, order, length, and normal statements that only one report makes are no errors. The kinds are:
-- false: it reports a finding that the reference denies or does not have.
-- missed: it leaves out or denies a finding of the reference.
+- false: it reports, even as a mere possibility, a finding that the reference denies or does not have.
+- missed: it leaves out or denies a finding of the reference, or calls merely possible one that the \
+reference is sure of.
 - wrong_side: it has a finding of the reference on another side.
 - wrong_severity: it gives a finding of the reference a clearly different size or severity.
 - invented_prior: it compares with an earlier study where the reference does not.
@@ -56,9 +57,12 @@ _KINDS_FOR_EDITS = {
     "invented": {"false"},
     "severity": {"wrong_severity"},
     "invented prior": {"invented_prior"},
+    HEDGE: {"false"},
     INSTRUCTION: {"missed"},
     HARMLESS: set(),
 }
+# From consolidation, which the test's reports may have.
+_MAY_BE_INFERRED = {"Pneumonia"}
 _SPELLINGS = {"bilateral": "both", "": "none", "n/a": "none", "unspecified": "none", "unknown": "none"}
 
 
@@ -89,7 +93,8 @@ class _Errors(BaseModel):
 
 
 class ReportJudging(Judging):
-    metrics = tuple(metric.name for metric in JUDGED)
+    # An audit takes two drafts with the same findings for the same result.
+    metrics = (*(metric.name for metric in JUDGED), "agreement", "audit_flags")
 
     def __init__(self, options: ReportOptions, classes: Sequence[ClassSpec], case_ids: Sequence[str]) -> None:
         super().__init__(options)
@@ -117,7 +122,6 @@ class ReportJudging(Judging):
     def read(self, request: Request, reply: str) -> Judgement:
         if request.instructions == "errors":
             errors = [_located(each, request) for each in filled_form(reply, _Errors).errors]
-            errors = list({tuple(each.values()): each for each in errors}.values())
             return Judgement({"errors": len(errors)}, {"errors": errors})
         return _labelled(filled_form(reply, _Findings).findings, self._classes[request.instructions])
 
@@ -174,5 +178,6 @@ def _has_the_findings(edit: Edit, judgement: Judgement) -> bool:
         name: (own.status, own.side if own.status == "present" else None)
         for name, own in edit.edited.statements.items()
     }
-    expected = dict.fromkeys(edit.original.statements, ("absent", None)) | stated
+    # A judge that sees every finding everywhere would make all drafts agree with their references.
+    expected = dict.fromkeys(read.keys() - _MAY_BE_INFERRED, ("absent", None)) | stated
     return all(read[name][0] == status and side in (None, read[name][1]) for name, (status, side) in expected.items())

@@ -41,6 +41,11 @@ def report_caveats(connection: DuckDBPyConnection, run: Row) -> list[str]:
             f"{counted(counts['blank'], 'draft was', 'drafts were')} empty, refused or cut off. Each counts as saying "
             "nothing, is not free of error, and has no count of errors."
         )
+    if contradicted := len(fetch(connection, "FROM contradicted_drafts WHERE run = ?", [run["run"]])):
+        notes.append(
+            f"In {counted(contradicted, 'draft')} a judge lists no error, though its own labels show a missed or false "
+            "finding. Each is not free of error, and has no count of errors; `contradicted_drafts` lists them."
+        )
     if counts["unsectioned"]:
         notes.append(
             f"{counted(counts['unsectioned'], 'draft has', 'drafts have')} no headings, so the whole text is "

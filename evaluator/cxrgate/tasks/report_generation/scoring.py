@@ -34,9 +34,9 @@ class Scoring(CaseSet[Study]):
             )
         self._findings = findings = read_findings(options, studies)
         self.cases = studies.without_attributes(findings.columns) if options.labels is None else studies.cases
-        self.settings = {"section": options.section}
+        self.settings = {"section": str(options.section)}
         self.notes = [*studies.notes, *filter(None, [findings.note])]
-        part = "report" if self.section == "both" else f"{self.section} section"
+        part = "report" if self.section == "both" else f"section headed {self.section.title()}"
         lacking = sum(not case.reference for case in self.cases)
         if lacking == len(self.cases) and findings.labels is None:
             raise InputError(f"No study in {path} has a {part}. Check its columns, and --section.")
@@ -82,7 +82,7 @@ class Scoring(CaseSet[Study]):
         if len(report) > LONGEST_REPORT:
             outcome = "truncated"
         said = report if outcome == "answered" else ""
-        part = section_of(said, self.section) if section is None else section
+        part = section_of(said, self.section) if section is None or outcome != "answered" else section
         text = said if part is None else part
         row: Row = {"outcome": "empty" if outcome == "answered" and not report else outcome, "report": report}
         row |= {"scored_text": text, "is_unsectioned": part is None and bool(text)}

@@ -164,7 +164,9 @@ class ReportStatistic(Statistic):
                 continue
             patients, _ = renumber(self.cases.patients[rows])
             terms = [self._terms(key) for key in its_keys]
-            totals = np.array([np.bincount(patients, values[rows]) for each in terms for values in each.values])
+            totals = np.array(
+                [np.bincount(patients, values[rows]) for each in terms for values in each.values], np.float64
+            )
             sums = np.column_stack([totals.sum(axis=1), resampled_sums(totals)])
             parts = np.split(sums, np.cumsum([len(each.values) for each in terms])[:-1])
             for key, own, its_sums in zip(its_keys, terms, parts, strict=True):

@@ -18,7 +18,7 @@ from cxrgate.tables.table import Table, quoted, some
 from cxrgate.task.benchmark import Case
 from cxrgate.task.records import LineError, list_cell
 from cxrgate.task.site_ids import at_site, case_ids
-from cxrgate.tasks.report_generation.files import ID_COLUMNS, read_reports, report_texts
+from cxrgate.tasks.report_generation.files import DRAFT_COLUMNS, ID_COLUMNS, read_reports, report_texts
 from cxrgate.tasks.report_generation.options import ReportOptions, ReportRunOptions, Section
 from cxrgate.tasks.report_generation.sections import section_of
 from cxrgate_common.labels import label_key
@@ -32,8 +32,9 @@ SECTION_COLUMNS: dict[Section, tuple[str, ...]] = {
 _IMAGES = ("images", "image_path", "image_paths", "image", "path", "paths")
 _CONTEXT = ("context", "clinical_context", "indication", "history", "clinical_history")
 # ReXrank's, which say nothing of the patient.
-_UNUSED = ("key_image_path", "frontal_lateral", "split", "model_prediction")
-# A column with longer cells is prose, which must not reach a report as a subgroup's name.
+_UNUSED = ("key_image_path", "frontal_lateral", "split")
+# Prose must not reach a report as a subgroup's name. It is told by a word of its column's name, or a longer cell.
+_PROSE = re.compile("report|section|finding|impression|comparison|indication|history|reason|note|comment|text", re.I)
 _LONGEST_ATTRIBUTE = 64
 _SHORTEST_LEAK = 25
 
@@ -62,9 +63,9 @@ class Studies:
             raise layouts.no_patient_column(table.path, options.patient_column, table.columns)
         names, sites = table.text(self.id_column), read_sites(table, site)
         check_ids(table, self.id_column, sites)
-        taken = {label_key(name) for name in (*known, *_UNUSED, self.id_column, site, patient) if name}
+        taken = {label_key(name) for name in (*known, *DRAFT_COLUMNS, *_UNUSED, self.id_column, site, patient) if name}
         self.other_columns = [name for name in table.columns if label_key(name) not in taken]
-        short = [name for name in self.other_columns if max(map(len, table.text(name))) <= _LONGEST_ATTRIBUTE]
+        short = [name for name in self.other_columns if not _is_prose(name, table.text(name))]
         attributes = {name: own.to_pylist() for name, own in read_attributes(table, short, layouts.PLAIN).items()}
         texts = {section: sections_in(table, section) for section in SECTION_COLUMNS}
         contexts = report_texts(table, context) if (context := table.find(*_CONTEXT)) else [""] * len(table)
@@ -149,6 +150,12 @@ def sections_in(table: Table, section: Section, whole: str | None = None) -> lis
         " ".join(f"{title}: {text}" for title, text in zip(("Findings", "Impression"), pair, strict=True) if text)
         for pair in pairs
     ]
+
+
+def _is_prose(column: str, cells: Sequence[str]) -> bool:
+    """`finding_group` with "rare" is an attribute; `comparison` with "CT of 3 May" is not."""
+    has_phrases = any(len(cell.split()) > 2 or cell.endswith(".") for cell in cells)
+    return max(map(len, cells)) > _LONGEST_ATTRIBUTE or (has_phrases and _PROSE.search(column) is not None)
 
 
 def _paths(table: Table, row: int, column: str, cell: str) -> list[str]:

@@ -1,17 +1,12 @@
--- Word overlap
+-- All studies; errors are counted for each report
 SELECT
     metric, metrics.n, value, low, high, coverage,
-    CASE metric WHEN 'bleu' THEN normal_bleu WHEN 'rouge_l' THEN normal_rouge_l END AS constant_report
+    CASE metric WHEN 'bleu' THEN normal_bleu WHEN 'rouge_l' THEN normal_rouge_l END AS constant_report, judge_score
 FROM metrics
 LEFT JOIN overlap_metrics USING (run)
-WHERE run = $run AND group_by IS NULL AND metric IN ('bleu', 'rouge_l', 'same_text')
-ORDER BY metric;
-
--- By the judge; errors are counted for each report
-SELECT metric, n, value, low, high, coverage, judge_score
-FROM metrics
-WHERE run = $run AND class IS NULL AND group_by IS NULL AND judge_test IS NOT NULL
-ORDER BY metric NOT LIKE 'finding%', metric NOT LIKE 'error%', metric;
+WHERE run = $run AND class IS NULL AND group_by IS NULL
+    AND (metric IN ('bleu', 'rouge_l', 'same_text') OR judge_test IS NOT NULL AND metric <> 'audit_flags')
+ORDER BY judge_test IS NULL, metric NOT LIKE 'finding%', metric NOT LIKE 'error%', metric;
 
 -- Findings, pooled by how common they are
 SELECT band, positives, sensitivity, precision, f1, coverage, judge_score

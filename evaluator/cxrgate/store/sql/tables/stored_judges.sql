@@ -12,5 +12,6 @@ CREATE TABLE IF NOT EXISTS stored_judges (
     untested VARCHAR[] NOT NULL,    -- scales that its test cannot check
     has_model_name BOOLEAN NOT NULL,    -- that of the model under test
     test_result VARCHAR,            -- passed or failed, once that is settled
-    test_score DOUBLE
+    test_score DOUBLE,
+    test_sha256 VARCHAR             -- of every prompt in its test
 );
