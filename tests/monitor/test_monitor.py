@@ -30,7 +30,8 @@ def db(tmp_path_factory):
     for name, rows in ("accepted", months == 0), ("live", months > 0), ("early", (months == 1) | (months == 2)):
         about = [column[rows] for column in (ids, ids // 2, dates, scanners, views)]
         listed = write(folder / "list.csv", "image,patient,date,scanner,view", *about)
-        scores = write(folder / "scores.csv", "image,Mass,Nodule", ids[rows], mass[rows], nodule[rows])
+        header = "image,date,prob_Mass,Nodule,declined"
+        scores = write(folder / "scores.csv", header, *(each[rows] for each in (ids, dates, mass, nodule, ids * 0)))
         cxrgate("import", "classify", listed, scores, "--name", name, "--db", db, status=0)
     return db
 

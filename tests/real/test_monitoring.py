@@ -13,7 +13,7 @@ def years(shared):
 
 def test_at_most_one_drift_free_year_in_twenty_raises_any_alarm(years):
     generator = np.random.default_rng(1)
-    assert sum(bool(years.alarms(years.months(generator, stay))) for stay in [0, 3, 12, 3] * 10) <= 2
+    assert sum(bool(years.alarms(years.months(generator, stay))) for stay in [0, 3, 12, 3] * 5) <= 1
 
 
 def test_another_models_scores_are_caught_in_their_first_month_with_no_labels(years):

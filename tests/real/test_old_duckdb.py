@@ -10,6 +10,7 @@ import pytest
 
 from support.commands import cxrgate
 from support.endpoint import ScriptedEndpoint
+from support.judges import keyword_judge, write_config
 from support.pictures import png_bytes
 from support.servers import ROOT, require
 
@@ -33,6 +34,40 @@ def read_all(db, **environment):
     )
     assert ran.returncode == 0, ran.stderr
     return json.loads(ran.stdout)
+
+
+def table(path, header, rows):
+    path.write_text("\n".join([header, *rows]))
+    return path
+
+
+def add_readers_and_monitoring(folder, db):
+    reads = [f"{n},{reader},{int((n + at) % 7 < 2)}" for n in range(60) for at, reader in enumerate("xyz")]
+    reads = table(folder / "reads.csv", "image,reader,Mass", reads)
+    cxrgate("import", "classify", reads, folder / "a.csv", "--name", "panel", *db, status=0)
+    cxrgate("readers", "a", reads, *db, status=0)
+    cxrgate("relabel", "a", table(folder / "fix.csv", "image,Mass", ["0,1"]), *db, status=0)
+    listed = table(folder / "list.csv", "image,date", [f"{n},2026-01-05" for n in range(60)])
+    scores = table(folder / "live.csv", "image,Mass,declined", [f"{n},{'0,' if n else ',blurred'}" for n in range(60)])
+    cxrgate("import", "classify", listed, scores, "--name", "live", *db, status=0)
+    cxrgate("monitor", "live", "--reference", "panel", *db, status=1)
+
+
+def add_marks(folder, db):
+    header = "image,class,x_min,y_min,x_max,y_max"
+    truth = table(folder / "truth.csv", header, [f"{n},Mass,10,10,{20 + 30 * n},90" for n in range(4)] + ["4,,,,,"])
+    marks = table(folder / "marks.csv", f"{header},score", [f"{n},Mass,10,10,90,90,0.{n + 3}" for n in range(5)])
+    cxrgate("import", "detect", truth, marks, *db, status=0)
+
+
+def add_judged_runs(folder, db):
+    studies = table(folder / "studies.csv", "id,report", ["1,There is a left nodule.", "2,There is a right effusion."])
+    drafts = table(folder / "drafts.csv", "id,report", ["1,There is a left nodule.", "2,There is a left effusion."])
+    asked = table(folder / "open.csv", "image,question,reference", ["0.png,What is it?,There is a left nodule."])
+    with ScriptedEndpoint(keyword_judge, models=["j", "k"]) as judge, ScriptedEndpoint(models=["m"]) as model:
+        jury = "--config", write_config(folder / "gateway.yaml", j=judge, k=judge, m=model), "--judge", "j", *db
+        cxrgate("import", "report-generation", studies, drafts, *jury, "--judge", "k", status=0)
+        cxrgate("run", "questions", asked, "--model", "m", *jury, status=0)
 
 
 def test_every_view_gives_the_same_in_duckdb_1_2(shared, tmp_path):
@@ -65,6 +100,10 @@ def test_every_view_gives_the_same_in_duckdb_1_2(shared, tmp_path):
         model = ("--endpoint", endpoint.url, "--model", "m")
         cxrgate("run", "questions", tmp_path / "q.jsonl", *model, "--name", "q", *db, status=0)
         cxrgate("audit", "q", "--probes", "blank", *db, status=0)
+
+    add_readers_and_monitoring(tmp_path, db)
+    add_marks(tmp_path, db)
+    add_judged_runs(tmp_path, db)
 
     theirs, ours = read_all(db[1], PYTHONPATH=str(old)), read_all(db[1])
     assert theirs["version"].startswith("1.2.")

@@ -68,13 +68,17 @@ class Predictions:
     @property
     def names(self) -> list[str]:
         """Every class name that a column could stand for."""
-        return [*self.score_columns, *(_AFFIX.sub("", column, count=1) for column in self.score_columns)]
+        return [*self.score_columns, *map(self.class_of, self.score_columns)]
+
+    @staticmethod
+    def class_of(column: str) -> str:
+        return _AFFIX.sub("", column, count=1)
 
     def column_for(self, name: str) -> str | None:
         found = [
             column
             for column in self.score_columns
-            if label_key(name) in (label_key(column), label_key(_AFFIX.sub("", column, count=1)))
+            if label_key(name) in (label_key(column), label_key(self.class_of(column)))
         ]
         if len(found) > 1:
             raise InputError(

@@ -31,7 +31,7 @@ from cxrgate.tasks.classify.imported_declines import StatedDeclines
 from cxrgate.tasks.classify.listing import Listing
 from cxrgate.tasks.classify.options import ClassifyImportOptions
 from cxrgate.tasks.classify.results.folder import ResultFolder
-from cxrgate_common.labels import composed, form_key
+from cxrgate_common.labels import composed, form_key, label_key
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,8 @@ class ImportedScores(Import[ClassifyCase]):
         source = folder.name if folder else predictions.table.path.name
         self.model = options.model or Path(source.removesuffix(".gz").strip("<>")).stem
         cohort = listing.cohort if predictions.by_study else dataset.images
-        classes = with_settings(classes_for(asked, cohort.classes or predictions.names, dataset.synonyms), options)
+        known = cohort.classes or _predicted_classes(predictions, cohort)
+        classes = with_settings(classes_for(asked, known, dataset.synonyms), options)
         classes = with_offered_labels(classes, dataset.synonyms, predictions.names)
         columns = self._choose_columns(classes, cohort, predictions, labels)
         scores = predictions.scores(list(columns.values()))
@@ -133,8 +134,7 @@ class ImportedScores(Import[ClassifyCase]):
             else:
                 self._left_out[spec] = "the predictions have no such column"
         if not columns:
-            of_declines = {DECLINED, *map(other_images_column, predictions.score_columns)}
-            offered = [name for name in predictions.score_columns if name not in of_declines]
+            offered = _not_of_declines(predictions)
             raise InputError(
                 f"There is no class in common: {labels} has {some(cohort.classes) or 'none'}, and "
                 f"{predictions.table.path} has {some(offered) or 'none'}. "
@@ -155,6 +155,17 @@ class ImportedScores(Import[ClassifyCase]):
             scores = [None if math.isnan(score) else score for score in scores]
         declined = {"stored_declines": [self._declines[case.row]]} if case.row in self._declines else {}
         return {"stored_predictions": [{"scores": scores, "method": "imported"}], **declined}
+
+
+def _not_of_declines(predictions: Predictions) -> list[str]:
+    of_declines = {label_key(name) for name in (DECLINED, *map(other_images_column, predictions.score_columns))}
+    return [name for name in predictions.score_columns if label_key(name) not in of_declines]
+
+
+def _predicted_classes(predictions: Predictions, cohort: Cohort) -> list[str]:
+    """For a list of images with no labels. A column that the list has too, such as a date, is no class."""
+    listed = {label_key(name) for name in cohort.attributes}
+    return [predictions.class_of(name) for name in _not_of_declines(predictions) if label_key(name) not in listed]
 
 
 def _match(predictions: Predictions, cohort: Cohort, labels: TableSource) -> dict[int, int]:
