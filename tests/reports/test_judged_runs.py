@@ -110,6 +110,7 @@ def test_judging_resumes_and_what_cannot_be_read_lowers_coverage(clinic, judged)
     from sklearn.metrics import cohen_kappa_score
 
     kappa = cohen_kappa_score([0] * 10 + [1] * 4, [0] * 10 + [1] * 3 + [0], weights="quadratic")
+    assert f"between the judge sound and a reader is {kappa:.2f}, on 14 cases" in ran.out
     agreement = clinic.query("SELECT other, n, kappa FROM rater_agreement WHERE rater = 'second' ORDER BY other")
     assert agreement == [
         {"other": "reader", "n": 14, "kappa": pytest.approx(kappa)},

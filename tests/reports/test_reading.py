@@ -181,3 +181,34 @@ def test_prose_is_no_subgroup_and_an_import_scores_neither_reasoning_nor_a_cut_o
         return imported.result_of(imported.cases[0])["stored_drafts"][0]["scored_text"]
 
     assert (scored(rows), scored([{"id": "a", "report": "<think>A mass?</think> Clear."}])) == ("", "Clear.")
+
+
+def test_an_empty_list_of_errors_must_agree_with_the_judges_own_labels():
+    left, absent = ("present", "left"), ("absent", None)
+    pairs = {
+        "same": (left, left),
+        "no side": (left, ("present", None)),
+        "unsure reference": (("uncertain", None), left),
+        "missed": (left, absent),
+        "false": (absent, left),
+        "hedged": (left, ("uncertain", "left")),
+        "other side": (left, ("present", "right")),
+    }
+    connection = duckdb.connect()
+    connection.execute((TASK.folder.parents[1] / "store/sql/tables/stored_judgements.sql").read_text())
+    connection.execute((TASK.folder / "sql/views/contradicted_drafts.sql").read_text())
+    insert = """INSERT INTO stored_judgements (run, judge, outcome, ratings, case_id, step, details)
+        VALUES ('r', 'j', 'read', MAP {'errors': 0}, ?, ?, ?)"""
+    for name, pair in pairs.items():
+        details = [json.dumps({"statuses": [status], "sides": [side]}) for status, side in pair]
+        connection.executemany(
+            insert, [(name, *each) for each in zip(("reference", "draft", "errors"), [*details, "{}"], strict=True)]
+        )
+    found = connection.sql("SELECT case_id FROM contradicted_drafts").fetchall()
+    assert {name for (name,) in found} == {"missed", "false", "hedged", "other side"}
+
+
+def test_a_file_of_readers_scores_with_none_is_refused(tmp_path):
+    (file := tmp_path / "scores.csv").write_text("id,errors\n")
+    with pytest.raises(InputError, match="holds no score"):
+        ReportJudging(ReportOptions("none", judge=["j"], reader_scores=file), USUAL_FINDINGS, ["a"])

@@ -22,6 +22,10 @@ _JUDGES = """
                 AND reported.version IS NOT DISTINCT FROM judges.version
         ) AS failed_in
     FROM judges WHERE run = $run ORDER BY judge"""
+_AGAINST_READERS = """
+    SELECT scale, rater, min(kappa) AS kappa, arg_min(n, (kappa, n)) AS n
+    FROM rater_agreement WHERE run = $run AND roles = 'judge and reader' AND kappa IS NOT NULL
+    GROUP BY scale, rater ORDER BY scale, rater"""
 _OTHER_JUDGES = """
     SELECT other.run, other.settings['judge'] AS judges
     FROM stored_runs AS own, stored_runs AS other
@@ -65,6 +69,11 @@ def judge_notes(connection: DuckDBPyConnection, run: Row) -> list[str]:
                 f"Of {counted(judge['judgements'], 'judgement')} by {name}, {lacking:,} are missing "
                 f"({judge['unreadable']:,} could not be read), which lowers coverage."
             )
+    for row in fetch(connection, _AGAINST_READERS, {"run": run["run"]}) if judges else ():
+        notes.append(
+            f"On {row['scale']}, the lowest kappa between the judge {row['rater']} and a reader is "
+            f"{row['kappa']:.2f}, on {counted(row['n'], 'case')}."
+        )
     if judges and (others := fetch(connection, _OTHER_JUDGES, {"run": run["run"]})):
         listed = some([f"{other['run']} ({other['judges']})" for other in others])
         notes.append(f"Other judges scored the same replies, in: {listed}. Picking the kindest flatters the model.")

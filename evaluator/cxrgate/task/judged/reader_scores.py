@@ -43,6 +43,8 @@ def read_reader_scores(
             elif not math.isnan(scores[index]):
                 span = f"from {low:g} to {high:g}" if math.isfinite(high) else f"{low:g} or more"
                 raise table.error(index, column, f"is not {span}. Use the judge's scale")
+    if not rows:
+        raise InputError(f"{table.path} holds no score. Add a row for each reply that a reader scored.")
     return rows
 
 
