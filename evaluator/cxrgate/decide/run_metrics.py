@@ -8,6 +8,7 @@ from cxrgate.decide import stated_metrics
 from cxrgate.decide.policy import Rule
 from cxrgate.decide.selection import select
 from cxrgate.errors import InputError
+from cxrgate.runs.summaries import case_flow
 from cxrgate.stats.cases import Cases, MetricKey, checked_direction
 from cxrgate.stats.results import RunStatistics
 from cxrgate.store import Row, fetch
@@ -21,7 +22,7 @@ class RunMetrics:
     @cached_property
     def flow(self) -> list[Row]:
         """Its rows of `case_flow`."""
-        return fetch(self._connection, "FROM case_flow WHERE run = ? ORDER BY class", [self.run["run"]])
+        return case_flow(self._connection, self.run["run"])
 
     @cached_property
     def keeps_left_out(self) -> bool:

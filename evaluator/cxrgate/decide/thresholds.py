@@ -13,6 +13,7 @@ from cxrgate.minimums import TOO_FEW
 from cxrgate.options import EVERY_CLASS, PerClass
 from cxrgate.plurals import counted
 from cxrgate.runs.ledger import now, stored_run_row
+from cxrgate.runs.summaries import is_large, keep_summary
 from cxrgate.stats.cases import Cases
 from cxrgate.stats.intervals import compute_intervals, read_results
 from cxrgate.stats.tolerance import fewest_patients, threshold_for
@@ -85,7 +86,7 @@ def set_thresholds(
                     specs[name] |= {"deployment_prevalence": value, "prevalence_set_at": now()}
             points = {name: (spec["threshold"], spec["deployment_prevalence"]) for name, spec in specs.items()}
             statistics = [statistic.with_operating_points(points) for statistic in read_results(connection, run)]
-            row = stored_run_row(connection, run)
+            row, large = stored_run_row(connection, run), is_large(connection, run)
         assert row is not None
         finished = row["finished_at"] is not None
         # One record, so that no interval is ever seen beside a metric at another threshold.
@@ -96,6 +97,8 @@ def set_thresholds(
             },
             replace={"stored_intervals": compute_intervals(statistics) if finished else []},
         )
+        if large:
+            keep_summary(store, journal, run)
 
 
 def _set_threshold(spec: Row, value: float, source: str) -> None:

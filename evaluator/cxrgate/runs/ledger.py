@@ -20,6 +20,7 @@ from cxrgate.options import RunOptions
 from cxrgate.plurals import counted
 from cxrgate.runs.identity import choose_name, default_name, differences
 from cxrgate.runs.planning import Plan, data_sha256, labels_of
+from cxrgate.runs.summaries import is_large, keep_summary
 from cxrgate.sources.changes import are_unchanged
 from cxrgate.store import Journal, Row, Rows, Store, fetch
 from cxrgate.task.benchmark import Case, CaseSet, CaseT, LeftOutKind
@@ -114,11 +115,15 @@ def store_intervals(store: Store, journal: Journal, run: str) -> None:
         assert row is not None
         results = None if row["probe"] else read_results(connection, run)
         lacking = cases_without_values(connection, run) if results else []
+        large = bool(results) and is_large(connection, run)
     if lacking:
         failed = {"completed": False, "error": "the task's `values_` view has no row for it.", "ended_at": now()}
         write_in_batches(journal, (of_case(case_id, {"stored_results": [failed]}) for case_id in lacking))
     intervals = compute_intervals(results) if results else []
     journal.write({"stored_runs": [row | {"finished_at": now()}]}, replace={"stored_intervals": intervals})
+    if large:
+        del results
+        keep_summary(store, journal, run)
     if lacking:
         raise IncompleteError(
             f"In run {run}, the `values_` view of the task {row['task']} has no row for "
@@ -160,6 +165,7 @@ class Ledger(Generic[CaseT]):
                 self.row = self._resumed(stored, row, benchmark)
                 states = self._progress(connection, plan.cases)
                 self.earlier = self._partial_conversations(connection)
+            self._was_large = bool(stored) and is_large(connection, name)
         unplanned, pending, failed, done = ([at for at, its in enumerate(states) if its is each] for each in _State)
         self.done_before = len(done)
         # Long conversations first keep the endpoint full to the end. Old failures must not hold up new cases.
@@ -187,6 +193,8 @@ class Ledger(Generic[CaseT]):
     def store_intervals(self) -> None:
         if not self.row["finished_at"]:
             store_intervals(self.store, self.journal, self.name)
+        elif self._was_large:
+            keep_summary(self.store, self.journal, self.name)
 
     def unfinish(self) -> None:
         """For results that change after the last case, as judgements do."""

@@ -124,6 +124,8 @@ def _upgrade(
     for migration in MIGRATIONS[contents.format - 1 :]:
         connection.execute(migration)
     owners, members = build(connection, earlier, changed, left_out=failures.keys())
+    # They were computed by views that may now be defined otherwise.
+    connection.execute("DELETE FROM stored_summaries")
     connection.execute("DELETE FROM stored_meta")
     # Any change may mend another task's SQL. With none, the failures that other installs noted still hold.
     noted = {"owners": owners, "failures": failures if changed else contents.failures | failures, "members": members}

@@ -123,6 +123,8 @@ class Task:
     """Takes the differences between two runs, and gives sentences to print beside them."""
     summary_reuses: Mapping[str, str] = field(default_factory=dict)
     """Costly views that summary.sql reads more than once, each with a filter for the rows that it needs."""
+    kept_views: Sequence[str] = ()
+    """Costly views that read a summarised run's rows from a table `stored_VIEW`, which is filled from them."""
     upgrade_recipe: Callable[[Mapping[str, Any]], Mapping[str, Any]] = dict
     """From a recipe that an earlier version stored, to values for today's options."""
 

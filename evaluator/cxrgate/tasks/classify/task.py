@@ -57,5 +57,6 @@ TASK = Task(
     review="cxrgate.tasks.classify.sanity:warn_of_flat_scores",
     caveats="cxrgate.tasks.classify.sanity:caveats",
     summary_reuses={"class_cells": "subgroup_by IS NULL OR subgroup_by = 'site'"},
+    kept_views=("class_bins",),
     upgrade_recipe=upgrade_recipe,
 )

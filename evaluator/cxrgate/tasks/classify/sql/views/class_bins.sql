@@ -1,6 +1,9 @@
 -- A row for each class, subgroup and bin of scores, with the sums that its metrics are made of.
 -- There are 15 equal bins (lo, hi], with 0 in the first. The bin of cases with no score is NULL.
+-- A large run that has finished keeps these rows in a table, so that its scores are ranked only once.
 CREATE OR REPLACE VIEW class_bins AS
+FROM stored_class_bins SEMI JOIN (FROM run_summaries WHERE is_summarised) AS kept USING (run)
+UNION ALL
 SELECT
     run, position, subgroup_by, subgroup,
     CASE WHEN score IS NOT NULL THEN greatest(ceil(score * 15), 1)::INTEGER END AS bin,
@@ -17,4 +20,5 @@ SELECT
     sum(negatives * (called_positives - positives / 2)) AS ordered_pairs
 FROM class_ranks
 JOIN stored_classes USING (run, position)
+WHERE NOT is_summarised
 GROUP BY ALL;
