@@ -6,11 +6,12 @@ ARG TRITON_IMAGE=nvcr.io/nvidia/tritonserver:24.12-py3
 FROM ${BASE_IMAGE} AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /source
-# pip lives in an environment of its own, so the one that is shipped has no installer.
+# pip lives in an environment of its own, so the one that is shipped has no installer. rouge-score has no wheel.
 COPY docker/requirements.txt ./
 RUN python3 -m venv /opt/pip \
     && python3 -m venv --without-pip /opt/cxrgate \
-    && /opt/pip/bin/pip --python /opt/cxrgate/bin/python install --no-deps --only-binary :all: -r requirements.txt
+    && /opt/pip/bin/pip --python /opt/cxrgate/bin/python install --no-deps -r requirements.txt \
+        --only-binary :all: --no-binary rouge-score
 COPY pyproject.toml README.md ./
 COPY common common
 COPY gateway gateway
