@@ -4,6 +4,9 @@ MAX_MESSAGE_BYTES = 320 << 20
 MAX_STUDY_IMAGES = 16
 SERVICE_NAME = "cxrgate_gateway.v1.GatewayService"
 REQUEST_ID_KEY = "x-request-id"
+# The chart gives each model's configuration a hash. A gateway has those it serves, and a Job sends those it tests.
+CONFIGURATIONS_VARIABLE = "CXRGATE_MODEL_CONFIGURATIONS"
+CONFIGURATIONS_KEY = "x-model-configurations"
 
 # Warnings of a call that `cxrgate check` looks for.
 THINKING_NOT_OFF = (

@@ -1,7 +1,7 @@
 """Every error that a user can meet. A message names the cause and the fix."""
 
 IN_JOB = "CXRGATE_IN_JOB"
-"""Set for the steps of `cxrgate job`, in which a store that is down is a reason to retry, not bad input."""
+"""Set for the steps of `cxrgate job`, in which a store that is down or full is a reason to retry, not bad input."""
 
 
 class CxrgateError(Exception):

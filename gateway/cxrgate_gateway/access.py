@@ -1,13 +1,15 @@
 """Who may call the gateway: TLS, client certificates and bearer tokens."""
 
+import contextlib
 import hmac
 import logging
 import ssl
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
 import grpc
 
+from cxrgate_common.wire import CONFIGURATIONS_KEY
 from cxrgate_gateway.addresses import is_loopback, split_address
 from cxrgate_gateway.config import GatewayConfig, Tls
 from cxrgate_gateway.errors import ConfigError
@@ -55,8 +57,9 @@ def server_credentials(tls: Tls) -> grpc.ServerCredentials:
 class TokenCheck(grpc.aio.ServerInterceptor):
     """Guards everything but health, which probes must reach."""
 
-    def __init__(self, tokens: Sequence[str]) -> None:
-        self._tokens = [token.encode() for token in tokens]
+    def __init__(self, readers: Sequence[Callable[[], str]]) -> None:
+        self._readers = readers
+        self._tokens = [read() for read in readers]
 
     async def intercept_service(
         self, continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]], details: grpc.HandlerCallDetails
@@ -68,7 +71,35 @@ class TokenCheck(grpc.aio.ServerInterceptor):
 
     def _accepts(self, header: str | bytes | None) -> bool:
         scheme, _, offered = str(header).partition(" ")
-        return scheme.lower() == "bearer" and any(hmac.compare_digest(offered.encode(), each) for each in self._tokens)
+        return scheme.lower() == "bearer" and any(
+            hmac.compare_digest(offered.encode(), each.encode()) for each in self._valid_tokens()
+        )
+
+    def _valid_tokens(self) -> Iterator[str]:
+        """Those read at the start, and then what their files hold now, since a GitOps tool may replace a Secret."""
+        yield from self._tokens
+        for read in self._readers:
+            with contextlib.suppress(ConfigError):
+                yield read()
+
+
+class ConfigurationCheck(grpc.aio.ServerInterceptor):
+    """During an upgrade, keeps one model from answering a Job that tests another under the same name."""
+
+    def __init__(self, served: str) -> None:
+        self._served = set(served.split())
+
+    async def intercept_service(
+        self, continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]], details: grpc.HandlerCallDetails
+    ) -> Any:
+        if self._served.issuperset(str(dict(details.invocation_metadata).get(CONFIGURATIONS_KEY, "")).split()):
+            return await continuation(details)
+        return grpc.stream_stream_rpc_method_handler(_send_elsewhere)
+
+
+async def _send_elsewhere(_: object, context: grpc.aio.ServicerContext[Any, Any]) -> None:
+    """A client repeats such a call, on each replica in turn."""
+    await context.abort(grpc.StatusCode.UNAVAILABLE, "it serves another configuration of the model than this Job tests")
 
 
 async def _refuse(_: object, context: grpc.aio.ServicerContext[Any, Any]) -> None:

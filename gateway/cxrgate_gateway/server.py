@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import signal
 import socket
 from collections.abc import AsyncIterator
@@ -13,8 +14,8 @@ from grpc_health.v1 import health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from cxrgate_common.v1.gateway_pb2_grpc import add_GatewayServiceServicer_to_server
-from cxrgate_common.wire import SERVER_OPTIONS, SERVICE_NAME
-from cxrgate_gateway.access import TokenCheck, check_exposure, server_credentials
+from cxrgate_common.wire import CONFIGURATIONS_VARIABLE, SERVER_OPTIONS, SERVICE_NAME
+from cxrgate_gateway.access import ConfigurationCheck, TokenCheck, check_exposure, server_credentials
 from cxrgate_gateway.addresses import split_address, with_port
 from cxrgate_gateway.config import GatewayConfig
 from cxrgate_gateway.errors import ConfigError
@@ -30,7 +31,9 @@ async def running_server(config: GatewayConfig) -> AsyncIterator[str]:
     """Yields the bound address. Leaving lets calls finish for `drain_seconds`, unless an error is the reason."""
     check_exposure(config)
     credentials = server_credentials(config.tls) if config.tls else None
-    interceptors = [TokenCheck([token.read() for token in config.tokens])] if config.tokens else []
+    interceptors: list[grpc.aio.ServerInterceptor] = [ConfigurationCheck(os.environ.get(CONFIGURATIONS_VARIABLE, ""))]
+    if config.tokens:
+        interceptors.insert(0, TokenCheck([token.read for token in config.tokens]))
     gateway, health = Gateway(config), HealthService()
     async with AsyncExitStack() as stack:
         stack.push_async_callback(gateway.aclose)

@@ -1,6 +1,10 @@
 # docs/kubernetes.md explains these, and ci/ has a small example of each feature.
 
+# For a parent chart's `condition`.
+enabled: true
 fullnameOverride: ""
+# On every resource and pod.
+commonLabels: {}
 
 # Build it from the Dockerfile and push it to your registry.
 image:
@@ -11,19 +15,22 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# For every pod. Where the platform assigns ids, as OpenShift does, set each to null.
-podSecurityContext:
-  runAsUser: 10001
-  runAsGroup: 10001
-  fsGroup: 10001
+# For every pod. Where the platform assigns ids, as OpenShift does, set each to false or null.
+# These defaults are in the templates, since here they would override a parent chart's nulls.
+# podSecurityContext:
+#   runAsUser: 10001
+#   runAsGroup: 10001
+#   fsGroup: 10001
 
-# Each becomes a Job at every install and upgrade, or with `schedule` a CronJob.
+# Each becomes a Job, or with `schedule` a CronJob.
 evaluations: {}
 #  release:
 #    model: medgemma
 #    # What would follow `cxrgate run`, less the model.
 #    args: [chexpercept, /data/chexpercept, --concurrency, "32"]
-#    # Several need a results volume that is ReadWriteMany.
+#    # Any text. Changing it starts a new Job, as for new weights at an unchanged address.
+#    version: "2026-03"
+#    # Several need results.url, or a results volume that is ReadWriteMany.
 #    shards: 1
 #    # Text, as from --set-file, or YAML. Without one there is a report and no gate.
 #    policy: |
@@ -36,6 +43,16 @@ evaluations: {}
 #    schedule: "0 2 * * *"
 #    timeZone: Europe/Berlin
 #    suspend: false
+#    # When a missed run is reported. By default two hours after a day, a week or a month, as the schedule has it.
+#    overdueSeconds: 93600
+#    # Any keys of `evaluator` below, for this evaluation alone.
+#    evaluator: {resources: {limits: {memory: 8Gi}}}
+#  live:
+#    # The arguments follow `cxrgate import`, and there is no model.
+#    import: true
+#    args: [classify, /data/live.csv, /data/live-scores.csv]
+#    # Instead of a policy. The reference is named as a baseline is.
+#    monitor: {reference: release, by: week}
 
 # Benchmark files, mounted read-only at /data in evaluations. Not needed if they are all in S3.
 data:
@@ -43,13 +60,23 @@ data:
 
 # The database and the reports, mounted at /results. A claim that the chart made outlives `helm uninstall`.
 results:
+  # s3://BUCKET/PREFIX, instead of a volume. It is reached with the credentials under `evaluator`.
+  url: ""
   existingClaim: ""
   subPath: ""
   storageClassName: ""
   accessMode: ReadWriteOnce
   size: 10Gi
+  retention:
+    # Older runs are deleted, but for baselines, references and each evaluation's newest verdict. 0 keeps all.
+    days: 0
+    schedule: "0 12 * * *"
+    # More runs to spare, named as a baseline is.
+    keep: []
 
 evaluator:
+  # Whether `helm upgrade` repeats an evaluation that has finished, though nothing about it has changed.
+  repeatOnUpgrade: true
   # For each shard. Evictions are not counted.
   retries: 6
   # How long each try waits for the gateway and the model to come up.
@@ -62,9 +89,15 @@ evaluator:
   secretFiles: []
   # For a cloud's workload identity.
   serviceAccountName: ""
+  extraVolumes: []
+  extraVolumeMounts: []
+  # Each gets the restricted securityContext, under its own.
+  initContainers: []
+  priorityClassName: ""
   resources:
     requests: {cpu: 500m, memory: 1Gi}
     limits: {memory: 4Gi}
+  jobAnnotations: {}
   podAnnotations: {}
   podLabels: {}
   nodeSelector: {}
@@ -141,6 +174,25 @@ triton:
   tolerations: []
   affinity: {}
 
+# A small server with each evaluation's verdict, for Prometheus.
+metrics:
+  enabled: false
+  resources:
+    requests: {cpu: 10m, memory: 128Mi}
+    limits: {memory: 512Mi}
+
+# Alerts on those metrics, as the ServiceMonitor labels them.
+prometheusRule:
+  enabled: false
+  labels: {}
+  # On every alert, besides or instead of `severity: warning`.
+  alertLabels: {}
+
+# Each verdict is posted to the URL in this Secret. It needs a rule in networkPolicy.evaluatorEgress.
+webhook:
+  existingSecret: ""
+  key: url
+
 serviceMonitor:
   enabled: false
   interval: 30s
@@ -148,6 +200,8 @@ serviceMonitor:
 
 networkPolicy:
   enabled: true
+  # Peers that serve DNS, if not the pods of kube-system or openshift-dns. NodeLocal DNSCache needs an ipBlock.
+  dns: []
   # Peers that may call the gateway, besides this release's evaluations.
   clients: []
   # Peers that may scrape, once the ServiceMonitor is on.
@@ -155,5 +209,5 @@ networkPolicy:
     - namespaceSelector: {}
   # Egress rules. Given any, the gateway reaches only these, DNS and this release's Triton.
   gatewayEgress: []
-  # Egress rules for a PACS or S3. Evaluations otherwise reach only the gateway and DNS.
+  # Egress rules for a PACS, S3 or the webhook. Evaluations otherwise reach only the gateway and DNS.
   evaluatorEgress: []

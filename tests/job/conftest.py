@@ -1,10 +1,12 @@
 import json
+import os
 import subprocess
 from types import SimpleNamespace
 
 import pytest
 
-from cxrgate import job
+from cxrgate.job import steps
+from cxrgate_common.wire import CONFIGURATIONS_VARIABLE
 from support.bundles import Bundle
 from support.commands import cxrgate, start
 from support.endpoint import ScriptedEndpoint
@@ -21,7 +23,7 @@ def serving(tmp_path_factory):
     with ScriptedEndpoint() as endpoint:
         models = {"m": {"endpoint": endpoint.url}, "down": {"endpoint": f"http://127.0.0.1:{free_port()}/v1"}}
         (folder / "gateway.yaml").write_text(json.dumps({"listen": address, "drain_seconds": 0, "models": models}))
-        gateway = start("serve", "--config", folder / "gateway.yaml")
+        gateway = start("serve", "--config", folder / "gateway.yaml", env=os.environ | {CONFIGURATIONS_VARIABLE: "a b"})
         assert "listening" in gateway.stderr.readline()
         gateway.stderr.close()
         try:
@@ -71,5 +73,5 @@ def faults(monkeypatch):
         ran = cxrgate(*arguments)
         return subprocess.CompletedProcess(arguments, ran.status, ran.out.encode())
 
-    monkeypatch.setattr(job, "_cxrgate", step)
+    monkeypatch.setattr(steps, "cxrgate", step)
     return planned

@@ -50,7 +50,7 @@ def test_of_shards_that_finish_at_once_exactly_one_concludes_and_an_evicted_one_
     assert sum(asked(body).endswith("/detection") for body in pods.endpoint.requests) == 12
     assert query(pods.db, "SELECT completed, tags FROM runs") == [{"completed": 12, "tags": {"evaluation": "release"}}]
     kept = {path.name for path in pods.folder.glob("[!.]*")}
-    assert kept == {"report.html", "verdict.json", "junit.xml", "progress.jsonl"}
+    assert kept == {"report.html", "verdict.json", "junit.xml", "progress.jsonl", "logs"}
     assert json.loads((pods.folder / "verdict.json").read_text())[0]["registered"]
 
 
@@ -96,7 +96,7 @@ def test_cases_that_keep_failing_are_retried_and_then_count_against_the_coverage
 
 
 def test_a_gateway_or_a_model_that_is_down_is_retried(pods, faults):
-    pods.run("--gateway-wait", "0", model="down", status=RETRY)
+    assert "Waiting for the model down" in pods.run("--gateway-wait", "2", model="down", status=RETRY).err
     pods.address = f"127.0.0.1:{free_port()}"
     assert "Cannot reach the gateway" in pods.run("--gateway-wait", "0", status=RETRY).err
 

@@ -20,25 +20,11 @@ from support.commands import query
 from support.endpoint import ScriptedEndpoint
 from support.node import Node
 
-MONITOR_CRD = """
-metadata: {name: servicemonitors.monitoring.coreos.com}
-spec:
-  group: monitoring.coreos.com
-  scope: Namespaced
-  names: {kind: ServiceMonitor, plural: servicemonitors}
-  versions:
-    - name: v1
-      served: true
-      storage: true
-      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
-"""
-
 
 @pytest.fixture(scope="module")
 def new_namespace(tmp_path_factory):
     with control_plane(tmp_path_factory.mktemp("cluster")) as make:
-        crds = "apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-        make().api.post(crds, json=yaml.safe_load(MONITOR_CRD)).raise_for_status()
+        make().add_monitoring_kinds()
         yield make
 
 
@@ -61,7 +47,10 @@ def run_of(namespace, job):
     return f"{job}-{namespace.get(f'jobs/{job}')['metadata']['uid'][:8]}"
 
 
-@pytest.mark.parametrize("file", [None, *sorted(path.name for path in (CHART / "ci").iterdir())])
+INSTALLED_BELOW = {f"{name}-values.yaml" for name in ("evaluation", "drift", "secrets", "shards")}
+
+
+@pytest.mark.parametrize("file", [None, *sorted({path.name for path in (CHART / "ci").iterdir()} - INSTALLED_BELOW)])
 def test_every_example_installs_and_its_pods_meet_the_restricted_profile(namespace, file):
     namespace.create("serviceaccounts", {"metadata": {"name": "bedrock"}})
     result = namespace.helm("install", "r", CHART, *(["--values", CHART / "ci" / file] if file else []))
@@ -76,14 +65,22 @@ def test_the_namespace_would_refuse_a_pod_that_is_not_restricted(namespace):
     assert "violates PodSecurity" in namespace.api.post(namespace.url("pods"), json=pod).text
 
 
-def test_an_upgrade_replaces_the_job_and_an_uninstall_keeps_only_the_results(namespace):
+def test_an_upgrade_replaces_a_job_that_ended_or_changed_and_an_uninstall_keeps_only_the_results(namespace):
     values = ["--values", CHART / "ci" / "evaluation-values.yaml"]
     namespace.helm("install", "r", CHART, *values)
     token, first = namespace.get("secrets/r-cxrgate-token")["data"], run_of(namespace, "r-cxrgate-release-1")
     old = eventually(lambda: len(pods := names(namespace.list("pods", "gateway"))) == 2 and pods)
 
-    namespace.helm("upgrade", "r", CHART, *values, "--set", "gateway.models.medgemma.model=next,image.tag=next")
-    eventually(lambda: names(namespace.list("jobs")) == {"r-cxrgate-release-2"})
+    def upgrade(setting):
+        namespace.helm("upgrade", "r", CHART, *values, "--set", setting)
+        return namespace.get("configmaps/r-cxrgate-jobs")["data"]["release"]
+
+    assert run_of(namespace, upgrade("evaluator.deadlineSeconds=1")) == first
+    eventually(lambda: namespace.get("jobs/r-cxrgate-release-1")["status"].get("conditions"))
+    assert run_of(namespace, upgrade("evaluator.repeatOnUpgrade=false,evaluator.deadlineSeconds=1")) == first
+    assert upgrade("evaluator.repeatOnUpgrade=true") == "r-cxrgate-release-4"
+    upgrade("gateway.models.medgemma.model=next,image.tag=next")
+    eventually(lambda: names(namespace.list("jobs")) == {"r-cxrgate-release-5"})
     # No new replica is ready, yet no old one is left to answer the new Job.
     eventually(lambda: not old & names(namespace.list("pods", "gateway")))
     assert namespace.get("secrets/r-cxrgate-token")["data"] == token
@@ -158,6 +155,9 @@ def test_three_shards_reach_the_authors_figures_though_a_gateway_and_two_pods_ar
         said = follow_the_notes(node, notes, tmp_path)
 
     assert re.search(r"Failed: .* exit code 1 ", said)
+    (reader,) = [local.pod["metadata"] for local in node.pods.values() if local.name.endswith("reader")]
+    assert reader["ownerReferences"][0]["uid"] == namespace.get("configmaps/r-cxrgate-reader")["metadata"]["uid"]
+    namespace.shell("JOB=absent\n" + re.search(r"while .*", notes)[0], tmp_path)
     assert "detection_sensitivity" in said
     run, db = run_of(namespace, "r-cxrgate-release-1"), node.claim("r-cxrgate-results") / "cxrgate.duckdb"
     assert run in (tmp_path / "report.html").read_text()
@@ -220,3 +220,5 @@ def test_over_mutual_tls_a_release_passes_and_a_nightly_job_then_catches_drift(n
 
         endpoint.reply = lambda body: f"Answer: {zlib.crc32(json.dumps(body['messages']).encode())}"
         assert "Succeeded" in namespace.helm("test", "r").stdout
+        namespace.helm("uninstall", "r")
+        node.wait(lambda: "r-cxrgate-test" not in names(namespace.list("pods")))

@@ -1,6 +1,7 @@
 """What the chart renders, with no cluster."""
 
 import json
+import shutil
 
 import httpx
 import kubernetes_validate
@@ -37,7 +38,7 @@ def test_every_example_is_strictly_valid_on_the_oldest_kubernetes_and_to_the_gat
     helm("lint", CHART, "--strict", "--kube-version", "1.29.0", *values)
     resources = rendered(*values)
     for resource in resources:
-        if resource["kind"] != "ServiceMonitor":
+        if resource["kind"] not in ("ServiceMonitor", "PrometheusRule"):
             kubernetes_validate.validate(resource, "1.29", strict=True)
     config, pod = config_of(resources, tmp_path), one(resources, "Deployment", "gateway")["spec"]["template"]["spec"]
     slowest = max(model.timeout_seconds for model in config.models.values())
@@ -100,6 +101,8 @@ def test_a_study_reaches_the_job_as_a_file():
         ({"evaluations": {"e": EVALUATION | {"policy": ""}}}, "policy"),
         ({"evaluations": {"e": EVALUATION | {"policy": {}}}}, "policy"),
         ({"evaluations": {"e": EVALUATION}, "data": {}}, "data.existingClaim"),
+        ({"evaluations": {"e": {"args": ["classify", "a"]}}}, "needs a model"),
+        ({"evaluations": {"e": EVALUATION | {"policy": "p", "monitor": {"reference": "r"}}}}, "one verdict"),
         ({"evaluations": {"Nightly_1": EVALUATION}}, "Nightly_1"),
     ],
 )
@@ -114,6 +117,47 @@ def test_numbers_and_odd_text_reach_the_command_as_they_were_written():
     resources = rendered(values=LEAST | {"evaluations": {"e": EVALUATION | {"args": arguments}}})
     given = one(resources, "Job")["spec"]["template"]["spec"]["containers"][0]["args"]
     assert given[given.index("--") + 1 :] == [str(argument) for argument in arguments]
+
+
+def test_without_helm_a_job_is_named_after_all_that_it_tests_and_nothing_else():
+    models = {"m": {"endpoint": "http://m/v1"}, "judge": {"endpoint": "http://j/v1"}}
+    models["other"] = {"endpoint": "http://o/v1", "api_key": {"env": "KEY"}}
+    judged = EVALUATION | {"args": ["reports", "/data", "--judge=judge"], "policy": "p", "baseline": "base"}
+    evaluations = {"e": judged, "base": EVALUATION, "night": EVALUATION | {"schedule": "@daily"}}
+
+    def job(setting):
+        resources = rendered(
+            "--set", setting, values=LEAST | {"gateway": {"models": models}, "evaluations": evaluations}
+        )
+        (found,) = [each for each in resources if each["metadata"]["name"].startswith("r-cxrgate-e-")]
+        return found["metadata"]["name"], found["spec"]
+
+    first = job("enabled=true")
+    unrelated = ["evaluations.night.schedule=@weekly", "gateway.models.other.endpoint=http://x/v1"]
+    unrelated += ["gateway.env[0].name=KEY", "gateway.replicas=3", "gateway.models.m.max_concurrency=2"]
+    assert job(",".join(unrelated)) == first
+    changes = [f"gateway.models.{name}.endpoint=http://x/v1" for name in ("m", "judge")]
+    changes += ["image.tag=next", "evaluations.e.version=2", "evaluations.base.version=2"]
+    assert first[0] not in {job(change)[0] for change in changes}
+
+
+def test_a_parent_chart_switches_it_on_clears_the_ids_and_labels_everything(tmp_path):
+    shutil.copytree(CHART, tmp_path / "charts" / "cxrgate")
+    dependency = {"name": "cxrgate", "version": "*", "condition": "cxrgate.enabled"}
+    (tmp_path / "Chart.yaml").write_text(
+        json.dumps({"apiVersion": "v2", "name": "site", "version": "1.0.0", "dependencies": [dependency]})
+    )
+    values = yaml.safe_load((CHART / "ci" / "production-values.yaml").read_text())
+    values |= {"enabled": True, "podSecurityContext": dict.fromkeys(["runAsUser", "runAsGroup", "fsGroup"])}
+    (tmp_path / "values.yaml").write_text(json.dumps({"cxrgate": values}))
+    text = helm("template", tmp_path, "--kube-version", "1.34.0").stdout
+    resources = list(filter(None, yaml.safe_load_all(text)))
+    assert "10001" not in text
+    assert {each["metadata"]["labels"]["team"] for each in resources} == {"radiology"}
+    assert all(rule["to"] for each in resources for rule in each.get("spec", {}).get("egress", ()))
+    assert len(one(resources, "Pod")["spec"]["containers"]) == 1
+    ids = one(rendered(), "Deployment")["spec"]["template"]["spec"]["securityContext"]
+    assert (ids["runAsUser"], ids["runAsGroup"], ids["fsGroup"]) == (10001, 10001, 10001)
 
 
 def test_under_an_autoscaler_the_rate_limit_is_divided_by_the_most_replicas(tmp_path):

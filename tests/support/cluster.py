@@ -21,17 +21,18 @@ CHART = ROOT / "helm" / "cxrgate"
 PATH = os.pathsep.join([os.environ["PATH"], str(ROOT / ".tools/conda/bin"), str(ROOT / ".tools/hadolint/bin")])
 _GROUPS = {"jobs": "apis/batch/v1", "cronjobs": "apis/batch/v1", "deployments": "apis/apps/v1"}
 _CONTROLLERS = "job,cronjob,deployment,replicaset,garbagecollector,serviceaccount"
+_NODE_CONTROLLERS = ",endpointslice,persistentvolume-binder,nodelifecycle"
 
 
 def tool(name):
     return shutil.which(name, path=PATH) or require(ROOT / ".tools/conda/bin" / name, "run scripts/install_tools.sh")
 
 
-def eventually(look, seconds=180):
+def eventually(look, seconds=180, pause=0.1):
     deadline = time.monotonic() + seconds
     while not (found := look()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
+        time.sleep(pause)
     return found
 
 
@@ -76,19 +77,29 @@ class Namespace:
     def create(self, path, body):
         return self.api.post(self.url(path), json=body).raise_for_status().json()
 
+    def add_monitoring_kinds(self):
+        """The Prometheus operator's, with any fields."""
+        schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+        versions = [{"name": "v1", "served": True, "storage": True, "schema": schema}]
+        for kind in ("ServiceMonitor", "PrometheusRule"):
+            names = {"kind": kind, "plural": f"{kind.lower()}s"}
+            spec = {"group": "monitoring.coreos.com", "scope": "Namespaced", "names": names, "versions": versions}
+            body = {"metadata": {"name": f"{names['plural']}.{spec['group']}"}, "spec": spec}
+            self.api.post("apis/apiextensions.k8s.io/v1/customresourcedefinitions", json=body).raise_for_status()
+
     def helm(self, *arguments, **options):
         return helm(*arguments, "--namespace", self.name, environment=self.environment, **options)
 
-    def shell(self, script, folder):
+    def shell(self, script, folder, timeout=180):
         result = subprocess.run(
-            ["sh", "-ec", script], env=self.environment, cwd=folder, capture_output=True, text=True, timeout=180
+            ["sh", "-ec", script], env=self.environment, cwd=folder, capture_output=True, text=True, timeout=timeout
         )
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 
 
 @contextmanager
-def _running(folder, name, *flags):
+def running(folder, name, *flags):
     with (folder / f"{name}.log").open("w") as log:
         process = subprocess.Popen([tool(name), *flags], cwd=folder, stdout=log, stderr=subprocess.STDOUT)
     try:
@@ -115,7 +126,7 @@ def _write_credentials(folder, server, token):
 
 
 @contextmanager
-def control_plane(folder):
+def control_plane(folder, *, for_a_node=False):
     """Yields a function that makes a new namespace."""
     port, token = free_port(), secrets.token_hex()
     server, etcd, peers = f"https://127.0.0.1:{port}", *(f"http://127.0.0.1:{free_port()}" for _ in range(2))
@@ -127,10 +138,12 @@ def control_plane(folder):
         --token-auth-file=tokens.csv --anonymous-auth=false --service-account-issuer={server}
         --service-account-key-file=accounts.pem --service-account-signing-key-file=accounts.pem
         --service-cluster-ip-range=10.96.0.0/16 --disable-admission-plugins=RuntimeClass,StorageObjectInUseProtection"""
-    controller_flags = f"--kubeconfig=kubeconfig --controllers={_CONTROLLERS} --leader-elect=false --secure-port=0"
+    api_flags += " --kubelet-preferred-address-types=InternalIP"
+    client_flags = ["--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0"]
+    controllers = _CONTROLLERS + (_NODE_CONTROLLERS if for_a_node else "")
     with ExitStack() as stack:
-        stack.enter_context(_running(folder, "etcd", *etcd_flags, "--unsafe-no-fsync"))
-        process = stack.enter_context(_running(folder, "kube-apiserver", *api_flags.split()))
+        stack.enter_context(running(folder, "etcd", *etcd_flags, "--unsafe-no-fsync"))
+        process = stack.enter_context(running(folder, "kube-apiserver", *api_flags.split()))
         trust, headers = ssl.create_default_context(cafile=folder / "ca.pem"), {"authorization": f"Bearer {token}"}
         api = httpx.Client(base_url=server, verify=trust, headers=headers, trust_env=False, timeout=60)
         stack.enter_context(api)
@@ -141,6 +154,8 @@ def control_plane(folder):
                 return api.get("readyz").is_success
 
         eventually(ready)
-        stack.enter_context(_running(folder, "kube-controller-manager", *controller_flags.split()))
+        stack.enter_context(running(folder, "kube-controller-manager", *client_flags, f"--controllers={controllers}"))
+        if for_a_node:
+            stack.enter_context(running(folder, "kube-scheduler", *client_flags))
         environment = {"PATH": PATH, "HOME": str(folder), "KUBECONFIG": str(folder / "kubeconfig")}
         yield lambda: Namespace(api, environment)

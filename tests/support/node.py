@@ -48,6 +48,7 @@ class LocalPod:
         words = [re.sub(r"\$\((\w+)\)", lambda found: self.variables[found[1]], word) for word in command]
         tmp = str(self.mounts["/tmp"])
         environment = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin", "HOME": tmp, "TMPDIR": tmp}
+        environment |= {name: os.environ[name] for name in os.environ.keys() & {"PYTHONPATH"}}
         return subprocess.Popen(
             [self._translated(word) for word in words],
             env=environment | self.variables,

@@ -19,6 +19,7 @@ class Request(NamedTuple):
     path: str
     query: dict
     headers: dict
+    body: bytes = b""
 
 
 class ScriptedServer:
@@ -66,7 +67,10 @@ class _Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def serve(self):
         url = urlsplit(self.path)
-        request = Request(self.command, unquote(url.path), dict(parse_qsl(url.query)), dict(self.headers))
+        if self.headers.get("Expect"):
+            self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        request = Request(self.command, unquote(url.path), dict(parse_qsl(url.query)), dict(self.headers), sent)
         if (reply := self.server.owner.handle(request)) == "drop":
             return
         status, headers, body = reply

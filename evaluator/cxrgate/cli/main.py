@@ -48,17 +48,17 @@ def main() -> None:
         sys.exit(128 + signal.SIGPIPE)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        _fail(f"{place}{error.strerror or error}.", 2)
+        _fail(f"{place}{error.strerror or error}.", _status(error))
     except Exception:
         # Python's own status for a crash is 1, which a pipeline would read as a verdict.
         _fail(f"this is a fault in cxrgate; please report it with the trace below.\n{traceback.format_exc()}", 70)
 
 
-def _status(error: CxrgateError | GatewayError) -> int:
+def _status(error: Exception) -> int:
     if os.environ.get(IN_JOB):
-        from cxrgate.sources.reading import is_outage
+        from cxrgate.job.faults import may_pass
 
-        if is_outage(error):
+        if may_pass(error):
             return os.EX_TEMPFAIL
     return error.exit_status if isinstance(error, CxrgateError) else 2
 

@@ -19,7 +19,7 @@ from cxrgate.options import Model
 from cxrgate_common.cores import usable_cores
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_common.v1.gateway_pb2_grpc import GatewayServiceStub
-from cxrgate_common.wire import CLIENT_OPTIONS
+from cxrgate_common.wire import CLIENT_OPTIONS, CONFIGURATIONS_KEY, CONFIGURATIONS_VARIABLE
 
 T = TypeVar("T")
 
@@ -83,6 +83,8 @@ class RemoteClient:
         self._address = address
         self._first_wait = model.gateway_wait
         self.metadata = _token_metadata(model)
+        if configurations := os.environ.get(CONFIGURATIONS_VARIABLE):
+            self.metadata += ((CONFIGURATIONS_KEY, configurations),)
         target, credentials = _target(address), _credentials(model)
         options = list((dict(CLIENT_OPTIONS) | _BALANCING).items())
         self._channel = (

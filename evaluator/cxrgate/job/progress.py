@@ -1,54 +1,69 @@
-"""The file through which the pods of a Job work together."""
+"""What the pods of a Job tell each other, later Jobs and the metrics. It holds no patient data."""
 
 import contextlib
-import fcntl
 import json
-import os
-from collections.abc import Iterator
-from pathlib import Path
-from typing import BinaryIO
-
-_PROGRESS = "progress.jsonl"
+import time
+from dataclasses import dataclass
+from typing import Any
 
 
+def event_line(shard: int | None, facts: dict[str, Any]) -> bytes:
+    # The first newline ends any line that a full disk cut short.
+    return f"\n{json.dumps(facts | {'shard': shard, 'at': round(time.time(), 3)})}\n".encode()
+
+
+@dataclass(frozen=True)
 class Progress:
-    """What the pods of a Job tell each other. It is one locked file, since NFS may show a folder as it was."""
+    run: str
+    events: list[dict[str, Any]]
+    """Oldest first."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    @classmethod
+    def parse(cls, run: str, lines: bytes) -> "Progress":
+        events = []
+        for line in lines.splitlines():
+            with contextlib.suppress(ValueError):
+                events.append(json.loads(line))
+        return cls(run, sorted(events, key=lambda event: event.get("at", 0)))
 
-    def add(self, event: str, value: str | int) -> None:
-        # The first newline ends any line that a full disk cut short.
-        self._file.write(f"\n{json.dumps({event: value})}\n".encode())
-        self._file.flush()
-        os.fsync(self._file.fileno())
+    def all(self, fact: str) -> list[str]:
+        return [str(event[fact]) for event in self.events if event.get(fact) is not None]
 
-    def all(self, event: str) -> list[str]:
-        self._file.seek(0)
-        values = []
-        for line in self._file.read().splitlines():
-            with contextlib.suppress(ValueError, KeyError):
-                values.append(str(json.loads(line)[event]))
-        return values
+    def first(self, fact: str) -> str | None:
+        return next(iter(self.all(fact)), None)
 
-    def first(self, event: str) -> str | None:
-        return next(iter(self.all(event)), None)
+    def time_of(self, fact: str) -> float:
+        """Zero if it has not happened, or was recorded by a version that kept no times."""
+        return next((float(event.get("at", 0)) for event in self.events if fact in event), 0)
 
+    def is_of(self, release: str, evaluation: str) -> bool:
+        return (self.first("release"), self.first("evaluation")) == (release, evaluation)
 
-@contextlib.contextmanager
-def locked(path: Path) -> Iterator[BinaryIO]:
-    with path.open("a+b") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield file
+    @property
+    def started(self) -> float:
+        return self.time_of("started")
 
+    @property
+    def verdict(self) -> str | None:
+        """pass, fail, inconclusive or alarm, once the report is stored too."""
+        verdict = self.first("verdict")
+        return verdict if self.first("report") and verdict != "bad_input" else None
 
-@contextlib.contextmanager
-def progress_in(folder: Path) -> Iterator[Progress]:
-    with locked(folder / _PROGRESS) as file:
-        yield Progress(file)
+    @property
+    def stored_run(self) -> str:
+        """The run with the results, which is an earlier one if this Job only repeated its verdict."""
+        return self.first("repeats") or self.run
 
+    @property
+    def state(self) -> str:
+        """concluded, bad_input, superseded, outage or running."""
+        if self.verdict:
+            return "concluded"
+        of_shards = {event.get("shard"): event["state"] for event in self.events if "state" in event}
+        return next(
+            (state for state in ("superseded", "bad_input", "outage") if state in of_shards.values()), "running"
+        )
 
-def has_passed(folder: Path) -> bool:
-    with contextlib.suppress(FileNotFoundError), (folder / _PROGRESS).open("rb") as file:
-        return Progress(file).first("verdict") == "pass"
-    return False
+    @property
+    def has_ended(self) -> bool:
+        return self.state not in ("running", "outage")

@@ -25,6 +25,32 @@
 {{- toYaml $models -}}
 {{- end -}}
 
+{{/*
+A hash for each model of all that can change its answers. A gateway answers a Job only if it has the Job's hashes.
+Takes (list ROOT NAMES_OF_MODELS).
+*/}}
+{{- define "cxrgate.configurations" -}}
+{{- $root := first . -}}
+{{- $models := include "cxrgate.models" $root | fromYaml -}}
+{{- $hashes := list -}}
+{{- range $name := last . | uniq | sortAlpha -}}
+{{- $model := omit (get $models $name) "requests_per_minute" "max_concurrency" "usd_per_million_tokens" -}}
+{{- $facts := list $name $model $root.Values.gateway.envFrom -}}
+{{- /* A provider's library may read any variable, so only those that other models claim are left out. */ -}}
+{{- range $root.Values.gateway.env -}}
+{{- $use := printf "\"env\":%q" .name -}}
+{{- if or (contains $use (toJson $model)) (not (contains $use (toJson $models))) -}}
+{{- $facts = append $facts . -}}
+{{- end -}}
+{{- end -}}
+{{- if contains (printf "//%s-triton" (include "cxrgate.fullname" $root)) ($model.endpoint | default "") -}}
+{{- $facts = append $facts (pick $root.Values.triton "image" "repository" "modelVolume" "extraArgs" "env" "podAnnotations") -}}
+{{- end -}}
+{{- $hashes = append $hashes (toJson $facts | sha256sum | trunc 12) -}}
+{{- end -}}
+{{- join " " $hashes -}}
+{{- end -}}
+
 {{/* The slowest model's timeout and a margin, so that a drain cuts no call short. */}}
 {{- define "cxrgate.drainSeconds" -}}
 {{- $longest := 300 -}}

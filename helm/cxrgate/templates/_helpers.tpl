@@ -16,7 +16,7 @@
 {{- include "cxrgate.fit" (list (.Values.fullnameOverride | default $name | replace "." "-") 48) -}}
 {{- end -}}
 
-{{/* These two take (list ROOT COMPONENT). */}}
+{{/* These two take (list ROOT COMPONENT). The second may be given more labels after that. */}}
 {{- define "cxrgate.selectorLabels" -}}
 app.kubernetes.io/name: cxrgate
 app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
@@ -25,10 +25,9 @@ app.kubernetes.io/component: {{ last . }}
 
 {{- define "cxrgate.labels" -}}
 {{- $root := first . -}}
-{{ include "cxrgate.selectorLabels" . }}
-app.kubernetes.io/version: {{ $root.Chart.AppVersion | quote }}
-app.kubernetes.io/managed-by: {{ $root.Release.Service }}
-helm.sh/chart: {{ printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_" }}
+{{- $chart := printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_" -}}
+{{- $own := dict "app.kubernetes.io/version" $root.Chart.AppVersion "app.kubernetes.io/managed-by" $root.Release.Service "helm.sh/chart" $chart -}}
+{{- include "cxrgate.podLabels" (list $root (index . 1) (merge $own (slice . 2 | first | default dict))) -}}
 {{- end -}}
 
 {{/* Takes (list ROOT COMPONENT), or (list ROOT COMPONENT SUFFIX) where the name does not end in the component. */}}
@@ -41,7 +40,7 @@ labels:
 
 {{/* The user's labels, and ours over them. Takes (list ROOT COMPONENT LABELS). */}}
 {{- define "cxrgate.podLabels" -}}
-{{- merge (include "cxrgate.selectorLabels" (slice . 0 2) | fromYaml) (last .) | toYaml -}}
+{{- merge (include "cxrgate.selectorLabels" (slice . 0 2) | fromYaml) (last .) ((first .).Values.commonLabels | default dict) | toYaml -}}
 {{- end -}}
 
 {{/* What all pods share. Takes (list ROOT VALUES_OF_THE_COMPONENT). */}}
@@ -53,15 +52,22 @@ securityContext:
   runAsNonRoot: true
   seccompProfile: {type: RuntimeDefault}
   fsGroupChangePolicy: OnRootMismatch
-  {{- range $key, $value := $root.Values.podSecurityContext }}
-  {{- if not (kindIs "invalid" $value) }}
+  {{- /* Helm drops the nulls of a parent chart's values.yaml, which leaves an empty map where all three were null. */}}
+  {{- $given := $root.Values.podSecurityContext }}
+  {{- $isCleared := and (hasKey $root.Values "podSecurityContext") (or (kindIs "invalid" $given) (and (not $given) (not $root.Chart.IsRoot))) }}
+  {{- $ids := ternary dict (dict "runAsUser" 10001 "runAsGroup" 10001 "fsGroup" 10001) $isCleared }}
+  {{- range $key, $value := $given }}
+  {{- $_ := set $ids $key $value }}
+  {{- end }}
+  {{- range $key, $value := $ids }}
+  {{- if not (has (kindOf $value) (list "invalid" "bool")) }}
   {{ $key }}: {{ toJson $value }}
   {{- end }}
   {{- end }}
 {{- with $root.Values.imagePullSecrets }}
 imagePullSecrets: {{ toJson . }}
 {{- end }}
-{{- range $key, $value := pick (last .) "nodeSelector" "tolerations" "affinity" "serviceAccountName" "runtimeClassName" }}
+{{- range $key, $value := pick (last .) "nodeSelector" "tolerations" "affinity" "serviceAccountName" "runtimeClassName" "priorityClassName" }}
 {{- with $value }}
 {{ $key }}: {{ toJson . }}
 {{- end }}
@@ -84,12 +90,9 @@ securityContext:
 {{- .Values.results.existingClaim | default (printf "%s-results" (include "cxrgate.fullname" .)) -}}
 {{- end -}}
 
-{{- define "cxrgate.resultsMount" -}}
-- name: results
-  mountPath: /results
-  {{- with .Values.results.subPath }}
-  subPath: {{ quote . }}
-  {{- end }}
+{{- define "cxrgate.resultsArgs" -}}
+- {{ printf "--results=%s" (.Values.results.url | default "/results") | quote }}
+- {{ printf "--release=%s" (include "cxrgate.fullname" .) | quote }}
 {{- end -}}
 
 {{/* These two take the names of Secrets. */}}
@@ -113,6 +116,9 @@ securityContext:
     # OpenShift's DNS pods listen here.
     - {port: 5353, protocol: UDP}
     - {port: 5353, protocol: TCP}
+  {{- /* `helm upgrade --reuse-values` brings no new defaults. */}}
+  {{- $system := dict "key" "kubernetes.io/metadata.name" "operator" "In" "values" (list "kube-system" "openshift-dns") }}
+  to: {{ .Values.networkPolicy.dns | default (list (dict "namespaceSelector" (dict "matchExpressions" (list $system)))) | toJson }}
 {{- end -}}
 
 {{/* A peer of a NetworkPolicy. Takes (list ROOT COMPONENT). */}}

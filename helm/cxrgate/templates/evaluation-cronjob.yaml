@@ -1,10 +1,12 @@
 {{- range $name, $evaluation := .Values.evaluations }}
 {{- if $evaluation.schedule }}
+{{- $identity := include "cxrgate.identity" (list $ $name) | fromJson }}
+{{- $annotations := (include "cxrgate.evaluator" (list $ $name) | fromJson).jobAnnotations | default dict }}
 ---
 apiVersion: batch/v1
 kind: CronJob
 metadata:
-  name: {{ include "cxrgate.evaluationName" (list $ $name) }}
+  name: {{ $identity.name }}
   namespace: {{ $.Release.Namespace | quote }}
   labels:
     {{- include "cxrgate.evaluationLabels" (list $ $name) | nindent 4 }}
@@ -21,7 +23,10 @@ spec:
     metadata:
       labels:
         {{- include "cxrgate.evaluationLabels" (list $ $name) | nindent 8 }}
+      {{- with $annotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
     spec:
-      {{- include "cxrgate.jobSpec" (list $ $name) | nindent 6 }}
+      {{- include "cxrgate.jobSpec" (list $ $name $identity) | nindent 6 }}
 {{- end }}
 {{- end }}

@@ -19,7 +19,7 @@ spec:
       # An extra replica would exceed the rate limits.
       maxSurge: 0
       {{- if $startsJob }}
-      # An upgrade's Job starts at once, and must not be answered by a replica that still serves the old model.
+      # An upgrade's Job starts at once, and has no use for a replica that still serves the old model.
       maxUnavailable: 100%
       {{- else }}
       maxUnavailable: 1
@@ -48,9 +48,12 @@ spec:
           {{- include "cxrgate.container" (list . .Values.image) | nindent 10 }}
           command: [cxrgate, serve]
           args: [--config=/etc/cxrgate/config/gateway.yaml]
-          {{- with $gateway.env }}
-          env: {{ toJson . }}
-          {{- end }}
+          env:
+            - name: CXRGATE_MODEL_CONFIGURATIONS
+              value: {{ include "cxrgate.configurations" (list . (include "cxrgate.models" . | fromYaml | keys)) | quote }}
+            {{- range $gateway.env }}
+            - {{ toJson . }}
+            {{- end }}
           {{- with $gateway.envFrom }}
           envFrom: {{ toJson . }}
           {{- end }}

@@ -1,4 +1,4 @@
-{{- if and .Values.evaluations (not .Values.results.existingClaim) }}
+{{- if and .Values.evaluations (not .Values.results.existingClaim) (not .Values.results.url) }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

@@ -1,4 +1,5 @@
-{{- if .Values.evaluations }}
+{{- if and .Values.evaluations (not .Values.results.url) }}
+{{- $keeper := include "cxrgate.resultsKeeper" . | fromJson }}
 # A pod to start on request, since a Job's ended pods cannot be entered. One that ran all the time would tie a
 # ReadWriteOnce volume to its node.
 apiVersion: v1
@@ -9,14 +10,8 @@ data:
   pod: |
     apiVersion: v1
     kind: Pod
-    metadata:
-      name: {{ include "cxrgate.fullname" . }}-reader
-      namespace: {{ .Release.Namespace | quote }}
-      labels:
-        {{- include "cxrgate.podLabels" (list . "evaluator" .Values.evaluator.podLabels) | nindent 8 }}
-      annotations: {{ toJson .Values.evaluator.podAnnotations }}
     spec:
-      {{- include "cxrgate.podSpec" (list . .Values.evaluator) | nindent 6 }}
+      {{- include "cxrgate.resultsPodSpec" (list . $keeper) | nindent 6 }}
       restartPolicy: Never
       terminationGracePeriodSeconds: 1
       containers:
@@ -24,13 +19,17 @@ data:
           {{- include "cxrgate.container" (list . .Values.image) | nindent 10 }}
           command: [sleep, "3600"]
           workingDir: /results
-          resources: {{ toJson .Values.evaluator.resources }}
+          resources: {{ toJson $keeper.resources }}
           volumeMounts:
-            {{- include "cxrgate.resultsMount" . | nindent 12 }}
-            - {name: tmp, mountPath: /tmp}
+            {{- include "cxrgate.resultsMounts" (list . $keeper) | nindent 12 }}
       volumes:
-        - name: results
-          persistentVolumeClaim: {claimName: {{ include "cxrgate.resultsClaim" . | quote }}}
-        - name: tmp
-          emptyDir: {}
+        {{- include "cxrgate.resultsVolumes" (list . $keeper) | nindent 8 }}
+    metadata:
+      name: {{ include "cxrgate.fullname" . }}-reader
+      namespace: {{ .Release.Namespace | quote }}
+      labels:
+        {{- include "cxrgate.podLabels" (list . "evaluator" $keeper.podLabels) | nindent 8 }}
+      annotations: {{ toJson $keeper.podAnnotations }}
+  # Follows the pod, and is followed by this ConfigMap's uid, so that the pod goes when the release does.
+  owner: {{ printf "  ownerReferences:\n    - apiVersion: v1\n      kind: ConfigMap\n      name: %s-reader\n      uid: " (include "cxrgate.fullname" .) | quote }}
 {{- end }}

@@ -2,12 +2,12 @@
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "cxrgate.metadata" (list . "metrics") | nindent 2 }}
-    {{- with .Values.serviceMonitor.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  name: {{ include "cxrgate.fullname" . }}-metrics
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "cxrgate.labels" (list . "metrics" .Values.serviceMonitor.labels) | nindent 4 }}
 spec:
-  # The gateway's Service and Triton's.
+  # The Services of the gateway, Triton and the verdicts.
   selector:
     matchLabels:
       app.kubernetes.io/name: cxrgate

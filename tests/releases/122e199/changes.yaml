@@ -12,3 +12,6 @@
 - {of: Results.audit sample, default: null, why: As for --sample.}
 - {of: metrics, where: {metric: hd95}, columns: [high], why: The stored bound did not allow for empty predictions.}
 - {of: leaderboard, columns: [board], why: A board also depends on the unit and on a segmentation's classes.}
+- {of: values podSecurityContext runAsUser, default: null, why: "Still 10001, but in the templates, where it does not override a parent chart's null."}
+- {of: values podSecurityContext runAsGroup, default: null, why: As for runAsUser.}
+- {of: values podSecurityContext fsGroup, default: null, why: As for runAsUser.}

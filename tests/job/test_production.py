@@ -1,0 +1,141 @@
+"""What the chart adds to a job: a chosen last shard, rollbacks, S3, monitoring, metrics and retention."""
+
+import errno
+import json
+import os
+from pathlib import Path
+
+import duckdb
+import pytest
+from prometheus_client import generate_latest
+
+from cxrgate.errors import InputError
+from cxrgate.job import waiting
+from cxrgate.job.faults import may_pass
+from cxrgate.job.metrics import Verdicts
+from cxrgate.job.results import Volume, open_results
+from cxrgate.job.retention import delete_old_runs
+from cxrgate_common.wire import CONFIGURATIONS_VARIABLE
+from cxrgate_gateway.access import TokenCheck
+from support.commands import cxrgate, query
+from support.live_scores import write_live_scores
+from support.scripted_stores import ScriptedS3
+from support.stores import use_environment
+
+RETRY = 75
+
+
+class WritableS3(ScriptedS3):
+    def answer(self, request):
+        key = request.path.removeprefix("/cxr").removeprefix("/")
+        if request.method == "PUT":
+            self.files[key] = request.body
+        elif request.method == "DELETE":
+            del self.files[key]
+        elif "delimiter" in request.query:
+            folders = {"/".join(name.split("/")[:2]) for name in self.files}
+            items = "".join(f"<CommonPrefixes><Prefix>{name}/</Prefix></CommonPrefixes>" for name in folders)
+            return 200, {}, f"<ListBucketResult>{items}</ListBucketResult>".encode()
+        else:
+            return super().answer(request)
+        return 200, {}, b""
+
+
+def test_shards_on_separate_disks_give_no_pass_and_only_their_own_model_answers(pods, faults, monkeypatch):
+    chosen = ["--last-shard-concludes", "--gateway-wait", "0", "--shard", "1/2"]
+    monkeypatch.setenv(CONFIGURATIONS_VARIABLE, "a c")
+    assert "another configuration" in pods.run(*chosen, status=RETRY).err
+    assert not pods.endpoint.requests
+    monkeypatch.setenv(CONFIGURATIONS_VARIABLE, "a")
+    faults["run"] = 0
+    assert "do not share this volume" in pods.run(*chosen, status=RETRY).err
+
+
+def test_a_rollback_repeats_a_verdict_unless_the_address_was_tested_since(pods, faults):
+    def run(uid, fingerprint, attempt, status):
+        return pods.run("--fingerprint", fingerprint, "--attempt", attempt, uid=uid, status=status)
+
+    run("1", "old", "first", 0)
+    faults["run"] = -9
+    run("2", "new", "second", RETRY)
+    (pods.results / "job-2" / "shards").mkdir()
+    pods.endpoint.requests.clear()
+    assert "repeats the verdict of run job-1" in run("3", "old", "first", 0).err
+    assert not pods.endpoint.requests
+    assert {path.name for path in (pods.results / "job-2").glob("[!.]*")} == {"progress.jsonl", "logs"}
+    assert "signal 9" in (pods.results / "job-2" / "logs" / "0.txt").read_text()
+    assert "has replaced this one" in run("2", "new", "second", 2).err
+    for uid, attempt in ("4", "third"), ("5", "first"):
+        faults["run"] = -9
+        run(uid, "old", attempt, RETRY)
+
+
+def test_a_job_waits_for_its_sibling_and_takes_no_earlier_run_meanwhile(pods, faults, monkeypatch):
+    results, waited = Volume(pods.results), []
+
+    def sibling(run, **facts):
+        results.record(run, 0, started=0, release="", evaluation="base", attempt=run, **facts)
+
+    def pause(_, what):
+        waited.append(what)
+        sibling("new", **({"verdict": "pass", "report": "r"} if len(waited) == 2 else {}))
+
+    sibling("old", verdict="pass", report="r")
+    monkeypatch.setattr(Volume, "stored_name", lambda _, run: run if run != "base" else None)
+    monkeypatch.setattr(waiting._Wait, "pause", pause)
+    faults["run"] = -9
+    assert "The baseline is run new." in pods.run("--baseline", "base", "--after", "new", status=RETRY).err
+    assert len(waited) == 2
+
+
+@pytest.mark.parametrize(("number", "status", "said"), [(errno.ENOSPC, RETRY, "space"), (errno.EACCES, 2, "chown")])
+def test_a_full_volume_is_retried_and_an_unwritable_one_gets_its_fix(pods, monkeypatch, number, status, said):
+    def refuse(*_, **__):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(Path, "mkdir", refuse)
+    assert said in pods.run(status=status).err
+    wrapped = InputError("Cannot create the database")
+    wrapped.__cause__ = duckdb.IOException(f"Could not write file: {os.strerror(number)}")
+    assert may_pass(wrapped) == (status == RETRY)
+
+
+@pytest.mark.parametrize("in_s3", [False, True])
+def test_an_alarm_is_told_to_the_webhook_and_metrics_and_its_reference_is_spared(in_s3, tmp_path, faults, monkeypatch):
+    write_live_scores(tmp_path)
+    with WritableS3({}) as s3:
+        hook = {"CXRGATE_WEBHOOK_URL": f"{s3.address}/hook", "AWS_REQUEST_CHECKSUM_CALCULATION": "when_required"}
+        use_environment(monkeypatch, s3.environment | hook)
+        s3.fault = lambda request: request.method == "POST" and (204, {}, b"")
+        location = "s3://cxr/results" if in_s3 else str(tmp_path / "results")
+
+        def job(name, *more, status):
+            own = ["--results", location, "--release", "r", "--name", name, "--uid", "1", "--evaluation", name]
+            files = [tmp_path / f"{name}-{each}.csv" for each in ("list", "scores")]
+            cxrgate("job", *own, "--import", *more, "--", "classify", *files, status=status)
+
+        job("accepted", status=0)
+        faults["monitor"] = 1
+        job("live", "--reference", "accepted", status=RETRY)
+        job("live", "--reference", "accepted", status=1)
+        sent = [json.loads(request.body) for request in s3.requests if request.method == "POST"]
+        assert [(each["verdict"], each["baseline"]) for each in sent] == [("pass", None), ("alarm", "accepted-1")]
+        with open_results(location) as results:
+            verdicts = Verdicts(results, "r", ["accepted", "live"])
+            verdicts.refresh()
+            page = generate_latest(verdicts).decode()
+            assert 'cxrgate_evaluation_verdict{evaluation="live",verdict="alarm"} 1.0' in page
+            assert 'cxrgate_evaluation_verdict{evaluation="live",verdict="fail"} 0.0' in page
+            assert delete_old_runs(results, "r", 1, [], []) == delete_old_runs(results, "other", 0, [], []) == []
+            assert delete_old_runs(results, "r", 0, ["live"], []) == []
+            assert delete_old_runs(results, "r", 0, [], ["accepted"]) == ["live-1"]
+            assert results.runs() == ["accepted-1"]
+            results.load(results.db("accepted-1"))
+            assert query(results.db("accepted-1"), "SELECT run FROM runs") == [{"run": "accepted-1"}]
+
+
+def test_the_gateway_accepts_a_token_that_replaced_the_one_it_began_with():
+    held = ["first"]
+    check = TokenCheck([lambda: held[-1]])
+    held.append("second")
+    assert [check._accepts(f"Bearer {token}") for token in (*held, "third")] == [True, True, False]
