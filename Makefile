@@ -6,14 +6,14 @@ export PATH := $(BIN):$(CURDIR)/.tools/conda/bin:$(PATH)
 # The tests start hundreds of processes, each of which would otherwise compile every library that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-real real-setup test-lowest test-image check bench stubs triton vlm
+.PHONY: demo test test-real real-setup test-lowest test-image test-cluster check bench stubs triton vlm
 
 demo: .venv/product
 	$(BIN)/cxrgate demo
 
 # Needs no data set, model or server beyond those that the tests start.
 test: .venv/dev
-	$(BIN)/pytest -n auto --dist loadfile --ignore tests/real
+	$(BIN)/pytest -n auto --dist loadfile --ignore tests/real --ignore tests/cluster
 
 # Real Triton, a real VLM, a Kubernetes API server, Chromium, and the radiographs in ../shared.
 # The models' threads must not spin while they wait, since the other worker needs that core.
@@ -30,6 +30,12 @@ test-lowest: .tools/lowest/installed
 
 test-image: .venv/dev
 	scripts/test_image.sh
+
+# The image and the chart on real pods, with a real S3 server. Needs root, buildah and debootstrap.
+test-cluster: .venv/dev
+	scripts/install_tools.sh helm kube-apiserver kubectl etcd weed containerd coredns prometheus
+	scripts/cluster_images.sh
+	scripts/with_node.sh $(BIN)/pytest --durations 0 tests/cluster
 
 # Changes nothing.
 check: .venv/dev

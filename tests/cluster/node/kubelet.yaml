@@ -1,0 +1,18 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+featureGates: {KubeletInUserNamespace: true}
+# Nothing outside the node's own network can reach it.
+authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
+authorization: {mode: AlwaysAllow}
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
+localStorageCapacityIsolation: false
+failSwapOn: false
+makeIPTablesUtilChains: false
+evictionHard: {memory.available: 1Mi}
+imageGCHighThresholdPercent: 100
+resolvConf: ""
+clusterDNS: [10.200.0.1]
+clusterDomain: cluster.local
+syncFrequency: 10s
