@@ -1,11 +1,13 @@
 import json
 from datetime import date
 
+import duckdb
 import numpy as np
 import pytest
 
 from cxrgate.errors import InputError
 from cxrgate.monitor.changes import Aurocs, Shares
+from cxrgate.monitor.monitoring import monitor
 from cxrgate.monitor.periods import name_of, read_dates, start_of
 from support.commands import cxrgate, query
 
@@ -66,6 +68,35 @@ def test_a_steady_run_exits_0_and_periods_too_small_to_test_exit_3(db):
         "monitor", "early", "--reference", "accepted", "--by", "day", "--format", "json", "--db", db, status=3
     )
     assert {(row["alarm"], row["result"]) for row in json.loads(ran.out)} == {(None, "inconclusive")}
+
+
+def test_only_cases_that_the_model_left_unscored_raise_that_alarm(tmp_path):
+    """The model never scores Hernia. It missed a fifth of the reference, none in January, and all after that."""
+    db, months = tmp_path / "db", np.repeat([0, 1, 3, 4], 100)
+    ids = np.arange(len(months))
+    columns = [ids, ids % 100, [f"2026-{max(month, 1):02}-01" for month in months], ids % 2, ids % 2]
+    for name, listed, scored in ("accepted", months == 0, ids < 80), ("live", months > 0, months == 1):
+        labels = write(
+            tmp_path / "list.csv", "image,patient,date,Mass,Hernia", *(np.array(each)[listed] for each in columns)
+        )
+        scores = write(tmp_path / "scores.csv", "image,Mass,Hernia", ids[scored], ids[scored] % 2, [""] * scored.sum())
+        cxrgate("import", "classify", labels, scores, "--name", name, "--db", db, status=0)
+
+    def found():
+        outcome = monitor(db, "live", "accepted")
+        alarms = query(db, "SELECT period, metric, reference, value FROM drift_metrics WHERE alarm ORDER BY ALL")
+        return outcome.result, [tuple(row.values()) for row in alarms], " ".join(outcome.notes)
+
+    result, alarms, notes = found()
+    assert (result, alarms) == ("alarm", [(month, "unscored_rate", 0.2, 1) for month in ("2026-03", "2026-04")])
+    assert ("no case in 2026-02." in notes, "no scores for Hernia" in notes, "score for Mass" in notes) == (True,) * 3
+
+    with duckdb.connect(db) as connection:  # As if the run had been stopped before it sent them.
+        connection.execute("""
+            INSERT INTO stored_cases BY NAME SELECT * EXCLUDE (kind), []::VARCHAR[] AS images
+            FROM stored_left_out WHERE run = 'live';
+            DELETE FROM stored_left_out WHERE run = 'live'""")
+    assert found()[:2] == ("inconclusive", [])
 
 
 def test_many_images_of_one_patient_are_not_many_patients():

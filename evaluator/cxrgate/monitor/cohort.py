@@ -1,6 +1,6 @@
 """The cases of the reference and of the live run, as one list with what monitoring needs of each."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +8,10 @@ from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
-from cxrgate.stats.cases import UNKNOWN, Cases
+from cxrgate.stats.cases import UNKNOWN
 from cxrgate.stats.classification import ClassScores
-from cxrgate.stats.resampling import Floats, Indices, Mask
-from cxrgate.store import Row, fetch
+from cxrgate.stats.resampling import Indices, Mask
+from cxrgate.store import Row, fetch, fetch_columns
 from cxrgate.tables.layouts import COMMON_ATTRIBUTES
 from cxrgate.tables.table import some
 from cxrgate_common.labels import label_key
@@ -26,11 +26,18 @@ _MIXES = {
     "site": ("site",),
 }
 _SEXES = {"FEMALE": "F", "MALE": "M"}
-_ABOUT = """
+_CASES = """
+    FROM listed_cases LEFT JOIN stored_predictions USING (run, case_id)
+    WHERE run IN ($live, $reference) AND status NOT IN ('other_view', 'other_split')
+    ORDER BY run = $live, case_id"""
+_ABOUT = f"""
     SELECT
-        case_id, coalesce('patient ' || patient, 'case ' || case_id) AS cluster, site, attributes,
-        status = 'excluded' OR status = 'unpredicted_view' AS is_excluded
-    FROM listed_cases WHERE run = ? AND status NOT IN ('other_split', 'other_view') ORDER BY case_id"""
+        run = $live AS is_live, coalesce('patient ' || patient, 'case ' || case_id) AS cluster, site, attributes,
+        status NOT IN ('excluded', 'pending') AS counts,
+        (run, case_id) IN (SELECT (run, case_id) FROM declines WHERE run IN ($live, $reference)) AS declined
+    {_CASES}"""
+_OF_CLASS = f"""
+    SELECT labels[if(run = $live, $new, $old)] AS label, scores[if(run = $live, $new, $old)] AS score {_CASES}"""
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ class ScoredClass:
 class Cohort:
     is_live: Mask
     counts: Mask
-    """False for a case that was excluded."""
+    """False for a case that was excluded, or that the model has not been sent yet."""
     patients: Indices
     """One who is in both runs has one number."""
     dates: list[str]
@@ -56,35 +63,33 @@ class Cohort:
 
 def read_cohort(connection: DuckDBPyConnection, live: str, reference: str) -> tuple[Cohort, list[str], list[str]]:
     """Also notes, and the reference's classes that the live run lacks."""
-    runs = reference, live
-    about = [fetch(connection, _ABOUT, [run]) for run in runs]
-    cases = [Cases(connection, run, with_left_out=True) for run in runs]
-    is_live = np.repeat([False, True], list(map(len, about)))
-    dates = _column(about[1], _DATE_COLUMNS)
+    runs = {"live": live, "reference": reference}
+    old, new = _classes(connection, reference), _classes(connection, live)
+    if not (shared := [key for key in old if key in new]):
+        raise InputError(f"{live} and {reference} have no class in common; monitoring is for classification runs.")
+    rows = fetch(connection, _ABOUT, runs)
+    is_live, counts, declined = (np.array([row[name] for row in rows]) for name in ("is_live", "counts", "declined"))
+    before, after = [row for row in rows if not row["is_live"]], [row for row in rows if row["is_live"]]
+    dates = _column(after, _DATE_COLUMNS)
     if dates is None:
         raise InputError(
             f"Run {live} has no dates. Give its list of images a column called date, or add --dicom-tag StudyDate."
         )
-    groups, notes = _groups(*about)
-    old, new = (_classes(connection, run) for run in runs)
-    if not (shared := [key for key in old if key in new]):
-        raise InputError(f"{live} and {reference} have no class in common; monitoring is for classification runs.")
-    classes = [_joined(cases, runs, old[key], new[key]) for key in shared]
-    if usual := [each.name for each, key in zip(classes, shared, strict=True) if _deployed(old[key], new[key]) is None]:
+    groups, notes = _groups(before, after)
+    joined = {key: _joined(connection, runs, old[key], new[key]) for key in shared}
+    # A class that is always blank would make every case unscored, and so hide the loss of another.
+    classes = {key: each for key, each in joined.items() if each.scores.counted[~is_live].any()}
+    if not classes:
+        raise InputError(f"The reference {reference} has no scores; name the run on which the model was accepted.")
+    if blank := [each.name for key, each in joined.items() if key not in classes]:
+        notes.append(f"The reference has no scores for {some(blank, 20)}, which cannot be monitored.")
+    if usual := [each.name for key, each in classes.items() if _deployed(old[key], new[key]) is None]:
         notes.append(
             f"The alert rate of {some(usual, 20)} is at 0.5; "
             f"`cxrgate thresholds {reference}` sets the deployed threshold."
         )
-    rows = about[0] + about[1]
-    cohort = Cohort(
-        is_live,
-        ~np.array([row["is_excluded"] for row in rows]),
-        np.unique([row["cluster"] for row in rows], return_inverse=True)[1],
-        [""] * len(about[0]) + dates,
-        groups,
-        np.concatenate([own.declined(run) for own, run in zip(cases, runs, strict=True)]),
-        classes,
-    )
+    patients = np.unique([row["cluster"] for row in rows], return_inverse=True)[1]
+    cohort = Cohort(is_live, counts, patients, [""] * len(before) + dates, groups, declined, list(classes.values()))
     return cohort, notes, [row["class"] for key, row in old.items() if key not in new]
 
 
@@ -97,19 +102,9 @@ def _deployed(*rows: Row) -> float | None:
     return next((row["threshold"] for row in rows if row["threshold_source"] != "default"), None)
 
 
-def _joined(cases: Sequence[Cases], runs: Sequence[str], old: Row, new: Row) -> ScoredClass:
-    def columns() -> Iterator[list[Floats]]:
-        for own, run, row in zip(cases, runs, (old, new), strict=True):
-            query = f"""
-                SELECT case_id, labels[{row["position"]}] AS label, scores[{row["position"]}] AS score
-                FROM stored_cases LEFT JOIN stored_predictions USING (run, case_id) WHERE run = $of"""
-            found, values = own.columns(query, run), np.full((2, len(own)), np.nan)
-            values[:, found["row"]] = [
-                np.ma.filled(found[name].astype(np.float64), np.nan) for name in ("label", "score")
-            ]
-            yield list(values)
-
-    labels, scores = map(np.concatenate, zip(*columns(), strict=True))
+def _joined(connection: DuckDBPyConnection, runs: Mapping[str, str], old: Row, new: Row) -> ScoredClass:
+    found = fetch_columns(connection, _OF_CLASS, {**runs, "old": old["position"], "new": new["position"]})
+    labels, scores = (np.ma.filled(found[name].astype(np.float64), np.nan) for name in ("label", "score"))
     threshold = _deployed(old, new)
     return ScoredClass(
         new["class"],

@@ -37,6 +37,11 @@ def _of_a_fault(reference: Floats) -> tuple[Floats, Floats]:
     return np.maximum(fall, 0.01), np.maximum(rise, 0.01)
 
 
+def _of_a_loss(reference: Floats) -> tuple[Floats, Floats]:
+    """Fewer cases with no score are no cause for alarm. Fewer declines may be, since they guard against bad images."""
+    return np.full_like(reference, np.inf), _of_a_fault(reference)[1]
+
+
 def _fixed(fall: float, rise: float) -> Callable[[Floats], tuple[Floats, Floats]]:
     return lambda reference: (np.full_like(reference, fall), np.full_like(reference, rise))
 
@@ -49,7 +54,7 @@ def indicators(cohort: Cohort, reference: Indices) -> Iterator[Indicator]:
 
     unscored = np.any([np.isnan(each.scores.scores) for each in cohort.classes], axis=0) & ~cohort.declined
     yield Indicator("decline_rate", None, shares(cohort.declined), _of_a_fault)
-    yield Indicator("unscored_rate", None, shares(unscored), _of_a_fault)
+    yield Indicator("unscored_rate", None, shares(unscored), _of_a_loss)
     for name, values in cohort.groups.items():
         levels = commonest(values)
         flags = values[:, None] == np.array(levels)

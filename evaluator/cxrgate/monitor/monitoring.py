@@ -1,7 +1,7 @@
 """Monitoring from end to end: checks the two runs, forms the periods, and stores the result."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Literal
 
@@ -57,16 +57,29 @@ def monitor(db: Path, run: str, reference: str, by: Period = "month") -> Monitor
     gaps = [
         f"Run {each['run']} has not finished, or lacks a shard." for each in (live, accepted) if _is_unfinished(each)
     ]
-    gaps += [f"The live run has no scores for {some(lacking, 20)}."] * bool(lacking)
-    gaps += ["Most of the listed images have no prediction, so they were not seen."] * bool(has_other_split)
-    listed = int(cohort.is_live.sum())
-    if untested := listed - sum(len(own) for own in periods.values() if is_large_enough(cohort, own)):
-        (gaps if untested > _MOST_UNTESTED * listed else notes).append(
-            f"{untested:,} of {counted(listed, 'case')} were not tested: they are excluded, have no date, or are in a "
-            f"{by} of fewer than {FEWEST_PATIENTS} patients."
+    if lacking:
+        gaps.append(
+            f"The live run has no scores for {some(lacking, 20)}. "
+            "If it has labels, give each of these a column of them too, which may be blank."
         )
-    if any(0 < each.labelled[cohort.is_live].mean() < 1 for each in cohort.classes):
-        notes.append("Only some cases have labels. If those were chosen by the model's alerts, accuracy is biased.")
+    if has_other_split:
+        gaps.append(
+            "Most of the listed images have no prediction. Either they are another split, or the model has stopped: "
+            "import the list with no labels to see when."
+        )
+    large = {name for name, own in periods.items() if is_large_enough(cohort, own)}
+    rates = [row for row in rows if row["metric"] == "alert_rate" and row["period"] in large]
+    if sparse := sorted({row["class"] for row in rates if row["alarm"] is None}):
+        gaps.append(f"In some {by}s, too few patients have a score for {some(sparse, 20)} to test it.")
+    listed = int(cohort.is_live.sum())
+    if untested := listed - sum(len(own) for name, own in periods.items() if name in large):
+        (gaps if untested > _MOST_UNTESTED * listed else notes).append(
+            f"{untested:,} of {counted(listed, 'case')} were not tested: they are excluded or pending, "
+            f"have no date, or are in a {by} of fewer than {FEWEST_PATIENTS} patients."
+        )
+    if empty := _empty_periods(starts, by):
+        notes.append(f"The live run has no case in {some(empty, 12)}.")
+    notes += _label_notes(cohort)
     is_alarm = any(row["alarm"] for row in rows)
     outcome = Monitored(run, reference, "alarm" if is_alarm else "inconclusive" if gaps else "steady", (*gaps, *notes))
     summary = {"reference_run": reference, "period_length": by, "result": outcome.result, "notes": outcome.notes}
@@ -94,6 +107,22 @@ def _model_notes(live: Row, accepted: Row) -> list[str]:
     return [f"The model's version was {was}, and is now {serving}."] if was and serving and was != serving else []
 
 
+def _label_notes(cohort: Cohort) -> list[str]:
+    notes = []
+    labelled = [each for each in cohort.classes if each.labelled[cohort.is_live].any()]
+    if not all(each.labelled[cohort.is_live].all() for each in labelled):
+        notes.append("Only some cases have labels. If those were chosen by the model's alerts, accuracy is biased.")
+    if alone := [each.name for each in labelled if not each.labelled[~cohort.is_live].any()]:
+        notes.append(f"The accuracy of {some(alone, 20)} is not monitored, since the reference has no labels for it.")
+    return notes
+
+
+def _empty_periods(starts: dict[str, date], by: Period) -> list[str]:
+    first, last = min(starts.values()), max(starts.values())
+    names = dict.fromkeys(name_of(first + timedelta(days), by) for days in range((last - first).days))
+    return [name for name in names if name not in starts]
+
+
 def _is_unfinished(run: Row) -> bool:
     return run["finished_at"] is None or run["planned"] < run["total_cases"]
 
@@ -108,6 +137,6 @@ def _periods(cohort: Cohort, by: Period) -> tuple[dict[str, date], dict[str, Ind
             f"The dates span {len(days):,} {by}s, and the limit is {_MOST_PERIODS:,}; choose a longer --by."
         )
     if not days:
-        raise InputError("Every case that has a date is excluded, so there is nothing to monitor.")
+        raise InputError("Every case that has a date is excluded or pending, so there is nothing to monitor.")
     named = {name_of(day, by): day for day in days}
     return named, {name: np.flatnonzero(ordinals == day.toordinal()) for name, day in named.items()}
