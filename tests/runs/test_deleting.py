@@ -1,5 +1,9 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
 import duckdb
 
+from cxrgate.runs.deleting import delete_runs
 from cxrgate.store import Store
 from support.commands import cxrgate, held, query
 
@@ -28,6 +32,7 @@ def test_a_deleted_runs_data_is_gone_from_every_byte_and_all_else_stays(tmp_path
         assert "stop it first" in cxrgate("delete", "gone", "--db", db, status=3).err
     cxrgate("delete", "gone", "misspelt", "--db", db, status=2)
     assert traces() == [db.name]
+    shutil.copy(db, Store(db).journals / "killed.draft")
 
     assert cxrgate("delete", "gone", "--db", db, status=0).out == "Deleted gone.\n"
     assert (traces(), db.stat().st_mode & 0o777) == ([], 0o640)
@@ -36,3 +41,17 @@ def test_a_deleted_runs_data_is_gone_from_every_byte_and_all_else_stays(tmp_path
     with duckdb.connect(db, read_only=True) as connection:
         tags = connection.execute("SELECT tags FROM duckdb_databases() WHERE NOT internal").fetchone()[0]
     assert tags["storage_version"].startswith("v1.2.0")
+
+
+def test_deletes_at_once_both_hold_and_a_copy_of_a_copy_is_named(tmp_path, caplog):
+    db, both = tmp_path / "results.duckdb", tmp_path / "both.csv"
+    both.write_text("image,Mass\na,1\nb,0\n")
+    cxrgate("import", "classify", both, both, "--name", "first", "--db", db, status=0)
+    with duckdb.connect(db) as connection:
+        for run, parent in ("other", None), ("child", "first"), ("grandchild", "child"):
+            copy = "INSERT INTO stored_runs SELECT * REPLACE ($1 AS run, $1 AS family, $2 AS parent) FROM stored_runs"
+            connection.execute(f"{copy} LIMIT 1", [run, parent])
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(delete_runs, [db, db], [["first"], ["other"]])) == [["first"], ["other"]]
+    assert query(db, "SELECT list(run ORDER BY run) AS runs FROM runs") == [{"runs": ["child", "grandchild"]}]
+    assert "still hold its cases: child, grandchild." in caplog.text

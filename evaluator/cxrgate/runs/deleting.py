@@ -11,10 +11,14 @@ from cxrgate.tables.table import some
 
 log = logging.getLogger(__name__)
 
+# A copy of a copy holds the cases too.
 _RELATED = """
-    SELECT run, probe IS NOT NULL AS is_rerun FROM stored_runs
-    WHERE list_has_any($runs, [parent, tags['replies_from']]) AND NOT list_contains($runs, run)
-        AND (probe IS NULL OR list_contains($runs, parent))
+    WITH RECURSIVE made(run) AS (
+        SELECT unnest($runs)
+        UNION SELECT own.run FROM stored_runs AS own JOIN made ON made.run IN (parent, tags['replies_from'])
+    )
+    SELECT run, probe IS NOT NULL AS is_rerun FROM stored_runs JOIN made USING (run)
+    WHERE NOT list_contains($runs, run) AND (probe IS NULL OR list_contains($runs, parent))
     ORDER BY run"""
 
 

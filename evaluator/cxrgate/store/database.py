@@ -111,8 +111,12 @@ class Store:
 
     @contextlib.contextmanager
     def without_journals(self, runs: Sequence[str]) -> Iterator[None]:
-        """Meanwhile all that is stored of these runs is in the file itself, and none of them can be resumed."""
-        with contextlib.ExitStack() as stack:
+        """Meanwhile all that is stored of these runs is in the file itself, and none of them can be resumed.
+
+        One command does this at a time, since the second to replace the file would bring back the first one's runs.
+        """
+        self.journals.mkdir(exist_ok=True)
+        with filelock.FileLock(self.journals / "create.lock"), contextlib.ExitStack() as stack:
             for run in runs:
                 stack.enter_context(self._owning(run, IncompleteError, "stop it first"))
             try:
@@ -120,9 +124,11 @@ class Store:
             except UnavailableError as error:
                 raise IncompleteError(f"{error}, so nothing was changed.") from error
             for path in self.journals.iterdir():
-                if any(_is_of(path, run) for run in runs):
+                # The draft of a delete that was killed holds the runs that it meant to keep.
+                if ".draft" in path.suffixes or any(_is_of(path, run) for run in runs):
                     path.unlink(missing_ok=True)
-            yield
+            with _loading:
+                yield
 
     def write(self, run: str, put: Rows | None = None, *, replace: Rows | None = None) -> None:
         """Stores something about a run, such as a verdict, whether or not the run is going on."""

@@ -1,5 +1,6 @@
 """Removes runs by writing the file anew, since DuckDB leaves deleted rows in its free blocks."""
 
+import contextlib
 import os
 import secrets
 import shutil
@@ -38,7 +39,7 @@ def erase(store: Store, runs: Sequence[str]) -> None:
             if Path(f"{real}.wal").exists():
                 raise IncompleteError(f"Another program has just written {store.path}; try again.")
             _copy_without(connection, draft, runs)
-            shutil.copymode(real, draft)
+            _copy_access(real, draft)
             with draft.open("rb") as file:
                 os.fsync(file.fileno())
             draft.replace(real)
@@ -62,6 +63,15 @@ def _copy_without(connection: DuckDBPyConnection, draft: Path, runs: Sequence[st
             connection.execute(copy)
     connection.execute("CHECKPOINT new")
     connection.execute("DETACH new")
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    """Otherwise a delete by root, or by a colleague, would lock the file's usual users out."""
+    was = old.stat()
+    for owner in (-1, was.st_gid), (was.st_uid, -1):
+        with contextlib.suppress(PermissionError):
+            os.chown(new, *owner)
+    shutil.copymode(old, new)
 
 
 def _text(path: Path) -> str:
