@@ -69,7 +69,7 @@ def monitor(db: Path, run: str, reference: str, by: Period = "month") -> Monitor
         )
     large = {name for name, own in periods.items() if is_large_enough(cohort, own)}
     rates = [row for row in rows if row["metric"] == "alert_rate" and row["period"] in large]
-    if sparse := sorted({row["class"] for row in rates if row["alarm"] is None}):
+    if sparse := sorted({str(row["class"]) for row in rates if row["alarm"] is None}):
         gaps.append(f"In some {by}s, too few patients have a score for {some(sparse, 20)} to test it.")
     listed = int(cohort.is_live.sum())
     if untested := listed - sum(len(own) for name, own in periods.items() if name in large):
