@@ -78,13 +78,14 @@ def test_a_job_waits_for_its_sibling_and_takes_no_earlier_run_meanwhile(pods, fa
 
     def pause(_, what):
         waited.append(what)
-        sibling("new", **({"verdict": "pass", "report": "r"} if len(waited) == 2 else {}))
+        # The awaited Job dies, and an upgrade repeats it.
+        sibling("awaited") if len(waited) == 1 else sibling("new", verdict="pass", report="r")
 
     sibling("old", verdict="pass", report="r")
     monkeypatch.setattr(Volume, "stored_name", lambda _, run: run if run != "base" else None)
     monkeypatch.setattr(waiting._Wait, "pause", pause)
     faults["run"] = -9
-    assert "The baseline is run new." in pods.run("--baseline", "base", "--after", "new", status=RETRY).err
+    assert "The baseline is run new." in pods.run("--baseline", "base", "--after", "awaited", status=RETRY).err
     assert len(waited) == 2
 
 
@@ -128,10 +129,12 @@ def test_an_alarm_is_told_to_the_webhook_and_metrics_and_its_reference_is_spared
             assert 'cxrgate_evaluation_verdict{evaluation="live",verdict="fail"} 0.0' in page
             assert delete_old_runs(results, "r", 1, [], []) == delete_old_runs(results, "other", 0, [], []) == []
             assert delete_old_runs(results, "r", 0, ["live"], []) == []
-            assert delete_old_runs(results, "r", 0, [], ["accepted"]) == ["live-1"]
-            assert results.runs() == ["accepted-1"]
-            results.load(results.db("accepted-1"))
-            assert query(results.db("accepted-1"), "SELECT run FROM runs") == [{"run": "accepted-1"}]
+            # In S3 the live run's own database holds the accepted run too.
+            name, kept, deleted = ("live-1", "live-1", "accepted-1") if in_s3 else ("accepted", "accepted-1", "live-1")
+            assert (delete_old_runs(results, "r", 0, [], [name]), results.runs()) == ([deleted], [kept])
+        with open_results(location) as results:
+            results.load(results.db(kept))
+            assert query(results.db(kept), "SELECT run FROM runs") == [{"run": kept}]
 
 
 def test_the_gateway_accepts_a_token_that_replaced_the_one_it_began_with():

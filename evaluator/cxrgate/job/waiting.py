@@ -64,10 +64,7 @@ def wait_for_baseline(job: Job, name: str) -> str:
     wait = _Wait()
     while True:
         history = job.results.history()
-        siblings = [
-            progress for progress in history if progress.is_of(job.release, name) and _is_awaited(job, progress)
-        ]
-        has_ended = not job.after or any(progress.has_ended for progress in siblings[:1])
+        has_ended = not job.after or _has_ended(job.after, [each for each in history if each.is_of(job.release, name)])
         if has_ended or job.after == "any":
             if run := find_baseline(job.results, history, job.release, name):
                 log.info("The %s is run %s.", "reference" if job.reference else "baseline", run)
@@ -80,8 +77,12 @@ def wait_for_baseline(job: Job, name: str) -> str:
         wait.pause(f"the evaluation {name} to end, since this one is compared with it.")
 
 
-def _is_awaited(job: Job, progress: Progress) -> bool:
-    return job.after in ("any", progress.first("attempt"), progress.first("fingerprint"))
+def _has_ended(after: str, runs: list[Progress]) -> bool:
+    """A Job that died with no verdict is stood in for by the one with which an upgrade repeats it."""
+    awaited = {
+        run.first("fingerprint") for run in runs if after in ("any", run.first("attempt"), run.first("fingerprint"))
+    }
+    return next((run.has_ended for run in runs if run.first("fingerprint") in awaited), False)
 
 
 def wait_for_shards(job: Job) -> None:
