@@ -9,9 +9,9 @@ from cxrgate_gateway.backends.base import Turn
 _SHORTEST_PROMPT = 16
 _TAG = r"<(?!/?think|unused)[^<>\s]{1,40}>|\[/?INST\]"
 _ROLE = r"\b(?:system|user|human|assistant|model|question|prompt)\b"
-_ONLY_TEMPLATE = re.compile(rf"(?:{_TAG}|{_ROLE}|\W)*+", re.IGNORECASE)
+_ONLY_TEMPLATE = re.compile(rf"(?>{_TAG}|{_ROLE}|\W)*+", re.IGNORECASE)
 _ASSISTANT_HEADER = re.compile(
-    rf"(?:\s|{_TAG})*+(?P<role>(?:assistant|model)(?::|(?=\n|<|$)))?(?:\s|{_TAG})*+",
+    rf"(?>\s|{_TAG})*+(?P<role>(?:assistant|model)(?::|(?=\n|<|$)))?(?>\s|{_TAG})*+",
     re.IGNORECASE,
 )
 

@@ -20,7 +20,7 @@ _MAX_LENGTH = 400
 _MAX_READ = 1 << 16
 _BASE64 = r"(?:[A-Za-z0-9+/=]|\\/|\\u002[BbFf]|%2[BbFf])"
 _IMAGE = re.compile(rf"(?:data:image\\?/[\w.+-]+;base64,|iVBORw0KGgo|/9j/4){_BASE64}*+")
-_BLOB = re.compile(rf"(?:{_BASE64}{{60,}}+(?:\\[rn]|\s)*+)+|\\x[0-9a-f]{{2}}(?>.{{0,64}}?\\x[0-9a-f]{{2}}){{7,}}")
+_BLOB = re.compile(rf"(?:{_BASE64}{{60,}}+(?>\\[rn]|\s)*+)+|\\x[0-9a-f]{{2}}(?>.{{0,64}}?\\x[0-9a-f]{{2}}){{7,}}")
 _CREDENTIAL = re.compile(
     r"(?<=Bearer )[\w.~+/=-]{12,}|\bsk-[\w*-]{8,}|(?<=://)[^/\s@]+(?=@)|(?:(?<=[?&]key=)|(?<=[?&]api[-_]key=))[^&\s'\"]+"
 )

@@ -24,7 +24,7 @@ _CUE = re.compile(
 )
 _REACH = 120
 _SENTENCE_BREAK = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?]\s|\n")
-_HEADING = re.compile(r"[\W\d]*+(?:(?:my|the|so|therefore|thus|revised|updated|corrected)\b\W*+)*+", re.IGNORECASE)
+_HEADING = re.compile(r"[\W\d]*+(?>(?:my|the|so|therefore|thus|revised|updated|corrected)\b\W*+)*+", re.IGNORECASE)
 _NOT_A_DECLARATION = re.compile(
     r"""(?: \be\.g\.? | \b(?:example|instance|such\ as|like|wrong|incorrect|other|another|alternative|previous|earlier
                            |initial|original|whether|(?:not|n't)\ (?:think|believe|say)(?:\ that)?) ) \W*+(?:the\ )?\Z
@@ -39,7 +39,7 @@ _IN_DOUBT = re.compile(
 )
 _PLACEHOLDER = re.compile(
     r"""\W*+ (?: [NX](?:\ ?,\ ?[MNY])?
-              | (?:(?:your|the|option|selected|final|short)\ )*+
+              | (?>(?:your|the|option|selected|final|short)\ )*+
                 (?:answer|number|letter|option|choice)s?(?:\(s\)|\ here)? )
         (?:["'>\]}\x03]|\.?\ *+(?:\n|\Z))""",
     re.IGNORECASE | re.VERBOSE,

@@ -34,7 +34,7 @@ _JSON_VALUE = re.compile(
         (?=\s*+(?:,\s*+["'}}]|\}}))""",
     re.IGNORECASE | re.VERBOSE,
 )
-_JSON_REMARK = re.compile(r'"\w++"\s*+:\s*+"(?:[^"\\]|\\.)*+"')
+_JSON_REMARK = re.compile(r'"\w++"\s*+:\s*+"(?>[^"\\]|\\.)*+"')
 _JSON_KEY = re.compile(r"""["']\w++["']\s*+:""")
 _LATEX_STYLE = re.compile(r"\\(?:text(?:bf|it|rm|tt|sf)?|math(?:bf|it|rm|tt|sf)|bm|boldsymbol|mbox)\s?\{([^{}]*+)\}")
 _LATEX_BOX = re.compile(r"\\(?:boxed|fbox)\s?\{((?:[^{}]|\{[^{}]{0,100}+\}){0,600}+)\}")

@@ -9,7 +9,7 @@ from cxrgate.answers.markup import plain_text
 
 # A hyphen inside a word is a token of its own kind: "2-sided" and "B-lines" name no option, but "2 - No" does.
 HYPHEN = "‐"
-_TOKEN = re.compile(r"\d++(?:\.\d++)++|\d++(?:st|nd|rd|th)\b|\d++|[^\W\d]++(?:'[^\W\d]++)?|\S")
+_TOKEN = re.compile(r"\d++(?>\.\d++)++|\d++(?:st|nd|rd|th)\b|\d++|[^\W\d]++(?:'[^\W\d]++)?|\S")
 _INNER_HYPHEN = re.compile(r"(?<=\w)-(?=\w)")
 _CARDINALS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _ORDINALS = {"first": "1st", "second": "2nd", "third": "3rd", "fourth": "4th", "fifth": "5th", "sixth": "6th"}

@@ -5,7 +5,7 @@ import re
 # Stands for any number too large to store. No question has such an option, so it is wrong just as the number was.
 TOO_LARGE = 2**31 - 1
 
-_LIST = r"\d++(?:\s*+,\s*+\d++)*+"
+_LIST = r"\d++(?>\s*+,\s*+\d++)*+"
 _NUMBER = re.compile(r"\d+")
 _NUMBER_LIST = re.compile(_LIST)
 _UNUSED_TOKEN = re.compile(r"<unused\d++>")

@@ -20,7 +20,8 @@ from cxrgate_common.text import decode_text
 
 _LONGEST_ROW = 2**26
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_OPEN_QUOTED_CELL = rb'"(?:[^"]++|"")*+'
+# Before Python 3.11.5, as in Debian 12, a possessive repeat misplaces the end of a group that is not atomic.
+_OPEN_QUOTED_CELL = rb'"(?>[^"]++|"")*+'
 
 
 def read_delimited(path: InputPath, data: bytes, expect: Collection[str]) -> Grid | None:
@@ -85,7 +86,7 @@ def _with_sound_quotes(path: InputPath, body: bytes, delimiter: str, first_line:
         # Also the spaces before the ' and = with which a spreadsheet keeps a cell as text.
         body = re.sub(rb"(?<!%b) *+(%b\"?|['=])" % (in_cell, _OPEN_QUOTED_CELL), rb"\1", body)
     # Anything but a quote, a quote in the middle of a cell, or a whole quoted cell.
-    sound = re.match(rb'(?:[^"]++|(?<=%b)"|%b"(?!%b))*+' % (in_cell, _OPEN_QUOTED_CELL, in_cell), body)
+    sound = re.match(rb'(?>[^"]++|(?<=%b)"|%b"(?!%b))*+' % (in_cell, _OPEN_QUOTED_CELL, in_cell), body)
     if sound and sound.end() < len(body):
         line = first_line + _line_breaks(sound[0])
         raise InputError(f"{path}, row {line}: a quote is misplaced or never closed. Correct it.")

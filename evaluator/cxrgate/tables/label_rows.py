@@ -12,7 +12,7 @@ from cxrgate.tables.layouts import RSNA_BOX
 from cxrgate.tables.table import Table
 
 _NO_MASK = re.compile(r"[-−]1([.,]0*)?")
-_RUNS = re.compile(r"[0-9]++\s++[0-9]++(?:\s++[0-9]++\s++[0-9]++)*+")
+_RUNS = re.compile(r"[0-9]++\s++[0-9]++(?>\s++[0-9]++\s++[0-9]++)*+")
 
 
 class ImageRows:

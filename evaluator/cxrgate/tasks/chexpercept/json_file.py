@@ -37,7 +37,7 @@ def read_entries(path: InputPath, max_bytes: int = MAX_BYTES) -> dict[str, Any]:
 def _key_before(text: str, position: int) -> str | None:
     """The last key of the outermost object before a position."""
     depth, key = 0, None
-    for token in re.finditer(r'"((?:[^"\\\n]|\\.)*+)"|[{}\[\]]', text[:position]):
+    for token in re.finditer(r'"((?>[^"\\\n]|\\.)*+)"|[{}\[\]]', text[:position]):
         if token[1] is None:
             depth += 1 if token[0] in "{[" else -1
         elif depth == 1:
