@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from duckdb import DuckDBPyConnection
 
-from cxrgate.decide.policy import resolve
+from cxrgate.decide.names import resolve
 from cxrgate.errors import InputError
 from cxrgate.plurals import counted
 from cxrgate.runs.ledger import now

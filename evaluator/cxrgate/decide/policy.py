@@ -1,9 +1,8 @@
 """A policy file: the rules that a run must meet, and the shortcomings that it tolerates."""
 
-import difflib
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
 
+from cxrgate.decide.names import suggest
 from cxrgate.decide.stated_metrics import check_parameters
 from cxrgate.errors import InputError
 from cxrgate.minimums import TOO_FEW
@@ -282,23 +282,6 @@ def as_yaml(fields: Mapping[str, Any], kind: str) -> bytes:
 
     # A policy's hash must not depend on the order of a dict's keys.
     return yaml.safe_dump(plain(fields), allow_unicode=True, sort_keys=kind == "policy").encode()
-
-
-def suggest(word: str, known: Iterable[str]) -> str:
-    """The end of a message about a name that is not known."""
-    names = {name.casefold(): name for name in sorted(set(known))}
-    if close := difflib.get_close_matches(word.casefold(), names, n=1):
-        return f"Did you mean {names[close[0]]!r}?"
-    listed = ", ".join(list(names.values())[:40]) + (", …" if len(names) > 40 else "")
-    return f"Choose from: {listed}." if names else "There are none to choose from."
-
-
-def resolve(word: str, known: Iterable[str], kind: str) -> str:
-    """The known spelling of a name, whatever its letter case and spacing."""
-    names = list(known)
-    if alike := [name for name in names if label_key(name) == label_key(word)]:
-        return word if word in alike else alike[0]
-    raise InputError(f"there is no {kind} {word!r}. {suggest(word, names)}")
 
 
 def _explain(error: ErrorDetails) -> str:

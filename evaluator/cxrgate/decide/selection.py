@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from cxrgate.decide.policy import Rule, resolve
+from cxrgate.decide.names import resolve
+from cxrgate.decide.policy import Rule
 from cxrgate.errors import InputError
 from cxrgate.store import Row
 

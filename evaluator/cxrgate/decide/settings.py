@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import orjson
 from duckdb import DuckDBPyConnection
 
-from cxrgate.decide.policy import resolve
+from cxrgate.decide.names import resolve
 from cxrgate.options import declared
 from cxrgate.store import Row, fetch
 from cxrgate.task.definition import Task

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from cxrgate.decide.policy import resolve
+from cxrgate.decide.names import resolve
 from cxrgate.errors import InputError
 from cxrgate.minimums import TOO_FEW
 from cxrgate.options import EVERY_CLASS, PerClass

@@ -7,7 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cxrgate.decide.policy import as_yaml, read_within_limit, resolve, suggest
+from cxrgate.decide.names import resolve, suggest
+from cxrgate.decide.policy import as_yaml, read_within_limit
 from cxrgate.errors import InputError
 from cxrgate_common.strict_yaml import YamlError, load_yaml
 from cxrgate_common.text import decode_text

@@ -36,7 +36,7 @@ def compare(
 ) -> None:
     """Paired differences between two runs, candidate minus baseline, on the cases that both have."""
     from cxrgate.decide.compare import compare
-    from cxrgate.decide.policy import resolve
+    from cxrgate.decide.names import resolve
     from cxrgate.decide.verdict import as_row
     from cxrgate.errors import IncompleteError
     from cxrgate.task.registry import find_task
