@@ -192,7 +192,7 @@ def prometheus(release, groups):
 
 def test_three_shards_with_results_in_s3_give_one_runs_figures_with_alerts_and_retention(release, tmp_path):
     (data := tmp_path / "data").mkdir()
-    bundle, received = Bundle(data, paths=("revision_free",), copies=12), []
+    bundle, received = Bundle(data, paths=("revision_free",), copies=24), []
     write_live_scores(data)
     with ExitStack() as stack:
         s3 = stack.enter_context(serve_seaweedfs(tmp_path / "s3"))
@@ -209,7 +209,8 @@ def test_three_shards_with_results_in_s3_give_one_runs_figures_with_alerts_and_r
         release.namespace.add_monitoring_kinds()
         mount = {"name": "extra", "mountPath": "/extra"}
         prepare = {"name": "prepare", "image": "localhost/cxrgate:test", "volumeMounts": [mount]}
-        prepare["command"] = ["sh", "-c", "echo case_id,reason > /extra/excluded.csv"]
+        (tmp_path / "excluded.csv").write_text(excluded := f"case_id,reason\n{next(iter(bundle.cases))},blurred\n")
+        prepare["command"] = ["sh", "-c", f"printf '{excluded}' > /extra/excluded.csv"]
         never = {"schedule": "0 0 1 1 *"}
 
         def keys():
@@ -247,7 +248,7 @@ def test_three_shards_with_results_in_s3_give_one_runs_figures_with_alerts_and_r
         release.upgrade(values)
         release.shell("kubectl create job tonight --from=cronjob/r-cxrgate-live")
         job = release.job("release")
-        release.wait(lambda: calls(endpoint, "/detection") == 12)
+        release.wait(lambda: calls(endpoint, "/detection") == 23)
         release.wait(lambda: "shards/0.duckdb.journal" in "".join(keys()))
         (evicted,) = [pod["metadata"]["name"] for pod in release.pods(job) if f"{job}-0-" in pod["metadata"]["name"]]
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": evicted}}
@@ -255,15 +256,20 @@ def test_three_shards_with_results_in_s3_give_one_runs_figures_with_alerts_and_r
         release.wait(lambda: evicted not in {pod["metadata"]["name"] for pod in release.pods(job)})
         endpoint.open.set()
         assert "exit code 1 " in release.ending(job)
-        assert calls(endpoint, "/detection") == 12
+        assert calls(endpoint, "/detection") == 23
+        assert "holds 0 of" not in release.logs(job)
         assert not release.namespace.list("persistentvolumeclaims")
 
         run = release.run(job)
         assert {f"{run}/{name}" for name in ("report.html", "verdict.json", "junit.xml")} <= keys()
         assert not [key for key in keys() if key.startswith(f"{run}/shards")]
         s3.client().download_file("cxr", f"results/{run}/cxrgate.duckdb", str(tmp_path / "merged.duckdb"))
-        cxrgate(*run_arguments(bundle, endpoint, tmp_path / "one.duckdb"), status=0)
-        figures = "SELECT metric, group_by, n, round(value, 9), round(low, 9), round(high, 9) FROM metrics ORDER BY ALL"
+        cxrgate(
+            *run_arguments(bundle, endpoint, tmp_path / "one.duckdb", "--exclude", tmp_path / "excluded.csv"), status=0
+        )
+        figures = """
+            SELECT metric, group_by, n, round(value, 9), round(low, 9), round(high, 9) FROM metrics
+            WHERE metric NOT LIKE 'latency%' ORDER BY ALL"""
         assert query(tmp_path / "merged.duckdb", figures) == query(tmp_path / "one.duckdb", figures)
 
         assert "exit code 1 " in release.ending("tonight")
