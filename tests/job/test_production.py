@@ -101,6 +101,14 @@ def test_a_full_volume_is_retried_and_an_unwritable_one_gets_its_fix(pods, monke
     assert may_pass(wrapped) == (status == RETRY)
 
 
+@pytest.mark.parametrize(("answer", "status"), [(503, RETRY), (403, 2), (400, 2)])
+def test_results_in_s3_are_retried_only_while_the_store_is_down(pods, monkeypatch, answer, status):
+    with ScriptedS3({}) as s3:
+        s3.fault = lambda request: (answer, {}, b"")
+        use_environment(monkeypatch, s3.environment)
+        assert str(answer) in pods.run("--results", "s3://cxr/results", status=status).err
+
+
 @pytest.mark.parametrize("in_s3", [False, True])
 def test_an_alarm_is_told_to_the_webhook_and_metrics_and_its_reference_is_spared(in_s3, tmp_path, faults, monkeypatch):
     write_live_scores(tmp_path)
