@@ -15,8 +15,9 @@ from cxrgate.store.journal import DamagedJournalError, Row, read_header, read_re
 from cxrgate.store.owners import table_keys
 from cxrgate.store.schema import join_unions
 
-# Small enough that loading adds little to a run's memory, large enough that a big import is few transactions.
-_BATCH_BYTES = 512 << 10
+# The least is so that loading adds little to a run's memory. With it, half of a big import's load is overhead.
+_LEAST_BATCH_BYTES, _MOST_BATCH_BYTES = 512 << 10, 4 << 20
+_BATCHES = 20
 _MISFITS = (duckdb.DataError, duckdb.IntegrityError, duckdb.InvalidInputException, LookupError, TypeError, ValueError)
 
 
@@ -47,13 +48,14 @@ def _load_until(
     connection: DuckDBPyConnection, run: str, file: BinaryIO, end: int, has_time: Callable[[], bool]
 ) -> None:
     name, start = Path(file.name).name, file.tell()
+    size = min(max((end - start) // _BATCHES, _LEAST_BATCH_BYTES), _MOST_BATCH_BYTES)
     batch: list[tuple[Row, int]] = []
     try:
         for record, offset in read_records(file):
             if offset > end:
                 break
             batch.append((record, offset))
-            if offset - start >= _BATCH_BYTES:
+            if offset - start >= size:
                 full, start, batch = batch, offset, []
                 _commit_sound(connection, run, full, name)
                 if not has_time():
