@@ -20,12 +20,16 @@ def is_large(connection: DuckDBPyConnection, run: str) -> bool:
 def keep_summary(store: Store, journal: Journal, run: str) -> None:
     """For the holder of the run's journal, so that no result can change meanwhile."""
     with store.reading() as connection:
-        for row in fetch(connection, _LACKING, [run]):
-            kept = {
-                f"stored_{view}": fetch(connection, f"SELECT * EXCLUDE (run) FROM {view} WHERE run = ?", [run])
-                for view in ("case_flow", *find_task(row["task"]).kept_views)
-            }
-            journal.write(replace={**kept, "stored_summaries": [{"as_of": row["finished_at"].isoformat()}]})
+        lacking = fetch(connection, _LACKING, [run])
+    for row in lacking:
+        kept = {f"stored_{view}": _rows(store, view, run) for view in (*find_task(row["task"]).kept_views, "case_flow")}
+        journal.write(replace={**kept, "stored_summaries": [{"as_of": row["finished_at"].isoformat()}]})
+
+
+def _rows(store: Store, view: str, run: str) -> list[Row]:
+    """On a connection of its own, whose memory is given back before the next view needs as much."""
+    with store.reading() as connection:
+        return fetch(connection, f"SELECT * EXCLUDE (run) FROM {view} WHERE run = ?", [run])
 
 
 def case_flow(connection: DuckDBPyConnection, run: str) -> list[Row]:
