@@ -1,6 +1,7 @@
 """What the chart adds to a job: a chosen last shard, rollbacks, S3, monitoring, metrics and retention."""
 
 import errno
+import itertools
 import json
 import os
 from pathlib import Path
@@ -15,6 +16,9 @@ from cxrgate.job.faults import may_pass
 from cxrgate.job.metrics import Verdicts
 from cxrgate.job.results import Volume, open_results
 from cxrgate.job.retention import delete_old_runs
+from cxrgate.job.rollback import address_of, rolled_back_to
+from cxrgate.job.spec import Job
+from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_common.wire import CONFIGURATIONS_VARIABLE
 from cxrgate_gateway.access import TokenCheck
 from support.commands import cxrgate, query
@@ -52,8 +56,8 @@ def test_shards_on_separate_disks_give_no_pass_and_only_their_own_model_answers(
 
 
 def test_a_rollback_repeats_a_verdict_unless_the_address_was_tested_since(pods, faults):
-    def run(uid, fingerprint, attempt, status):
-        return pods.run("--fingerprint", fingerprint, "--attempt", attempt, uid=uid, status=status)
+    def run(uid, fingerprint, attempt, status, *more):
+        return pods.run("--fingerprint", fingerprint, "--attempt", attempt, *more, uid=uid, status=status)
 
     run("1", "old", "first", 0)
     faults["run"] = -9
@@ -68,6 +72,68 @@ def test_a_rollback_repeats_a_verdict_unless_the_address_was_tested_since(pods, 
     for uid, attempt in ("4", "third"), ("5", "first"):
         faults["run"] = -9
         run(uid, "old", attempt, RETRY)
+    faults["run"] = -9
+    run("6", "new", "fourth", RETRY, "--declared-version=2")
+    assert Volume(pods.results).progress("job-6").first("declared_version") == "2"
+
+
+@pytest.mark.parametrize(
+    ("evaluation", "since", "repeats"),
+    [
+        ("release", {"address": "other", "verdict": "fail", "declared_version": "2"}, True),
+        ("nightly", {"address": "a", "verdict": "pass", "declared_version": "2"}, True),
+        ("release", {"address": "a", "verdict": "fail"}, False),
+        ("nightly", {"address": "a", "verdict": "fail"}, False),
+        ("release", {"address": "a", "verdict": "pass", "declared_version": "2"}, False),
+        ("release", {"declared_version": "2"}, False),
+    ],
+)
+def test_a_rollback_repeats_no_pass_after_signs_of_new_weights(tmp_path, monkeypatch, evaluation, since, repeats):
+    results, own = Volume(tmp_path), {"release": "r", "evaluation": "release", "fingerprint": "old", "attempt": "1"}
+    results.record("first", 0, started=0, version="", address="a", verdict="pass", report="r", **own)
+    results.record("later", 0, started=0, release="r", evaluation=evaluation, fingerprint="new", report="r", **since)
+    job = Job(run="again", results=results, shard=(0, 1), model=None, arguments=[], **own)
+    assert not rolled_back_to(job, "", "a")  # its database is gone
+    monkeypatch.setattr(Volume, "stored_name", lambda _, run: run)
+    assert bool(rolled_back_to(job, "", "a")) == repeats
+    assert not rolled_back_to(job, "", address_of(pb.Model(failure={"kind": pb.FAILURE_KIND_UNAUTHORIZED})))
+
+
+def test_a_sibling_stands_for_this_release_s_run_of_the_awaited_settings(tmp_path, monkeypatch):
+    results, passed = Volume(tmp_path), {"started": 0, "evaluation": "base", "verdict": "pass", "report": "r"}
+    monkeypatch.setattr(Volume, "stored_name", lambda _, run: run if run != "base" else None)
+    monkeypatch.setattr("time.time", itertools.count(1).__next__)
+
+    def baseline(after):
+        job = Job(run="j", results=results, shard=(0, 1), model=None, arguments=[], evaluation="e", after=after)
+        return waiting.wait_for_baseline(job, "base")
+
+    results.record("foreign", 0, release="other", **passed)
+    results.record("failed", 0, release="", fingerprint="c", **passed | {"verdict": "fail"})
+    with pytest.raises(InputError, match="neither a run"):
+        baseline("c")
+    for name in "ab":
+        results.record(name, 0, release="", fingerprint=name, **passed)
+    assert [baseline(after) for after in ("a", "b", "c", "any")] == ["a", "b", "b", "b"]
+
+
+def test_a_job_that_is_killed_every_night_is_unfinished_since_the_first(tmp_path, monkeypatch):
+    results, since = Volume(tmp_path), []
+    verdicts, passed = Verdicts(results, "r", ["e"]), {"verdict": "pass", "report": "r"}
+    for night, (fingerprint, facts) in enumerate([("a", passed), ("a", {}), ("a", {}), ("b", {}), ("b", passed)]):
+        monkeypatch.setattr("time.time", lambda night=night: night)
+        results.record(f"n{night}", 0, started=0, release="r", evaluation="e", fingerprint=fingerprint, **facts)
+        verdicts.refresh()
+        (gauge,) = [each for each in verdicts.collect() if "unfinished_since" in each.name]
+        since.append([sample.value for sample in gauge.samples])
+    assert since == [[], [1], [1], [3], []]
+
+
+def test_retention_leaves_the_unmarked_runs_of_a_release_with_a_longer_name(tmp_path):
+    for run in "r-e-1-0a1b2c3d", "r-staging-e-1-0a1b2c3d":
+        (tmp_path / run).mkdir()
+        (tmp_path / run / "progress.jsonl").write_text('{"verdict": "pass"}\n')
+    assert delete_old_runs(Volume(tmp_path), "r", 0, ["e"], []) == ["r-e-1-0a1b2c3d"]
 
 
 def test_a_job_waits_for_its_sibling_and_takes_no_earlier_run_meanwhile(pods, faults, monkeypatch):

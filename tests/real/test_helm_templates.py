@@ -139,6 +139,7 @@ def test_without_helm_a_job_is_named_after_all_that_it_tests_and_nothing_else():
     changes = [f"gateway.models.{name}.endpoint=http://x/v1" for name in ("m", "judge")]
     changes += ["image.tag=next", "evaluations.e.version=2", "evaluations.base.version=2"]
     assert first[0] not in {job(change)[0] for change in changes}
+    assert "--declared-version=2" in job("evaluations.e.version=2")[1]["template"]["spec"]["containers"][0]["args"]
 
 
 def test_a_parent_chart_switches_it_on_clears_the_ids_and_labels_everything(tmp_path):

@@ -72,7 +72,7 @@ def _judge(job: Job, baseline: str | None) -> str:
         merge_shards([source], job.db, baseline)
     if job.policy:
         return _gate(job, job.policy, baseline)
-    verdict = _monitor(job, baseline) if job.reference and baseline else "pass"
+    verdict = _monitor(job, baseline or job.reference) if job.reference else "pass"
     return "inconclusive" if verdict == "pass" and merged.unfinished else verdict
 
 

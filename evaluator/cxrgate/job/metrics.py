@@ -1,5 +1,6 @@
 """Serves the verdicts of a release's evaluations to Prometheus."""
 
+import itertools
 import logging
 import time
 from collections.abc import Iterator, Sequence
@@ -42,6 +43,7 @@ class Verdicts(Collector):
         state = _gauge("state", "1 for the state of the newest run.", "state")
         decided = _gauge("last_verdict_timestamp_seconds", "When the newest verdict was given.")
         started = _gauge("last_start_timestamp_seconds", "When the newest run began; with none, when this server did.")
+        unfinished = _gauge("unfinished_since_timestamp_seconds", "Since when every run has left no word of its end.")
         for name in self._evaluations:
             own = [progress for progress in self._runs.values() if progress.is_of(self._release, name)]
             own.sort(key=lambda progress: -progress.started)
@@ -54,7 +56,17 @@ class Verdicts(Collector):
             if concluded:
                 decided.add_metric([name], concluded[0].time_of("verdict"))
             started.add_metric([name], own[0].started if own else self._began)
-        yield from (verdict, runs, state, decided, started)
+            if silent := _silent_runs(own):
+                unfinished.add_metric([name], silent[-1].started)
+        yield from (verdict, runs, state, decided, started, unfinished)
+
+
+def _silent_runs(runs: list[Progress]) -> list[Progress]:
+    """The newest in a row that never ended. A Job that is killed every night is always younger than its deadline."""
+    fingerprint = runs[0].first("fingerprint") if runs else None
+    return list(
+        itertools.takewhile(lambda run: (run.state, run.first("fingerprint")) == ("running", fingerprint), runs)
+    )
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:

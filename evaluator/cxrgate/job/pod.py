@@ -13,6 +13,7 @@ from cxrgate.job.conclusion import conclude, repeat
 from cxrgate.job.faults import may_pass
 from cxrgate.job.progress import Progress
 from cxrgate.job.results import Volume, locked
+from cxrgate.job.rollback import address_of, rolled_back_to
 from cxrgate.job.shard import run_shard
 from cxrgate.job.spec import Job, Status
 from cxrgate.job.waiting import wait_for_baseline, wait_for_model, wait_for_shards
@@ -55,7 +56,9 @@ def run_job(job: Job) -> Status:
 
 
 def _begin(job: Job) -> None:
-    names = {name: getattr(job, name) for name in ("release", "evaluation", "fingerprint", "attempt")}
+    names = {
+        name: getattr(job, name) for name in ("release", "evaluation", "fingerprint", "attempt", "declared_version")
+    }
     try:
         job.record(started=job.shard[0], **names)
     except OSError as error:
@@ -81,11 +84,13 @@ def _take_part(job: Job) -> str | None:
         if (name := job.baseline or job.reference) and not progress.first("baseline"):
             job.record(baseline=wait_for_baseline(job, name))
         version = ""
+        address: str | None = None
         if not job.imports:
             log.info("Asking the gateway at %s for the model %s.", job.model.gateway, job.model.name)
-            version = wait_for_model(job, job.model.gateway_wait)
-        job.record(state="running", version=version)
-        if not (earlier := _rolled_back_to(job, version)):
+            model = wait_for_model(job, job.model.gateway_wait)
+            version, address = model.version, address_of(model)
+        job.record(state="running", version=version, address=address)
+        if not (earlier := rolled_back_to(job, version, address)):
             run_shard(job)
         elif index == count - 1:
             return repeat(job, earlier)
@@ -109,16 +114,6 @@ def _unless_superseded(job: Job) -> Progress:
         job.results.remove(job.shard_db(0).parent)
         raise InputError(f"The evaluation was changed, and run {progress.first('successor')} has replaced this one.")
     return progress
-
-
-def _rolled_back_to(job: Job, version: str) -> Progress | None:
-    """The run of this very Job before it was deleted, unless the same address was tested since or has a new model."""
-    if job.attempt:
-        for progress in job.results.history():
-            if progress.run != job.run and progress.first("fingerprint") == job.fingerprint:
-                is_same = (progress.first("attempt"), progress.first("version")) == (job.attempt, version)
-                return progress if is_same and progress.verdict else None
-    return None
 
 
 def _end(job: Job, verdict: str | None, state: str | None = None) -> None:

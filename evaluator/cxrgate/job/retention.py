@@ -1,6 +1,7 @@
 """Deletes a release's old runs, but for those that are in use."""
 
 import logging
+import re
 import time
 from collections.abc import Sequence
 
@@ -22,7 +23,7 @@ def delete_old_runs(
     old = {
         progress.run
         for progress in history
-        if _is_of_release(progress, release) and _last_written(results, progress) < limit
+        if _is_of_release(progress, release, evaluations) and _last_written(results, progress) < limit
     }
     in_use = [progress for progress in history if progress.run not in old]
     for name in evaluations:
@@ -51,10 +52,11 @@ def delete_old_runs(
     return expired
 
 
-def _is_of_release(progress: Progress, release: str) -> bool:
-    """The first version of the chart did not record the release, but began its Jobs' names with it."""
-    recorded = progress.first("release")
-    return progress.run.startswith(f"{release}-") if recorded is None else recorded == release
+def _is_of_release(progress: Progress, release: str, evaluations: Sequence[str]) -> bool:
+    """The first version of the chart recorded no release, and one release's name may begin with another's."""
+    if (recorded := progress.first("release")) is not None:
+        return recorded == release
+    return any(re.fullmatch(rf"{re.escape(f'{release}-{name}')}-\d+-\w+", progress.run) for name in evaluations)
 
 
 def _last_written(results: Results, progress: Progress) -> float:

@@ -48,6 +48,8 @@ class Job:
     """A hash of all that the Job tests."""
     attempt: str | None = None
     """Shared with the Job that a rollback makes again."""
+    declared_version: str | None = None
+    """The evaluation's `version`, by which a user tells of new weights at an unchanged address."""
     after: str | None = None
     """The attempt or fingerprint of the baseline's Job, or `any`."""
 

@@ -34,8 +34,8 @@ class _Wait:
         time.sleep(min(0.2 + self.seconds / 10, 10))
 
 
-def wait_for_model(job: Job, seconds: float) -> str:
-    """Gives the model's version once the gateway reaches it. What else may be wrong is for `run` to say."""
+def wait_for_model(job: Job, seconds: float) -> pb.Model:
+    """Describes the model once the gateway reaches it. What else may be wrong is for `run` to say."""
     wait, is_recorded = _Wait(), False
     while True:
         limit = seconds
@@ -43,7 +43,7 @@ def wait_for_model(job: Job, seconds: float) -> str:
             with connected(dataclasses.replace(job.model, gateway_wait=1)) as client:
                 model = background.wait_for(client.describe(job.model.name))
             if model.failure.kind != pb.FAILURE_KIND_UNREACHABLE:
-                return model.version
+                return model
             what, problem = f"the model {job.model.name}", IncompleteError(model.failure.message)
         except InputError as error:
             what, problem = "the gateway", IncompleteError(str(error))
@@ -64,7 +64,14 @@ def wait_for_baseline(job: Job, name: str) -> str:
     wait = _Wait()
     while True:
         history = job.results.history()
-        has_ended = not job.after or _has_ended(job.after, [each for each in history if each.is_of(job.release, name)])
+        has_ended = True
+        if job.after:
+            # A sibling is of this release, whichever others share the results.
+            history = [each for each in history if each.first("release") in (job.release, None)]
+            awaited = _awaited(job.after, [each for each in history if each.is_of(job.release, name)])
+            has_ended = any(each.has_ended for each in awaited[:1])
+            # After going back to earlier values, the sibling's newest pass is that of another configuration.
+            history = [*awaited, *history] if job.after != "any" else history
         if has_ended or job.after == "any":
             if run := find_baseline(job.results, history, job.release, name):
                 log.info("The %s is run %s.", "reference" if job.reference else "baseline", run)
@@ -77,12 +84,12 @@ def wait_for_baseline(job: Job, name: str) -> str:
         wait.pause(f"the evaluation {name} to end, since this one is compared with it.")
 
 
-def _has_ended(after: str, runs: list[Progress]) -> bool:
+def _awaited(after: str, runs: list[Progress]) -> list[Progress]:
     """A Job that died with no verdict is stood in for by the one with which an upgrade repeats it."""
     awaited = {
         run.first("fingerprint") for run in runs if after in ("any", run.first("attempt"), run.first("fingerprint"))
     }
-    return next((run.has_ended for run in runs if run.first("fingerprint") in awaited), False)
+    return [run for run in runs if run.first("fingerprint") in awaited]
 
 
 def wait_for_shards(job: Job) -> None:

@@ -24,7 +24,7 @@ def notify(job: Job, verdict: str) -> None:
         "evaluation": job.evaluation,
         "run": job.run,
         "verdict": verdict,
-        "baseline": progress.first("baseline"),
+        "baseline": job.results.progress(progress.stored_run).first("baseline"),
         "report": job.results.location(job.folder / "report.html") if progress.first("report") else None,
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
     }

@@ -69,6 +69,9 @@ template:
           {{- range $key, $value := omit $identity "name" }}
           - --{{ $key }}={{ $value }}
           {{- end }}
+          {{- with $evaluation.version }}
+          - {{ printf "--declared-version=%v" . | quote }}
+          {{- end }}
           - --shard=$(JOB_COMPLETION_INDEX)/{{ $shards }}
           - --last-shard-concludes
           {{- if $evaluation.policy }}

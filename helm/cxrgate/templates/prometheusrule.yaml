@@ -44,7 +44,7 @@ spec:
         {{- $one := printf "%s,evaluation=%q" $of $name }}
         {{- $age := printf "time() - cxrgate_evaluation_last_start_timestamp_seconds{%s}" $one }}
         - alert: CxrgateUnfinished
-          expr: {{ $age }} > {{ int64 (include "cxrgate.evaluator" (list $ $name) | fromJson).deadlineSeconds }} and on (evaluation) cxrgate_evaluation_state{ {{- $one }},state="running"} == 1
+          expr: time() - cxrgate_evaluation_unfinished_since_timestamp_seconds{ {{- $one }}} > {{ int64 (include "cxrgate.evaluator" (list $ $name) | fromJson).deadlineSeconds }}
           labels: {{ $labels }}
           annotations: {summary: "{{ $name }} has passed its deadline with no verdict."}
         {{- if and $settings.schedule (not $settings.suspend) }}

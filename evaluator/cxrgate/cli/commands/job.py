@@ -48,6 +48,7 @@ def job(
     release: Hidden = None,
     fingerprint: Hidden = None,
     attempt: Hidden = None,
+    declared_version: Hidden = None,
     after: Hidden = None,
     model: Model,
 ) -> None:
@@ -74,6 +75,7 @@ def job(
             release=release or "",
             fingerprint=fingerprint,
             attempt=attempt,
+            declared_version=declared_version,
             after=after,
         )
         raise typer.Exit(run_job(this))
