@@ -19,7 +19,9 @@ from support.studies import misses
 METHODS = {
     **{("run", task): f"run_{task}" for task in ("chexpercept", "classify", "detect", "questions", "segment")},
     **{("import", task): f"import_{task}" for task in ("chexpercept", "classify", "detect", "segment")},
+    **{(verb, "report-generation"): f"{verb}_report_generation" for verb in ("run", "import")},
     **{(name,): name for name in ("audit", "check", "export", "merge", "plan", "readers", "relabel", "thresholds")},
+    **{(name,): name for name in ("delete", "monitor")},
 }
 # `Results` holds the database, and Python gets values in place of printed or side files.
 ONLY_TYPED = {"db", "format", "help", "exclude_out"}

@@ -16,9 +16,10 @@ def test_the_public_names_are_these_and_the_docs_list_them_all():
     methods = sorted(name for name in vars(cxrgate.Results) if not name.startswith("_"))
     assert cxrgate.__all__ == names
     assert methods == [
-        *("audit", "check", "compare", "export", "gate", "import_chexpercept", "import_classify", "import_detect"),
-        *("import_segment", "merge", "plan", "readers", "relabel", "report"),
-        *("run_chexpercept", "run_classify", "run_detect", "run_questions"),
+        *("audit", "check", "compare", "delete", "export", "gate"),
+        *("import_chexpercept", "import_classify", "import_detect", "import_report_generation", "import_segment"),
+        *("merge", "monitor", "plan", "readers", "relabel", "report"),
+        *("run_chexpercept", "run_classify", "run_detect", "run_questions", "run_report_generation"),
         *("run_segment", "sql", "thresholds"),
     ]
     documented = set(re.findall(r"`(\w+)", (DOCS / "python.md").read_text()))

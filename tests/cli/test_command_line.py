@@ -33,7 +33,9 @@ def test_help_lists_every_command_and_imports_no_heavy_library():
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in ran.stderr.splitlines()}
     assert "typer" in imported
     assert "rich" not in imported
-    assert set(re.findall(r"^  ([a-z]+)  ", ran.stdout, re.MULTILINE)) == set(typer.main.get_command(app).commands)
+    # The chart's own commands are for its pods alone.
+    offered = set(typer.main.get_command(app).commands) - {"job-metrics", "job-retention"}
+    assert set(re.findall(r"^  ([a-z]+)  ", ran.stdout, re.MULTILINE)) == offered
     assert not imported & {"duckdb", "grpc", "numpy", "pydantic", "litellm", "httpx", "PIL", "pyarrow", "scipy", "yaml"}
 
 

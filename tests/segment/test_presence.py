@@ -76,7 +76,7 @@ def test_nothing_is_repeated_where_every_truth_holds_the_structure(tmp_path):
     write(tmp_path, [("a", at, box(5), box(5 + at)) for at in range(3)])
     first = score(tmp_path)
     assert tables(first)[PRESENT] == tables(first)[ABSENT] == []
-    assert "where present" not in page(first)
+    assert "where present" not in page(first).partition("How were the intervals made?")[0]
 
     write(tmp_path, [("a", at, box(5), box(5 + 10 * at)) for at in range(3)])
     arguments = "compare", first.name, score(tmp_path).name, "--db", first.db
