@@ -6,7 +6,6 @@ import subprocess
 
 import pytest
 
-from cxrgate import job
 from support.browser import browser_page
 from support.commands import cxrgate, query, start
 from support.marked_study import marked_study
@@ -96,7 +95,7 @@ def test_the_pods_of_a_job_merge_their_shards_into_the_same_metrics(study, tmp_p
         ran = cxrgate(*arguments)
         return subprocess.CompletedProcess(arguments, ran.status, ran.out.encode())
 
-    monkeypatch.setattr(job, "_cxrgate", in_this_process)
+    monkeypatch.setattr("cxrgate.job.steps.cxrgate", in_this_process)
     monkeypatch.setenv("PYTHONPATH", f"{study.plugins}{os.pathsep}{ROOT / 'tests'}", prepend=os.pathsep)
     address, config = f"127.0.0.1:{free_port()}", tmp_path / "gateway.yaml"
     config.write_text(json.dumps({"listen": address, "models": {"m": {"endpoint": "marker://here"}}}))

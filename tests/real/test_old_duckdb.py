@@ -10,7 +10,7 @@ import pytest
 
 from support.commands import cxrgate
 from support.endpoint import ScriptedEndpoint
-from support.judges import keyword_judge, write_config
+from support.judges import keyword_judge, texts_of, write_config
 from support.pictures import png_bytes
 from support.servers import ROOT, require
 
@@ -61,10 +61,23 @@ def add_marks(folder, db):
 
 
 def add_judged_runs(folder, db):
-    studies = table(folder / "studies.csv", "id,report", ["1,There is a left nodule.", "2,There is a right effusion."])
-    drafts = table(folder / "drafts.csv", "id,report", ["1,There is a left nodule.", "2,There is a left effusion."])
+    studies = table(
+        folder / "studies.csv", "id,report", ["1,There is a left nodule.", "2,There is a right effusion.", "3,Clear."]
+    )
+    drafts = table(
+        folder / "drafts.csv",
+        "id,report",
+        ["1,There is a left nodule.", "2,There is a left effusion.", "3,A left nodule."],
+    )
     asked = table(folder / "open.csv", "image,question,reference", ["0.png,What is it?,There is a left nodule."])
-    with ScriptedEndpoint(keyword_judge, models=["j", "k"]) as judge, ScriptedEndpoint(models=["m"]) as model:
+
+    def lax_judge(body):
+        """So that one draft has an empty list of errors, against the judge's own labels."""
+        return (
+            '{"errors": []}' if texts_of(body).get("candidate") == "There is a left effusion." else keyword_judge(body)
+        )
+
+    with ScriptedEndpoint(lax_judge, models=["j", "k"]) as judge, ScriptedEndpoint(models=["m"]) as model:
         jury = "--config", write_config(folder / "gateway.yaml", j=judge, k=judge, m=model), "--judge", "j", *db
         cxrgate("import", "report-generation", studies, drafts, *jury, "--judge", "k", status=0)
         cxrgate("run", "questions", asked, "--model", "m", *jury, status=0)
