@@ -11,17 +11,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
 
+from cxrgate.decide.documents import read_document
 from cxrgate.decide.names import suggest
 from cxrgate.decide.stated_metrics import check_parameters
 from cxrgate.errors import InputError
 from cxrgate.minimums import TOO_FEW
-from cxrgate.options.limits import refuse_oversized
 from cxrgate.stats.methods import method_misfit, published_method
 from cxrgate.task.definition import Metric
 from cxrgate.task.registry import installed_tasks
 from cxrgate_common.labels import label_key
-from cxrgate_common.strict_yaml import MOST_CHARACTERS, YamlError, load_yaml
-from cxrgate_common.text import decode_text
 
 _BARS = ("at_least", "at_most", "no_worse_than_baseline_by", "no_worse_than_readers_by")
 _SELECTORS = ("band", "seen", "stage", "path", "level", "step", "lesion", "scale", "probe", "site", "between")
@@ -225,19 +223,7 @@ class Policy:
 
 
 def load_policy(policy: str | Path | Mapping[str, Any]) -> Policy:
-    """A dict is taken as the YAML file that would hold it."""
-    path = Path("policy" if isinstance(policy, Mapping) else policy)
-    try:
-        content = as_yaml(policy, "policy") if isinstance(policy, Mapping) else read_within_limit(path, "policy")
-        text = decode_text(content, path)
-        fields = load_yaml(text, scalars_as_text=True, source=path)
-    except OSError as error:
-        raise InputError(f"cannot read the policy {path}: {error.strerror}.") from error
-    except UnicodeError as error:
-        raise InputError(f"{path} is not a text file; save the policy as UTF-8 YAML.") from error
-    except YamlError as error:
-        place = f", line {error.line}" if error.line else ""
-        raise InputError(f"{path}{place}: not valid YAML: {error.problem}.") from error
+    path, content, text, fields = read_document(policy, "policy")
     if not isinstance(fields, dict):
         raise InputError(f"{path} is not a policy: it needs `require:` with a list of rules.")
     try:
@@ -257,31 +243,6 @@ def load_policy(policy: str | Path | Mapping[str, Any]) -> Policy:
         document.expect,
         document.declined,
     )
-
-
-def read_within_limit(path: Path, kind: str) -> bytes:
-    with path.open("rb") as file:
-        content = file.read(MOST_CHARACTERS + 1)
-    if len(content) > MOST_CHARACTERS:
-        raise InputError(f"{path} is too large to be a {kind}, whose limit is 1 MiB; name the YAML file.")
-    return content
-
-
-def as_yaml(fields: Mapping[str, Any], kind: str) -> bytes:
-    import yaml
-
-    refuse_oversized(fields, f"The {kind}")
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {str(key): plain(item) for key, item in value.items() if item is not None}
-        if isinstance(value, list | tuple):
-            return list(map(plain, value))
-        value = value.item() if hasattr(value, "item") else value  # a NumPy number
-        return value if type(value) in (bool, int, float) else str(value)
-
-    # A policy's hash must not depend on the order of a dict's keys.
-    return yaml.safe_dump(plain(fields), allow_unicode=True, sort_keys=kind == "policy").encode()
 
 
 def _explain(error: ErrorDetails) -> str:

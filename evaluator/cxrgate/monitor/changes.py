@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from cxrgate.minimums import TOO_FEW
+from cxrgate.stats.formulas import placements
 from cxrgate.stats.resampling import Floats, Indices, Mask
 
 
@@ -72,16 +73,13 @@ class Aurocs:
 
     def _measured(self, rows: Indices) -> tuple[int, float, Floats]:
         rows = rows[self._applies[rows]]
-        positives, negatives = rows[self._positive[rows]], rows[~self._positive[rows]]
+        positive = self._positive[rows]
+        positives, negatives = rows[positive], rows[~positive]
         influence, value = np.zeros(self._count), np.nan
         if len(positives) and len(negatives):
-            above, below = self._placed(positives, negatives), 1 - self._placed(negatives, positives)
-            value = float(above.mean())
-            for own, placements in (positives, above), (negatives, below):
-                influence += np.bincount(self._patients[own], (placements - value) / len(own), self._count)
+            placed = placements(positive, self._scores[rows])
+            value = float(placed[positive].mean())
+            for kind in positive, ~positive:
+                influence += np.bincount(self._patients[rows[kind]], (placed[kind] - value) / kind.sum(), self._count)
         enough = min(len(np.unique(self._patients[own])) for own in (positives, negatives)) >= TOO_FEW
         return len(rows), value, influence if enough else influence * np.nan
-
-    def _placed(self, rows: Indices, among: Indices) -> Floats:
-        others, scores = np.sort(self._scores[among]), self._scores[rows]
-        return (np.searchsorted(others, scores, "left") + np.searchsorted(others, scores, "right")) / (2 * len(others))

@@ -7,11 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from cxrgate.decide.documents import read_document
 from cxrgate.decide.names import resolve, suggest
-from cxrgate.decide.policy import as_yaml, read_within_limit
 from cxrgate.errors import InputError
-from cxrgate_common.strict_yaml import YamlError, load_yaml
-from cxrgate_common.text import decode_text
+from cxrgate_common.strict_yaml import load_yaml
 
 StudySource = str | Path | Mapping[str, Any]
 # YAML's spellings of no value, which are read as text here.
@@ -44,18 +43,7 @@ def topics() -> list[dict[str, str]]:
 
 
 def load_study(study: StudySource) -> Study:
-    """A dict is taken as the YAML file that would hold it."""
-    path = Path("study" if isinstance(study, Mapping) else study)
-    try:
-        content = as_yaml(study, "study") if isinstance(study, Mapping) else read_within_limit(path, "study")
-        fields = load_yaml(decode_text(content, path), scalars_as_text=True, source=path)
-    except OSError as error:
-        raise InputError(f"cannot read the study {path}: {error.strerror}.") from error
-    except UnicodeError as error:
-        raise InputError(f"{path} is not a text file; save the study as UTF-8 YAML.") from error
-    except YamlError as error:
-        place = f", line {error.line}" if error.line else ""
-        raise InputError(f"{path}{place}: not valid YAML: {error.problem}.") from error
+    path, _, _, fields = read_document(study, "study")
     if not isinstance(fields, dict):
         raise InputError(f"{path} is not a study: it needs lines such as `intended_use: TEXT`.")
     known = ["prevalence", *(topic["key"] for topic in topics() if "key" in topic)]

@@ -41,8 +41,9 @@ def relabel(db: Path, run: str, labels: TableSource, options: RelabelOptions) ->
     with derived_run(store, family, named=options.name is not None) as (name, journal):
         with store.reading() as connection:
             tables = {table: _all_rows(connection, table, run) for table in _REWRITTEN[:-1]}
+            calls = _calls(connection, run)
             changes, unscored = (
-                list(_correct(connection, run, tables[table], matched, cases.classes))
+                list(_correct(tables[table], calls, matched, cases.classes))
                 for table in ("stored_cases", "stored_left_out")
             )
             _replace_panels(tables, matched, cases.classes, truth_makers(connection, run))
@@ -76,17 +77,21 @@ def _all_rows(connection: DuckDBPyConnection, table: str, run: str) -> list[Row]
     return [row for rows in stored_rows(connection, table, run) for row in rows]
 
 
-def _correct(
-    connection: DuckDBPyConnection, run: str, rows: list[Row], matched: MatchedLabels, classes: list[str]
-) -> Iterator[Row]:
-    """Changes the rows in place, and gives each change."""
-    corrected = dict(zip(matched.ids, matched.labels.tolist(), strict=True))
+def _calls(connection: DuckDBPyConnection, run: str) -> dict[str, list[bool | None]]:
+    """For each scored case, whether the model called each class."""
     query = """
         SELECT case_id, list_transform(list_zip(scores, thresholds), lambda pair: pair[1] >= pair[2])
         FROM stored_predictions, (SELECT list(threshold ORDER BY position) AS thresholds FROM stored_classes
             WHERE run = $run AND position IS NOT NULL)
         WHERE run = $run"""
-    calls = dict(connection.execute(query, {"run": run}).fetchall())
+    return dict(connection.execute(query, {"run": run}).fetchall())
+
+
+def _correct(
+    rows: list[Row], calls: dict[str, list[bool | None]], matched: MatchedLabels, classes: list[str]
+) -> Iterator[Row]:
+    """Changes the rows in place, and gives each change."""
+    corrected = dict(zip(matched.ids, matched.labels.tolist(), strict=True))
     for row in (row for row in rows if row["case_id"] in corrected):
         called = calls.get(row["case_id"], [None] * len(classes))
         for at, new in enumerate(corrected[row["case_id"]]):
