@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -117,3 +118,10 @@ def _answers(replies: dict[str, str]) -> dict[str, str]:
 def query(db: Path, sql: str, *parameters: object) -> list[Any]:
     with duckdb.connect(db, read_only=True) as connection:
         return connection.execute(sql, parameters).fetchall()
+
+
+def query_seconds(db: Path, view: str, run_name: str) -> float:
+    with duckdb.connect(db, read_only=True) as connection:
+        started = time.monotonic()
+        require(connection.execute(f"FROM {view} WHERE run = ?", [run_name]).fetchall(), f"{view} has no rows.")
+        return time.monotonic() - started

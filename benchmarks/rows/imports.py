@@ -4,16 +4,14 @@ import json
 import statistics
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
-import duckdb
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks.classifying import write_table
 from benchmarks.figures import Figure, require
 from benchmarks.processes import CXRGATE, Cost, run
-from benchmarks.workbench import Workbench, query
+from benchmarks.workbench import Workbench, query, query_seconds
 
 IMAGES, CLASSES = 145_000, 36
 
@@ -71,16 +69,9 @@ def measure(bench: Workbench) -> Iterator[Figure]:
         " passes",
     )
     for view in "class_metrics", "metrics":
-        seconds = statistics.median(_query_seconds(db, view) for _ in range(3))
+        seconds = statistics.median(query_seconds(db, view, "big") for _ in range(3))
         yield Figure(
             f"`{view}` on that run, in plain DuckDB", f"{seconds:.2f} s", "the same", seconds / one_pass, " passes"
         )
     seconds = made_up.gate().seconds
     yield Figure("a second gate on that run", f"{seconds:.1f} s", "the same", seconds / one_pass, " passes")
-
-
-def _query_seconds(db: Path, view: str) -> float:
-    with duckdb.connect(db, read_only=True) as connection:
-        started = time.monotonic()
-        require(bool(connection.execute(f"FROM {view} WHERE run = 'big'").fetchall()), f"{view} has no rows.")
-        return time.monotonic() - started
