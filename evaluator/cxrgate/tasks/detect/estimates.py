@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.stats.classification import ClassScores, bootstrap
 from cxrgate.stats.estimate import UNSEEN_PATIENTS, Estimate, Margins, unseen_patient_margins
-from cxrgate.stats.resampling import Floats, Indices, Mask, renumber, resamples
+from cxrgate.stats.resampling import Floats, Indices, Mask, Weights, renumber, resamples
 from cxrgate.tasks.detect.matching import FALSE
 from cxrgate.tasks.detect.task import RATES
+from cxrgate_common.cores import usable_cores
 
 ALL_SIZES = 0
-
-Array = NDArray[np.floating[Any]]
+_MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,12 @@ def estimates(
     numbers, count = renumber(patients[rows])
     patient_of = np.full(len(patients), -1)
     patient_of[rows] = numbers
-    samples = [_Sample(column, size, metrics, patient_of, count) for column, size, metrics in wanted]
-    chunks = [[sample.values(weights) for sample in samples] for weights in resamples(count)]
+    with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
+        samples = list(pool.map(lambda each: _Sample(*each, patient_of, count), wanted))
+        chunks = [
+            list(pool.map(_Sample.values, samples, [_Weights.in_both_types(weights)] * len(samples)))
+            for weights in resamples(count)
+        ]
     found = [sample.estimates(own) for sample, own in zip(samples, zip(*chunks, strict=True), strict=True)]
     ranked = [place for place, (_, _, metrics) in enumerate(wanted) if "auroc" in metrics]
     image_level = (image_scores(*wanted[place][:2], rows) for place in ranked)
@@ -83,6 +88,17 @@ def image_scores(column: ClassMarks, size: int, rows: Indices) -> ClassScores:
     return ClassScores(positive[rows], np.where(counted, column.highest, np.nan)[rows])
 
 
+class _Weights(NamedTuple):
+    """A column for each replicate. Whole numbers are exact in the single type, which is quicker; shares are not."""
+
+    single: Weights
+    double: Floats
+
+    @classmethod
+    def in_both_types(cls, weights: Weights) -> Self:
+        return cls(weights, weights.astype(np.float64))
+
+
 class _Curve:
     """Marks counted by patient at the distinct scores at which a lesion is found, since only those make a point."""
 
@@ -91,16 +107,16 @@ class _Curve:
 
         steps = np.unique(-levels[found])
         step = np.searchsorted(steps, -levels)
-        # A first row for the point at which nothing is shown.
+        # A first row for the point at which nothing is shown. By column, so that the weights are read once, in order.
         self._found, self._false = (
             sparse.coo_array(
                 (np.ones(kind.sum(), np.float32), ((step[kind] + 1).astype(np.int32), patients[kind].astype(np.int32))),
                 shape=(len(steps) + 1, count),
-            ).tocsr()
+            ).tocsc()
             for kind in (found, false & (step < len(steps)))
         )
 
-    def totals(self, weights: Array) -> tuple[Floats, Floats]:
+    def totals(self, weights: Weights) -> tuple[Floats, Floats]:
         """Lesions found and false marks down to each score (a row), for each column of weights."""
         found, false = (np.cumsum(counts @ weights, axis=0, dtype=np.float64) for counts in (self._found, self._false))
         return found, false
@@ -112,6 +128,8 @@ class _Sample:
     def __init__(
         self, column: ClassMarks, size: int, metrics: Collection[str], patient_of: Indices, count: int
     ) -> None:
+        from scipy import sparse
+
         counted, self._count = column.scored & (patient_of >= 0), count
         own = counted[column.marks["row"]]
         marks = {name: values[own] for name, values in column.marks.items()}
@@ -131,13 +149,15 @@ class _Sample:
             "pointing_game": pointing,
             "on_lesion": pointing * column.flagged(),
         }
-        self._ratios = {
-            name: np.array([by_patient(values), by_patient(column.denominators(name, size))])
-            for name, values in numerators.items()
-            if name in metrics
-        }
+        self._ratios = [name for name in numerators if name in metrics]
+        shares_of = np.array(
+            [by_patient(column.lesions[:, size]), by_patient(counted)]
+            + [by_patient(column.denominators(name, size)) for name in self._ratios]
+        )
+        self._lesion_patients, self._image_patients, *patients_of_ratios = map(_kish, shares_of)
+        self._ratio_patients = dict(zip(self._ratios, patients_of_ratios, strict=True))
+        self._totals = sparse.csr_array(np.vstack([shares_of, *(by_patient(numerators[n]) for n in self._ratios)]))
         self._most_false = max(1, int(numerators["false_per_image"].max()))
-        self._sizes = np.array([by_patient(column.lesions[:, size]), by_patient(counted)])
         self._froc = self._ap = None
         patients = patient_of[marks["row"]]
         if not {"cpm", *RATES}.isdisjoint(metrics):
@@ -146,33 +166,33 @@ class _Sample:
             of_size = (marks["size50"] == size) | (size == ALL_SIZES)
             self._ap = _Curve(marks["level"], patients, count, marks["found50"] & of_size, ~marks["found50"] & of_size)
 
-    def values(self, weights: Array, unseen: int = 0) -> dict[str, Floats]:
+    def values(self, weights: _Weights, unseen: int = 0) -> dict[str, Floats]:
         """For each column of weights; NaN where undefined.
 
         `unseen` 1 adds three patients with a false mark above all others on each image, and -1 three with none.
         """
-        lesions, images = self._sizes @ weights
+        lesions, images, *sums = self._totals @ weights.double
         with np.errstate(invalid="ignore", divide="ignore"):
-            values = {name: np.divide(*(totals @ weights)) for name, totals in self._ratios.items()}
+            values = {name: sums[len(self._ratios) + at] / sums[at] for at, name in enumerate(self._ratios)}
             if self._froc:
-                found, false = self._froc.totals(weights)
-                more = UNSEEN_PATIENTS * abs(unseen) * images / _kish(self._sizes[1])
+                found, false = self._froc.totals(weights.single)
+                more = UNSEEN_PATIENTS * abs(unseen) * images / self._image_patients
                 for name, rate in RATES.items():
                     within = false <= rate * (images + more) - more * (unseen > 0)
                     values[name] = (found * within).max(axis=0) / lesions
                 values["cpm"] = np.mean([values[name] for name in RATES], axis=0)
             if self._ap:
-                values["ap50"] = _average_precision(*self._ap.totals(weights), lesions)
+                values["ap50"] = _average_precision(*self._ap.totals(weights.single), lesions)
         return values
 
     def estimates(self, chunks: Sequence[dict[str, Floats]]) -> dict[str, Estimate]:
-        once = np.ones((self._count, 1), np.float32)
+        once = _Weights.in_both_types(np.ones((self._count, 1), np.float32))
         worse, better = self.values(once, 1), self.values(once, -1)
         found = {}
         for name, (value,) in self.values(once).items():
             if math.isnan(value := float(value)):
                 continue
-            patients = _kish(self._ratios[name][1] if name in self._ratios else self._sizes[0])
+            patients = self._ratio_patients.get(name, self._lesion_patients)
             is_count = name == "false_per_image"
             down, up = unseen_patient_margins(patients, value, self._most_false if is_count else 1 - value)
             # No resample has a false mark that the sample lacks, though one could take a point past its rate.
