@@ -4,6 +4,7 @@ import math
 import random
 from collections import defaultdict
 
+import duckdb
 import pytest
 from sklearn.metrics import roc_auc_score
 
@@ -135,6 +136,17 @@ def test_the_statistic_and_the_views_agree_and_every_value_has_an_interval(score
     assert {key.part_by for key in own} == {None, "band", "lesion_size"}
     assert own == pytest.approx({key: row["value"] for key, row in viewed.items()}, abs=1e-6)
     assert all(row["low"] - 1e-6 <= row["value"] <= row["high"] + 1e-6 for row in viewed.values())
+
+
+def test_a_kept_summary_equals_the_view_and_is_what_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr("cxrgate.runs.summaries.LEAST_SCORES", 1)
+    run = import_into(tmp_path / "r.duckdb", "detect", **options(tmp_path, *study(0), RULES[0]))
+    with duckdb.connect(run.db) as connection:
+        kept = connection.sql("FROM froc_cells ORDER BY ALL").fetchall()
+        connection.execute("UPDATE stored_froc_cells SET cpm = 7")
+        assert connection.sql("SELECT DISTINCT value FROM metrics WHERE metric = 'cpm'").fetchall() == [(7,)]
+        connection.execute("DELETE FROM stored_summaries")
+        assert connection.sql("FROM froc_cells ORDER BY ALL").fetchall() == [pytest.approx(row) for row in kept]
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -18,6 +18,7 @@ _NOT_FACTS = (
     *("stored_runs", "stored_shards", "stored_intervals", "stored_comparisons", "stored_verdicts"),
     *("stored_verdict_rules", "stored_audit_findings", "stored_audit_metrics"),
     *("stored_monitorings", "stored_drift", "stored_summaries", "stored_case_flow", "stored_class_bins"),
+    "stored_froc_cells",
 )
 
 

@@ -58,4 +58,5 @@ TASK = Task(
     export_view="model_marks",
     caveats="cxrgate.tasks.detect.caveats:mark_caveats",
     summary_reuses={"froc_cells": "subgroup_by IS NULL OR subgroup_by = 'site'"},
+    kept_views=("froc_cells",),
 )

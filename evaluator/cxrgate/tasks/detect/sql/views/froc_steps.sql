@@ -1,6 +1,6 @@
 -- Marks counted at the scores at which a lesion is found, since no other score gives a better point on either curve.
 -- step is the highest such score that a mark reaches. A false mark counts against every lesion size in FROC, and in AP
--- only against its own.
+-- only against its own. A summarised run has no rows.
 CREATE OR REPLACE VIEW froc_steps AS
 SELECT
     run, position, subgroup_by, subgroup, size, step, sum(marks) AS marks,
@@ -18,13 +18,16 @@ FROM (
             count(*) AS marks, count(*) FILTER (level >= threshold) AS shown
         FROM (
             SELECT
-                *, max(CASE WHEN finds > 0 OR found50 THEN level END) OVER (PARTITION BY run, position ORDER BY level) AS step
+                *,
+                last_value(CASE WHEN finds > 0 OR found50 THEN level END IGNORE NULLS)
+                    OVER (PARTITION BY run, position ORDER BY level) AS step
             FROM (
                 SELECT
                     run, case_id, unnest(positions) AS position, coalesce(unnest(scores), 1) AS level,
                     sign(unnest(lesions)) AS finds, unnest(lesion_sizes) AS lesion_size,
                     unnest(found50) AS found50, unnest(sizes50) AS size50
                 FROM stored_marks
+                SEMI JOIN (FROM run_summaries WHERE NOT is_summarised) AS computed USING (run)
             ) AS unpacked
         ) AS stepped
         JOIN stored_lesion_classes USING (run, position)
