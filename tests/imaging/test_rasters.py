@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
 from cxrgate_common.errors import ImageError
-from cxrgate_common.imaging import MAX_IMAGE_BYTES, render
+from cxrgate_common.imaging import MAX_IMAGE_BYTES, png, render
 from support.pictures import decoded, image_bytes, picture, png_bytes, png_chunk
 
 GREY = picture()
@@ -148,6 +148,16 @@ def grey_png(height, width, rows, bits=8, interlace=0):
 def test_interlaced_and_two_bit_png_are_read():
     assert render(grey_png(2, 2, bytes([0, 1, 0, 2, 0, 3, 4]), interlace=1)).pixels.tolist() == [[1, 2], [3, 4]]
     assert render(grey_png(1, 4, bytes([0, 0b00011011]), bits=2)).pixels.tolist() == [[0, 85, 170, 255]]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_inflating_ahead_gives_the_samples_of_libpng_alone_under_every_row_filter(dtype, channels):
+    samples = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, (9, 13, channels), dtype).squeeze()
+    for name in ("NONE", "SUB", "UP", "AVG", "PAETH"):
+        data = imagecodecs.png_encode(samples, filter=imagecodecs.PNG.FILTER[name])
+        assert png.parse(data)._uncompressed_chunk()
+        assert_array_equal(png.parse(data)._samples(), imagecodecs.png_decode(data), strict=True)
 
 
 def test_a_png_with_too_few_rows_is_refused():

@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ from cxrgate_common.imaging.raster import (
 
 _GREY, _RGB, _PALETTE, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
 _DEPTHS = {_GREY: (1, 2, 4, 8, 16), _RGB: (8, 16), _PALETTE: (1, 2, 4, 8), _GREY_ALPHA: (8, 16), _RGBA: (8, 16)}
+_CHANNELS = {_GREY: 1, _RGB: 3, _PALETTE: 1, _GREY_ALPHA: 2, _RGBA: 4}
 _HEADER = struct.Struct(">IIBBBBB")
 _CHUNK_START = struct.Struct(">I4s")
 _FIRST_CHUNK = len(PNG_SIGNATURE)
@@ -29,6 +31,8 @@ _END = b"\0\0\0\0IEND\xaeB`\x82"
 _CHUNKS_READ = (b"PLTE", b"tRNS", b"eXIf", b"acTL", b"pHYs")
 _FILTER_UP = 2
 _TOP_PART = 32
+# Inflating ahead holds two more copies of the picture.
+_MOST_BYTES_INFLATED_AHEAD = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -67,13 +71,12 @@ class Png:
     def _top(self, rows: int) -> Samples:
         import imagecodecs
 
-        size = rows * (1 + self.width * (3 if self.colour_type == _RGB else 1))
-        inflater, filtered, position = zlib.decompressobj(), bytearray(), self.pixel_chunks.start
-        while len(filtered) < size and position < self.pixel_chunks.stop:
-            length, _ = _CHUNK_START.unpack_from(self.data, position)
-            body = memoryview(self.data)[position + 8 : position + 8 + length]
+        size = self._filtered_size(rows)
+        inflater, filtered = zlib.decompressobj(), bytearray()
+        for body in self._compressed():
             filtered += inflater.decompress(body, size - len(filtered))
-            position += 12 + length
+            if len(filtered) == size:
+                break
         header = _HEADER.pack(self.width, rows, 8, self.colour_type, 0, 0, 0)
         samples: Samples = imagecodecs.png_decode(_file(header, zlib.compress(filtered, 0)))
         return samples
@@ -111,10 +114,33 @@ class Png:
         header = bytearray(self.data[_FIRST_CHUNK + 8 : _HEADER_END - 4])
         if self.colour_type == _PALETTE:
             header[9] = _GREY  # so that the indices come back, not their colours
-        pixels = memoryview(self.data)[self.pixel_chunks]
+        pixels = self._uncompressed_chunk() or memoryview(self.data)[self.pixel_chunks]
         file = b"".join((PNG_SIGNATURE, _chunk(b"IHDR", bytes(header)), pixels, _END))
+        del pixels
         samples: Samples = imagecodecs.png_decode(file)
         return samples
+
+    def _uncompressed_chunk(self) -> bytes | None:
+        """libdeflate inflates twice as fast as libpng's zlib, which then only has the row filters to undo."""
+        from imagecodecs import DeflateError, deflate_decode, deflate_encode
+
+        size = self._filtered_size(self.height)
+        if size > _MOST_BYTES_INFLATED_AHEAD:
+            return None
+        try:
+            return _chunk(b"IDAT", deflate_encode(deflate_decode(b"".join(self._compressed()), out=size), level=0))
+        except DeflateError:
+            return None  # interlaced, damaged, or with surplus rows: libpng tells which
+
+    def _filtered_size(self, rows: int) -> int:
+        return rows * (1 + (self.width * _CHANNELS[self.colour_type] * self.bits + 7) // 8)
+
+    def _compressed(self) -> Iterator[memoryview]:
+        position = self.pixel_chunks.start
+        while position < self.pixel_chunks.stop:
+            length, _ = _CHUNK_START.unpack_from(self.data, position)
+            yield memoryview(self.data)[position + 8 : position + 8 + length]
+            position += 12 + length
 
 
 def parse(data: bytes) -> Png:
