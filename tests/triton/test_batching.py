@@ -53,6 +53,29 @@ async def test_a_lone_call_and_a_full_batch_go_at_once_and_the_rest_when_the_ser
     assert server.batches[2:] == [[5, 6]]
 
 
+@pytest.mark.parametrize(("damaged", "batches"), [((), [[0, 1, 2], [3], [4], [5]]), ((2, 3, 4, 5), [[0, 1]])])
+async def test_calls_wait_for_each_other_only_while_more_are_being_decoded(damaged, batches):
+    server = Server()
+    server.go.set()
+    batcher = Batcher(server.send, 8, max_in_flight=1)
+    decoded = [asyncio.Event() for _ in range(6)]
+
+    async def call(number):
+        with batcher.preparing():
+            await decoded[number].wait()
+            if number in damaged:
+                raise ValueError
+        return await batcher.infer({"x": np.full(1, number, np.uint8)})
+
+    calls = [asyncio.create_task(call(number)) for number in range(6)]
+    await settle()
+    for event in decoded:
+        event.set()
+        await settle()
+    assert server.batches == batches
+    assert await finish(server, calls) == [ValueError if number in damaged else 2 * number for number in range(6)]
+
+
 async def test_only_equal_shapes_share_a_batch():
     server = Server()
     assert await finish(server, await start(server, [1, 2, 3, 2])) == [0, 2, 4, 6]

@@ -1,9 +1,10 @@
-"""Joins calls that would have waited anyway into one request. No call waits for a batch to fill."""
+"""Joins calls into one request while the server or our own decoding is behind. No call waits for one yet to arrive."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import contextlib
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,13 +23,28 @@ class _Call:
 
 
 class Batcher:
-    """Sends a call at once while fewer than `max_in_flight` requests are out, and any batch as soon as it is full."""
+    """Sends waiting calls while fewer than `max_in_flight` requests are out, and any batch as soon as it is full."""
 
     def __init__(self, send: Callable[[Inputs], Awaitable[Result]], batch_size: int, max_in_flight: int) -> None:
         self._send, self._batch_size, self._max_in_flight = send, batch_size, max_in_flight
         # Only equal shapes can share a batch.
         self._waiting: dict[object, list[_Call]] = {}
         self._requests: set[asyncio.Task[None]] = set()
+        self._preparing = 0
+
+    @contextlib.contextmanager
+    def preparing(self) -> Iterator[None]:
+        """Announces a call whose image is being decoded. Calls wait while more are announced than are waiting.
+
+        Decoding is then the bottleneck, and has enough left to do while they are with the server. A request for each
+        image would take CPU time from it.
+        """
+        self._preparing += 1
+        try:
+            yield
+        finally:
+            self._preparing -= 1
+            self._send_waiting()
 
     async def infer(self, inputs: Inputs) -> Result:
         """Neither `inputs` nor the result has a batch axis."""
@@ -43,6 +59,8 @@ class Batcher:
         return await call.result
 
     def _send_waiting(self) -> None:
+        if self._preparing > sum(map(len, self._waiting.values())):
+            return
         while self._waiting and len(self._requests) < self._max_in_flight:
             self._start(next(iter(self._waiting)))
 

@@ -85,7 +85,8 @@ class ImageModel(TensorModel):
         return {name: values[None] for name, values in inputs.items()} if self._metadata.max_batch_size else inputs
 
     async def _run(self, image: bytes, other_inputs: Inputs) -> Inference:
-        tensor, shape, warnings = await off_loop(self._prepare, image)
+        with self._batcher.preparing():
+            tensor, shape, warnings = await off_loop(self._prepare, image)
         inputs = {self._input.tensor.name: tensor, **other_inputs}
         result = await (self._batcher.infer(inputs) if self._metadata.max_batch_size else self._send(inputs))
         call = pb.Call(model_version=result.version, warnings=[*warnings, *self._warnings])
