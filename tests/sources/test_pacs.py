@@ -32,6 +32,7 @@ def studies(pacs, *values, **options):
 
 def test_an_instance_is_read_exactly_as_it_is_stored(pacs):
     assert read_image(pacs.url_of(IMAGE)) == IMAGE
+    assert pacs.requests[-1].headers["Accept-Encoding"] == "identity"
     assert image_version(pacs.url_of(IMAGE)).size == 64
     with pytest.raises(UnreadableError, match="404") as raised:
         read_image(pacs.url_of(IMAGE) + "0")
