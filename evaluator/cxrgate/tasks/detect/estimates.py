@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -14,10 +13,8 @@ from cxrgate.stats.estimate import UNSEEN_PATIENTS, Estimate, Margins, unseen_pa
 from cxrgate.stats.resampling import Floats, Indices, Mask, Weights, renumber, resamples
 from cxrgate.tasks.detect.matching import FALSE
 from cxrgate.tasks.detect.task import RATES
-from cxrgate_common.cores import usable_cores
 
 ALL_SIZES = 0
-_MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -68,12 +65,9 @@ def estimates(
     numbers, count = renumber(patients[rows])
     patient_of = np.full(len(patients), -1)
     patient_of[rows] = numbers
-    with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
-        samples = list(pool.map(lambda each: _Sample(*each, patient_of, count), wanted))
-        chunks = [
-            list(pool.map(_Sample.values, samples, [_Weights.in_both_types(weights)] * len(samples)))
-            for weights in resamples(count)
-        ]
+    samples = [_Sample(column, size, metrics, patient_of, count) for column, size, metrics in wanted]
+    draws = map(_Weights.in_both_types, resamples(count))
+    chunks = [[sample.values(weights) for sample in samples] for weights in draws]
     found = [sample.estimates(own) for sample, own in zip(samples, zip(*chunks, strict=True), strict=True)]
     ranked = [place for place, (_, _, metrics) in enumerate(wanted) if "auroc" in metrics]
     image_level = (image_scores(*wanted[place][:2], rows) for place in ranked)
@@ -89,7 +83,7 @@ def image_scores(column: ClassMarks, size: int, rows: Indices) -> ClassScores:
 
 
 class _Weights(NamedTuple):
-    """A column for each replicate. Whole numbers are exact in the single type, which is quicker; shares are not."""
+    """A column for each replicate. Whole numbers are exact in single precision, which is quicker; shares are not."""
 
     single: Weights
     double: Floats
@@ -150,13 +144,13 @@ class _Sample:
             "on_lesion": pointing * column.flagged(),
         }
         self._ratios = [name for name in numerators if name in metrics]
-        shares_of = np.array(
-            [by_patient(column.lesions[:, size]), by_patient(counted)]
-            + [by_patient(column.denominators(name, size)) for name in self._ratios]
+        denominators = {"lesions": by_patient(column.lesions[:, size]), "images": by_patient(counted)}
+        denominators |= {name: by_patient(column.denominators(name, size)) for name in self._ratios}
+        self._patients = {name: _kish(totals) for name, totals in denominators.items()}
+        # Sparse, since most patients have no lesion of the class.
+        self._totals = sparse.csr_array(
+            np.array([*denominators.values(), *(by_patient(numerators[name]) for name in self._ratios)])
         )
-        self._lesion_patients, self._image_patients, *patients_of_ratios = map(_kish, shares_of)
-        self._ratio_patients = dict(zip(self._ratios, patients_of_ratios, strict=True))
-        self._totals = sparse.csr_array(np.vstack([shares_of, *(by_patient(numerators[n]) for n in self._ratios)]))
         self._most_false = max(1, int(numerators["false_per_image"].max()))
         self._froc = self._ap = None
         patients = patient_of[marks["row"]]
@@ -173,10 +167,11 @@ class _Sample:
         """
         lesions, images, *sums = self._totals @ weights.double
         with np.errstate(invalid="ignore", divide="ignore"):
-            values = {name: sums[len(self._ratios) + at] / sums[at] for at, name in enumerate(self._ratios)}
+            denominators, numerators = sums[: len(self._ratios)], sums[len(self._ratios) :]
+            values = dict(zip(self._ratios, np.divide(numerators, denominators), strict=True))
             if self._froc:
                 found, false = self._froc.totals(weights.single)
-                more = UNSEEN_PATIENTS * abs(unseen) * images / self._image_patients
+                more = UNSEEN_PATIENTS * abs(unseen) * images / self._patients["images"]
                 for name, rate in RATES.items():
                     within = false <= rate * (images + more) - more * (unseen > 0)
                     values[name] = (found * within).max(axis=0) / lesions
@@ -192,7 +187,7 @@ class _Sample:
         for name, (value,) in self.values(once).items():
             if math.isnan(value := float(value)):
                 continue
-            patients = self._ratio_patients.get(name, self._lesion_patients)
+            patients = self._patients[name if name in self._ratios else "lesions"]
             is_count = name == "false_per_image"
             down, up = unseen_patient_margins(patients, value, self._most_false if is_count else 1 - value)
             # No resample has a false mark that the sample lacks, though one could take a point past its rate.

@@ -1,5 +1,6 @@
 """JSON files: COCO's annotations and results, and ChestX-Det's."""
 
+import functools
 import json
 import math
 from array import array
@@ -23,6 +24,7 @@ from cxrgate_common.labels import label_key
 
 _NOT_ATTRIBUTES = ("id", "license", "coco_url", "flickr_url", "date_captured")
 _ANNOTATION = object()
+_UNSET = (None, 0, "0")
 _MISSHAPEN = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
 
@@ -39,7 +41,7 @@ class _Annotations:
         if "image_id" not in item or "file_name" in item:
             return item
         where = len(self.image)
-        if any(item.get(key) not in (None, 0, "0") for key in ("iscrowd", "ignore")):
+        if item.get("iscrowd") not in _UNSET or item.get("ignore") not in _UNSET:
             raise InputError(
                 f"{path}, annotation {where + 1}: it is a crowd or to be ignored, and not one lesion. "
                 "Remove it, or set iscrowd and ignore to 0."
@@ -47,7 +49,7 @@ class _Annotations:
         try:
             box: Any = item.get("bbox")
             x, y, width, height = box if box or not item.get("segmentation") else (math.nan,) * 4
-            self.boxes.extend((x, y, x + width, y + height))
+            self.boxes.fromlist([x, y, x + width, y + height])
             score = item.get("score", item.get("confidence"))
             self.scores.append(math.nan if score is None else score)
             self.classes.append(self.class_ids.setdefault(value_as_text(item["category_id"]), len(self.class_ids)))
@@ -72,7 +74,7 @@ def read_document(path: InputPath, text: str, truth: Entries | None) -> Entries:
     """`truth` is given for a file of marks, whose numbers for images and classes may be the truth's."""
     found = _Annotations()
     try:
-        document = json.loads(text, object_hook=lambda item: found.take(path, item))
+        document = json.loads(text, object_hook=functools.partial(found.take, path))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}. Correct it.") from error
     try:
