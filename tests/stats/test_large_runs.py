@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cxrgate.stats import cases, classification, ranking, resampling
+from cxrgate.stats import ranking, resampling
 from cxrgate.stats.intervals import compute_intervals, read_results
 from support.scored import add_classification, empty_database, noisy_scores
 
@@ -22,8 +22,6 @@ def database():
 
 def test_a_run_that_is_taken_in_pieces_gets_the_same_intervals(database, monkeypatch):
     whole = compute_intervals(read_results(database, "run"))
-    monkeypatch.setattr(cases, "_SCORES_AT_ONCE", 600)
-    monkeypatch.setattr(classification, "_SCORES_AT_ONCE", 900)
     monkeypatch.setattr(ranking, "_CELLS_AT_ONCE", 5000)
     monkeypatch.setattr(resampling, "_CHUNK_CELLS", 50_000)
     results = read_results(database, "run")

@@ -18,7 +18,6 @@ Subgroup = tuple[str | None, str | None]
 WHOLE_RUN: Subgroup = (None, None)
 UNKNOWN = "unknown"
 """The subgroup of the cases that have no value in its column."""
-_SCORES_AT_ONCE = 1_400_000
 
 # The cases of $run that $other has too. A patient whom either run knows is known.
 _NUMBERED = """
@@ -161,20 +160,16 @@ class Cases:
         return self.subgroups.get(subgroup, np.arange(0))
 
     def classes(self, run: str) -> list[ClassColumn]:
-        return list(self.each_class(run))
-
-    def each_class(self, run: str) -> Iterator[ClassColumn]:
-        """They are read a few at a time."""
         specs = fetch(self._connection, "SELECT * FROM classes WHERE run = ? ORDER BY position, class", [run])
-        step = max(1, _SCORES_AT_ONCE // max(len(self.patients), 1))
-        for some in (specs[start : start + step] for start in range(0, len(specs), step)):
-            positions = [spec["position"] for spec in some]
-            all_labels = self._list_items(run, self._source, "labels", positions, np.int8(-1))
-            all_scores = self._list_items(run, "stored_predictions", "scores", positions, np.float64(np.nan))
-            for spec, labels, scores in zip(some, all_labels, all_scores, strict=True):
-                scores[labels < 0] = np.nan
-                scored = ClassScores(labels == 1, scores, spec["threshold"], spec["deployment_prevalence"])
-                yield ClassColumn(spec["class"], _parts(spec), labels >= 0, scored)
+        positions = [spec["position"] for spec in specs]
+        all_labels = self._list_items(run, self._source, "labels", positions, np.int8(-1))
+        all_scores = self._list_items(run, "stored_predictions", "scores", positions, np.float64(np.nan))
+        found = []
+        for spec, labels, scores in zip(specs, all_labels, all_scores, strict=False):
+            scores[labels < 0] = np.nan
+            scored = ClassScores(labels == 1, scores, spec["threshold"], spec["deployment_prevalence"])
+            found.append(ClassColumn(spec["class"], _parts(spec), labels >= 0, scored))
+        return found
 
     def values(self, run: str) -> dict[MetricKey, CaseValues]:
         query = f"""

@@ -1,6 +1,5 @@
 """The metrics of each class, with their bootstrap replicates or their intervals."""
 
-import itertools
 import math
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -18,7 +17,6 @@ from cxrgate_common.cores import usable_cores
 MEANS = {"map": "ap", "mauroc": "auroc", "mf1": "f1", "mece": "ece"}
 PROPORTIONS = ("sensitivity", "specificity", "ppv", "npv")
 _MOST_THREADS = 4
-_SCORES_AT_ONCE = 1_400_000
 _HANDFUL = 5
 
 
@@ -53,14 +51,10 @@ def bootstrap(
 ) -> list[dict[str, Estimate]]:
     """For each class, its defined metrics by name. All share their resamples, so they can be averaged or subtracted."""
     numbers, count = renumber(patients)
-    if not count:
+    if not (classes := list(classes)) or not count:
         return [{} for _ in classes]
-    found, waiting = [], iter(classes)
     with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
-        # The draws are made again for each group of classes, which costs less memory than keeping either.
-        while group := list(itertools.islice(waiting, max(1, _SCORES_AT_ONCE // len(patients)))):
-            found += _resampled(group, numbers, count, replicates, pool)
-    return found
+        return _resampled(classes, numbers, count, replicates, pool)
 
 
 def _resampled(

@@ -28,10 +28,10 @@ class _RocCurve(Ranking):
     def _steps(self, weights: Array) -> tuple[Floats, Floats, Floats]:
         """At each score of a positive, from the top: its share of the positives, and of negatives above and tied."""
         positives, tied, reached = (
-            np.asarray(counts @ weights, np.float64)
+            np.asarray((counts @ weights)[self._row_of_level], np.float64)
             for counts in (self._positives, self._tied_negatives, self._negatives)
         )
-        reached = reached.cumsum(axis=0)
+        positives, tied, reached = positives[:-1], tied[:-1], reached.cumsum(axis=0)
         return positives / positives.sum(axis=0), (reached[:-1] - tied) / reached[-1], tied / reached[-1]
 
     def sensitivity(self, weights: Array, specificity: float) -> Floats:
