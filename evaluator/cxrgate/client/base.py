@@ -27,13 +27,3 @@ class Client(Protocol):
     async def detect(self, request: pb.DetectRequest) -> pb.DetectResponse: ...
 
     async def aclose(self) -> None: ...
-
-
-def with_images(request: pb.ChatRequest, images: Sequence[bytes]) -> pb.ChatRequest:
-    if not images:
-        return request
-    whole = pb.ChatRequest()
-    whole.CopyFrom(request)
-    for data in images:
-        whole.new_images.add(data=data)
-    return whole

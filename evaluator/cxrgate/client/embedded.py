@@ -1,10 +1,10 @@
 """The gateway that `cxrgate serve` runs, called in this process with the same messages."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from cxrgate.client.base import ImagesFrom, with_images
+from cxrgate.client.base import ImagesFrom
 from cxrgate.errors import InputError
 from cxrgate.options import Model
 from cxrgate_common.errors import GatewayError
@@ -23,13 +23,23 @@ async def _translated(call: Awaitable[T]) -> T:
         raise InputError(str(error)) from error
 
 
+def _with_images(request: pb.ChatRequest, images: Sequence[bytes]) -> pb.ChatRequest:
+    if not images:
+        return request
+    whole = pb.ChatRequest()
+    whole.CopyFrom(request)
+    for data in images:
+        whole.new_images.add(data=data)
+    return whole
+
+
 class _Chat:
     def __init__(self, gateway: Gateway) -> None:
         self._conversation = gateway.conversation()
         self._carried = 0
 
     async def turn(self, request: pb.ChatRequest, images_from: ImagesFrom) -> pb.ChatResponse:
-        request = with_images(request, await images_from(self._carried))
+        request = _with_images(request, await images_from(self._carried))
         self._carried += len(request.new_images)
         work = self._conversation.turn(request)
         del request  # or its images would be held twice while the model works

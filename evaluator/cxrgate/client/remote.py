@@ -6,20 +6,21 @@ import ipaddress
 import os
 import random
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 import grpc
+from google.protobuf.wrappers_pb2 import UInt64Value
 
-from cxrgate.client.base import ImagesFrom, with_images
+from cxrgate.client.base import ImagesFrom
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.files import read_text
 from cxrgate.options import Model
 from cxrgate_common.cores import usable_cores
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_common.v1.gateway_pb2_grpc import GatewayServiceStub
-from cxrgate_common.wire import CLIENT_OPTIONS, CONFIGURATIONS_KEY, CONFIGURATIONS_VARIABLE
+from cxrgate_common.wire import CLIENT_OPTIONS, CONFIGURATIONS_KEY, CONFIGURATIONS_VARIABLE, SERVICE_NAME
 
 T = TypeVar("T")
 
@@ -95,6 +96,9 @@ class RemoteClient:
         # On its way an image is in memory three times over, so only a few turns are sent at once.
         self.sending = asyncio.Semaphore(2 * usable_cores())
         self.stub = GatewayServiceStub(self._channel)
+        self.open_chat: grpc.aio.StreamStreamMultiCallable[bytes, pb.ChatResponse] = self._channel.stream_stream(
+            f"/{SERVICE_NAME}/Chat", response_deserializer=pb.ChatResponse.FromString
+        )
 
     async def describe(self, name: str, purpose: pb.Capability.ValueType = pb.CAPABILITY_UNSPECIFIED) -> pb.Model:
         request = pb.DescribeModelRequest(model=name, purpose=purpose)
@@ -162,7 +166,7 @@ class RemoteClient:
 class _Chat:
     def __init__(self, client: RemoteClient) -> None:
         self._client = client
-        self._call: grpc.aio.StreamStreamCall[pb.ChatRequest, pb.ChatResponse] | None = None
+        self._call: grpc.aio.StreamStreamCall[bytes, pb.ChatResponse] | None = None
         self._carried = 0
 
     async def turn(self, request: pb.ChatRequest, images_from: ImagesFrom) -> pb.ChatResponse:
@@ -171,10 +175,10 @@ class _Chat:
     async def _attempt(self, request: pb.ChatRequest, images_from: ImagesFrom) -> pb.ChatResponse:
         call, self._call = self._call, None
         if call is None:
-            call, self._carried = self._client.stub.Chat(metadata=self._client.metadata), 0
+            call, self._carried = self._client.open_chat(metadata=self._client.metadata), 0
         try:
             async with self._client.sending:
-                await self._send(call, with_images(request, await images_from(self._carried)))
+                await self._send(call, request, await images_from(self._carried))
             response = await call.read()
             if not isinstance(response, pb.ChatResponse):
                 raise _StreamEndedError
@@ -185,13 +189,30 @@ class _Chat:
         return response
 
     async def _send(
-        self, call: "grpc.aio.StreamStreamCall[pb.ChatRequest, pb.ChatResponse]", request: pb.ChatRequest
+        self,
+        call: "grpc.aio.StreamStreamCall[bytes, pb.ChatResponse]",
+        request: pb.ChatRequest,
+        images: Sequence[bytes],
     ) -> None:
-        self._carried += len(request.new_images)
+        self._carried += len(images)
         # On a stream that has ended, the read that follows raises the status that says why.
         with contextlib.suppress(asyncio.InvalidStateError):
-            await call.write(request)
+            await call.write(_serialised(request, images))
 
     async def aclose(self) -> None:
         if self._call is not None:
             self._call.cancel()
+
+
+def _serialised(request: pb.ChatRequest, images: Sequence[bytes]) -> bytes:
+    """The request with its `new_images`, each copied once. Protobuf's own encoder takes fifty times as long."""
+    parts = [request.SerializeToString()]
+    for data in images:
+        inner = _field_start(pb.Image.DATA_FIELD_NUMBER, len(data))
+        parts += _field_start(pb.ChatRequest.NEW_IMAGES_FIELD_NUMBER, len(inner) + len(data)), inner, data
+    return b"".join(parts)
+
+
+def _field_start(number: int, length: int) -> bytes:
+    """On the wire, bytes and messages start with their field's number and their length, which is a varint."""
+    return bytes([number << 3 | 2]) + (UInt64Value(value=length).SerializeToString()[1:] or b"\0")
