@@ -29,7 +29,7 @@ def scans(node):
 @pytest.mark.parametrize("view", ["metrics", "responses", "stage_metrics", "depth_metrics", "step_metrics"])
 def test_a_query_on_one_run_filters_every_table_as_it_is_read(connection, view):
     ((_, plan),) = connection.execute(f"EXPLAIN (FORMAT json) FROM {view} WHERE run = 'wanted'").fetchall()
-    small = "stored_runs", "stored_shards", "stored_judges"
+    small = "stored_runs", "stored_shards", "stored_judges", "stored_summaries"
     large = [scan for scan in scans(json.loads(plan)[0]) if not scan["Table"].endswith(small)]
     assert large
     assert [scan["Table"] for scan in large if "wanted" not in str(scan)] == []

@@ -4,7 +4,7 @@ import pytest
 
 from support.commands import cxrgate, query
 
-VIEWS = "class_bins", "class_metrics", "metrics", "reliability_points"
+VIEWS = "class_bins", "class_metrics", "metrics", "reliability_points", "class_prevalences"
 
 
 def test_a_kept_summary_equals_the_views_and_follows_every_change(tmp_path, monkeypatch):
@@ -17,7 +17,7 @@ def test_a_kept_summary_equals_the_views_and_follows_every_change(tmp_path, monk
     importing = "import", "classify", tmp_path / "labels.csv", tmp_path / "scores.csv", "--name", "r", "--db", db
 
     def summarised():
-        return [row["run"] for row in query(db, "FROM run_summaries WHERE is_summarised ORDER BY run")]
+        return [row["run"] for row in query(db, "SELECT run FROM runs EXCEPT FROM unsummarised_runs ORDER BY run")]
 
     def assert_kept_and_right(*runs):
         assert summarised() == list(runs)

@@ -8,6 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import InputError
 from cxrgate.runs.identity import choose_name
+from cxrgate.runs.summaries import summary_tables
 from cxrgate.store import Journal, Row, Store
 from cxrgate.store.owners import table_keys
 from cxrgate.store.schema import has_table
@@ -16,9 +17,7 @@ _ROWS_A_RECORD = 2000
 # Made from a run's results, or merged by rules of their own. Every other table holds facts of the run or its cases.
 _NOT_FACTS = (
     *("stored_runs", "stored_shards", "stored_intervals", "stored_comparisons", "stored_verdicts"),
-    *("stored_verdict_rules", "stored_audit_findings", "stored_audit_metrics"),
-    *("stored_monitorings", "stored_drift", "stored_summaries", "stored_case_flow", "stored_class_bins"),
-    "stored_froc_cells",
+    *("stored_verdict_rules", "stored_audit_findings", "stored_audit_metrics", "stored_monitorings", "stored_drift"),
 )
 
 
@@ -42,7 +41,8 @@ def copy_table(connection: DuckDBPyConnection, table: str, run: str, journal: Jo
 
 def fact_tables(*, of_cases: bool) -> list[str]:
     """The tables, of every task, that hold facts of a run's cases, or else of the run as a whole."""
-    return [table for table, key in table_keys().items() if table not in _NOT_FACTS and ("case_id" in key) == of_cases]
+    made = {*_NOT_FACTS, *summary_tables()}
+    return [table for table, key in table_keys().items() if table not in made and ("case_id" in key) == of_cases]
 
 
 @contextlib.contextmanager

@@ -14,8 +14,4 @@ SELECT
     coalesce(threshold_set_at, CASE WHEN listed IS NOT NULL THEN started_at END) AS threshold_set_at
 FROM stored_classes
 JOIN stored_runs USING (run)
-LEFT JOIN (
-    SELECT run, position, sum(label) / nullif(count(label), 0) AS labelled_prevalence
-    FROM (SELECT run, unnest(labels) AS label, unnest(range(1, len(labels) + 1)) AS position FROM stored_cases) AS labels
-    GROUP BY run, position
-) AS counted USING (run, position);
+LEFT JOIN class_prevalences USING (run, position);

@@ -1,6 +1,8 @@
 -- The share of cases that the model declined, for the whole run and for each subgroup, with Wilson's interval on the
 -- patient-effective n.
 CREATE OR REPLACE VIEW figures_declines AS
+FROM stored_figures_declines ANTI JOIN unsummarised_runs USING (run)
+UNION ALL
 SELECT
     run, 'decline_rate' AS metric, subgroup_by, subgroup, 'lower' AS better, n, declined, value,
     wilson_low(value, effective_n(value, n, variance, kish_n)) AS low,
@@ -22,6 +24,7 @@ FROM (
     FROM (
         SELECT run, subgroup_by, subgroup, count(*) AS planned, count(declined) AS known, sum(declined) AS total
         FROM case_declines
+        SEMI JOIN unsummarised_runs USING (run)
         JOIN case_groups USING (run, case_id)
         GROUP BY run, subgroup_by, subgroup, cluster
     ) AS by_patient

@@ -1,6 +1,8 @@
 -- Coverage as a metric, so that a policy can set a bar on it: the share of cases that were completed and judged, or in
 -- classification the share of labels that got a score. Other shards' cases count against the whole run.
 CREATE OR REPLACE VIEW figures_coverage AS
+FROM stored_figures_coverage ANTI JOIN unsummarised_runs USING (run)
+UNION ALL
 SELECT
     run, 'coverage' AS metric, subgroup_by, subgroup, 'higher' AS better, n,
     scored / nullif(asked, 0) * CASE WHEN subgroup_by IS NULL THEN planned / total_cases ELSE 1 END AS value,
@@ -20,6 +22,7 @@ FROM (
                 ELSE list_count(list_where(labels, [score IS NOT NULL FOR score IN scores]))
             END AS scored
         FROM stored_cases
+        SEMI JOIN unsummarised_runs USING (run)
         LEFT JOIN stored_results USING (run, case_id)
         LEFT JOIN stored_predictions USING (run, case_id)
         LEFT JOIN (

@@ -1,24 +1,64 @@
 -- A row for each class, subgroup and bin of scores, with the sums that its metrics are made of.
 -- There are 15 equal bins (lo, hi], with 0 in the first. The bin of cases with no score is NULL.
--- A large run that has finished keeps these rows in a table, so that its scores are ranked only once.
 CREATE OR REPLACE VIEW class_bins AS
-FROM stored_class_bins SEMI JOIN (FROM run_summaries WHERE is_summarised) AS kept USING (run)
+FROM stored_class_bins ANTI JOIN unsummarised_runs USING (run)
 UNION ALL
 SELECT
-    run, position, subgroup_by, subgroup,
-    CASE WHEN score IS NOT NULL THEN greatest(ceil(score * 15), 1)::INTEGER END AS bin,
+    run, position, subgroup_by, subgroup, bin,
     sum(labelled) AS labelled,
     sum(positives) AS positives,
     sum(negatives) AS negatives,
-    sum(CASE WHEN score >= threshold THEN positives ELSE 0 END) AS tp,
-    sum(CASE WHEN score >= threshold THEN negatives ELSE 0 END) AS fp,
-    sum(score * (positives + negatives)) AS score_sum,
-    sum(positives * (1 - score) * (1 - score) + negatives * score * score) AS squared_error,
+    sum(CASE WHEN is_called THEN positives ELSE 0 END) AS tp,
+    sum(CASE WHEN is_called THEN negatives ELSE 0 END) AS fp,
+    sum(score_sum) AS score_sum,
+    sum(squared_error) AS squared_error,
     -- Each positive adds the precision at its own score.
-    sum(positives * called_positives / nullif(called_positives + called_negatives, 0)) AS precision_sum,
-    -- Each negative adds the positives above it, and half of those tied with it.
-    sum(negatives * (called_positives - positives / 2)) AS ordered_pairs
-FROM class_ranks
-JOIN stored_classes USING (run, position)
-WHERE NOT is_summarised
+    sum(positives * positives_so_far / at_least) AS precision_sum,
+    -- Each negative adds the positives above it, and half of those tied with it. That is all the positives of higher
+    -- bins, and within its own bin Mann and Whitney's U, from the positives' mean ranks.
+    sum(negatives * positives_so_far)
+        + sum(positives) * max(CASE WHEN labelled > 0 THEN at_least ELSE 0 END)
+        - sum(positives * (above + at_least) / 2) - sum(positives) * sum(positives) / 2 AS ordered_pairs
+FROM (
+    SELECT
+        *,
+        sum(positives::DOUBLE) OVER (
+            PARTITION BY run, position, subgroup_by, subgroup
+            ORDER BY bin DESC NULLS LAST, positive_score DESC NULLS FIRST ROWS UNBOUNDED PRECEDING
+        ) AS positives_so_far
+    FROM (
+        -- Only the positives' scores are kept apart, since no other is a step of either curve.
+        SELECT
+            run, position, subgroup_by, subgroup, label, score >= threshold AS is_called,
+            CASE WHEN score IS NOT NULL THEN greatest(ceil(score * 15), 1)::INTEGER END AS bin,
+            CASE WHEN label = 1 THEN score END AS positive_score,
+            count(label) AS labelled,
+            CASE WHEN label = 1 THEN count(score) ELSE 0 END AS positives,
+            CASE WHEN label = 0 THEN count(score) ELSE 0 END AS negatives,
+            fsum(score) * (label IS NOT NULL)::INTEGER AS score_sum,
+            coalesce(fsum((score - label) * (score - label)), 0 * fsum(score)) AS squared_error,
+            min(above) AS above,
+            max(at_least) AS at_least
+        FROM (
+            -- How many labelled cases score more than each, and how many at least as much.
+            SELECT *, rank() OVER from_the_top - 1 AS above, count(*) OVER from_the_top AS at_least
+            FROM (
+                SELECT
+                    run, subgroup_by, subgroup,
+                    unnest(range(1, len(labels) + 1))::INTEGER AS position, unnest(labels) AS label, unnest(scores) AS score
+                FROM stored_cases
+                SEMI JOIN unsummarised_runs USING (run)
+                JOIN case_groups USING (run, case_id)
+                LEFT JOIN stored_predictions USING (run, case_id)
+            ) AS unpacked
+            -- One number in place of three columns makes the sort twice as fast.
+            WINDOW from_the_top AS (
+                PARTITION BY run, hash(position, subgroup_by, subgroup)
+                ORDER BY CASE WHEN label IS NOT NULL THEN score END DESC NULLS LAST
+            )
+        ) AS ranked
+        JOIN stored_classes USING (run, position)
+        GROUP BY run, position, subgroup_by, subgroup, label, is_called, bin, positive_score
+    ) AS tied
+) AS counted
 GROUP BY ALL;

@@ -1,7 +1,7 @@
 -- Every metric of each class: in the whole run, in each subgroup, and in the whole run for each lesion size.
 -- A large run that has finished keeps these rows in a table, so that its marks are ranked only once.
 CREATE OR REPLACE VIEW froc_cells AS
-FROM stored_froc_cells SEMI JOIN (FROM run_summaries WHERE is_summarised) AS kept USING (run)
+FROM stored_froc_cells ANTI JOIN unsummarised_runs USING (run)
 UNION ALL
 SELECT
     run, class, band, subgroup_by, subgroup, (['small', 'medium', 'large'])[nullif(size, 0)] AS lesion_size,

@@ -25,7 +25,7 @@ FROM (
                 (sum(is_negative::INTEGER) OVER (ranked ORDER BY score) + sum(is_negative::INTEGER) OVER ranked
                     - sum(is_negative::INTEGER) OVER (ranked ORDER BY score DESC)) / 2 AS outranked
             FROM marked_images
-            SEMI JOIN (FROM run_summaries WHERE NOT is_summarised) AS computed USING (run)
+            SEMI JOIN unsummarised_runs USING (run)
             JOIN case_groups USING (run, case_id)
             WINDOW ranked AS (PARTITION BY run, position, subgroup_by, subgroup)
         ) AS placed

@@ -27,7 +27,7 @@ FROM (
                     sign(unnest(lesions)) AS finds, unnest(lesion_sizes) AS lesion_size,
                     unnest(found50) AS found50, unnest(sizes50) AS size50
                 FROM stored_marks
-                SEMI JOIN (FROM run_summaries WHERE NOT is_summarised) AS computed USING (run)
+                SEMI JOIN unsummarised_runs USING (run)
             ) AS unpacked
         ) AS stepped
         JOIN stored_lesion_classes USING (run, position)
