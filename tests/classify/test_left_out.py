@@ -37,10 +37,8 @@ def left_out(benchmark):
 
 
 def results(benchmark):
-    return {
-        case.id: (case.labels[0], benchmark.result_of(case)["stored_predictions"][0]["scores"][0])
-        for case in benchmark.cases
-    }
+    scores = tasks.imported_results(benchmark)
+    return {case.id: (case.labels[0], scores[case.id][0]) for case in benchmark.cases}
 
 
 def test_the_40_missed_positives_that_were_deleted_from_400_predictions_are_stored_with_their_truth(work):

@@ -47,13 +47,7 @@ def read(work, files, labels=BY_UID, more_codes="", **options):
     found = tasks.imported_cases(
         "classify", **given, codes=work.write("codes.csv", CODES + JSON_CODES + more_codes), **options
     )
-    results = {case.id: found.result_of(case) for case in found.cases}
-    return {
-        case: rows["stored_declines"][0]["reason"]
-        if "stored_declines" in rows
-        else rows["stored_predictions"][0]["scores"]
-        for case, rows in results.items()
-    }
+    return tasks.imported_results(found)
 
 
 def one(work, content, more_codes="", **options):

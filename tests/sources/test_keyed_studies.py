@@ -11,7 +11,7 @@ from cxrgate.sources.reading import read_image
 from cxrgate_common.v1.gateway_pb2 import Model
 from support.radiology import overlay, radiograph, report, study_uid
 from support.scripted_stores import ScriptedPacs, ScriptedS3
-from support.tasks import benchmark, imported_cases
+from support.tasks import benchmark, imported_cases, imported_results
 
 SHE = {"PatientID": "she", "PatientSex": "F", "PatientAge": "058Y", "Manufacturer": "Acme"}
 DERIVED = {"ImageType": ["DERIVED", "SECONDARY"]}
@@ -149,7 +149,7 @@ def test_predictions_are_imported_by_the_key_or_by_instance(work, stores):
     assert work.sql("SELECT listed, unpredicted, patients FROM case_flow") == [(6, 3, 2)]
     for images, patient in (None, None), (stores["pacs"], "she"):
         found = imported_cases("classify", labels=labels, predictions=by_key, key=KEY[1], images=images)
-        given = {case.id: found.result_of(case)["stored_predictions"][0]["scores"] for case in found.cases}
+        given = imported_results(found)
         assert (given, found.unpredicted) == ({"A1": [0.8], "A*2": [0.1], "007": [0.2]}, 3)
         assert [case.patient for case in found.cases if case.id != "A*2"] == [patient] * 2
     assert not work.pacs.fetched()

@@ -10,7 +10,7 @@ from cxrgate.sources.registry import restart_remote_sources
 from support.radiology import radiograph
 from support.scripted_stores import ScriptedMetadata, ScriptedS3
 from support.stores import S3_KEYS, use_environment
-from support.tasks import imported_cases
+from support.tasks import imported_cases, imported_results
 
 NAMES = ["a b+é#%20.png", *(f"p{number}/x.png" for number in range(7))]
 FILES = {f"set/{name}": name for name in NAMES} | {"set/": "", "set/p1/": "", "set/.hidden": "x", "set-old/a.png": "x"}
@@ -71,7 +71,7 @@ def test_a_products_results_are_read_from_a_prefix_or_one_object_and_none_is_los
 
     def read(url, **options):
         found = imported_cases("classify", labels=labels, predictions=url, codes="s3://cxr/codes.csv", **options)
-        scores = {case.id: found.result_of(case)["stored_predictions"][0]["scores"] for case in found.cases}
+        scores = imported_results(found)
         return found.model, scores, " ".join(found.notes)
 
     assert read("s3://cxr/out/")[:2] == ("out", {f"{at}.png": [at / 16] for at in range(10)})

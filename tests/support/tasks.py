@@ -24,3 +24,10 @@ def imported_cases(name, **options):
 def import_into(db, name, **options):
     task = find_task(name)
     return starting.import_(task, build(task.import_.options, options), ImportOptions(db=db))
+
+
+def imported_results(found):
+    """Of a classification import, by case: its scores, or its reason for declining."""
+    rows, columns = found.results_of(found.cases)
+    scores = {row["case_id"]: row["scores"] for row in columns["stored_predictions"].to_pylist()}
+    return scores | {row["case_id"]: row["reason"] for row in rows["stored_declines"]}

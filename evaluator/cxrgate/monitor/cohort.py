@@ -8,12 +8,12 @@ from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import some
 from cxrgate.stats.cases import UNKNOWN
 from cxrgate.stats.classification import ClassScores
 from cxrgate.stats.resampling import Indices, Mask
 from cxrgate.store import Row, fetch, fetch_columns
 from cxrgate.tables.layouts import COMMON_ATTRIBUTES
-from cxrgate.tables.table import some
 from cxrgate_common.labels import label_key
 
 _DATE_COLUMNS = ("date", "StudyDate", "StudyDate_DICOM")

@@ -13,12 +13,12 @@ from cxrgate.monitor.alarms import FEWEST_PATIENTS, is_large_enough, watch
 from cxrgate.monitor.cohort import Cohort, read_cohort
 from cxrgate.monitor.periods import PERIODS_A_YEAR, Period, name_of, read_dates, start_of
 from cxrgate.plurals import counted
+from cxrgate.quoting import some
 from cxrgate.runs.ledger import now
 from cxrgate.runs.patients import patient_findings
 from cxrgate.stats.resampling import Indices
 from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate.store.queries import refuse_ambiguous
-from cxrgate.tables.table import some
 
 _MOST_PERIODS = 1100
 _MOST_UNTESTED = 0.1

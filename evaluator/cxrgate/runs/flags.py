@@ -2,8 +2,8 @@
 
 from duckdb import DuckDBPyConnection
 
+from cxrgate.quoting import some
 from cxrgate.store import fetch
-from cxrgate.tables.table import some
 
 _FIRST_LOOK = 500
 _CLASSES = "SELECT position, class FROM stored_classes WHERE run = ? AND position IS NOT NULL ORDER BY position"

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import platform
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from enum import Enum
 from importlib import metadata
@@ -19,16 +19,16 @@ from cxrgate.files import json_sha256
 from cxrgate.options import RunOptions
 from cxrgate.plurals import counted
 from cxrgate.runs.identity import choose_name, default_name, differences
-from cxrgate.runs.planning import Plan, data_sha256, labels_of
+from cxrgate.runs.planning import Plan, data_sha256
+from cxrgate.runs.recording import of_case, write_in_batches, write_left_out, write_planned
 from cxrgate.runs.summaries import is_large, keep_summary
 from cxrgate.sources.changes import are_unchanged
 from cxrgate.store import Journal, Row, Rows, Store, fetch
-from cxrgate.task.benchmark import Case, CaseSet, CaseT, LeftOutKind
+from cxrgate.task.benchmark import Case, CaseSet, CaseT
 from cxrgate.task.case_columns import field, take
 from cxrgate.task.opening import recipe_of
 
 _SOFTWARE = ("cxrgate", "duckdb", "grpcio", "imagecodecs", "numpy", "pillow", "pydicom", "scipy")
-_ROWS_A_RECORD = 2000
 
 
 class _State(Enum):
@@ -89,23 +89,6 @@ def stored_run_row(connection: DuckDBPyConnection, run: str) -> Row | None:
     return None
 
 
-def of_case(case_id: str, rows: Rows) -> Rows:
-    return {table: [{"case_id": case_id, **row} for row in its_rows] for table, its_rows in rows.items()}
-
-
-def write_in_batches(journal: Journal, groups: Iterable[Rows]) -> None:
-    """Each group stays within one record, so it is stored whole or not at all."""
-    batch: dict[str, list[Row]] = defaultdict(list)
-    for group in groups:
-        for table, rows in group.items():
-            batch[table].extend(rows)
-        if sum(map(len, batch.values())) >= _ROWS_A_RECORD:
-            journal.write(batch)
-            batch = defaultdict(list)
-    if batch:
-        journal.write(batch)
-
-
 def store_intervals(store: Store, journal: Journal, run: str) -> None:
     """Computes the intervals of what is stored, and marks the run as having them."""
     from cxrgate.stats.intervals import cases_without_values, compute_intervals, read_results
@@ -114,7 +97,7 @@ def store_intervals(store: Store, journal: Journal, run: str) -> None:
         row = stored_run_row(connection, run)
         assert row is not None
         results = None if row["probe"] else read_results(connection, run)
-        lacking = cases_without_values(connection, run) if results else []
+        lacking = cases_without_values(connection, run, results or ())
         large = bool(results) and is_large(connection, run)
     if lacking:
         failed = {"completed": False, "error": "the task's `values_` view has no row for it.", "ended_at": now()}
@@ -160,12 +143,14 @@ class Ledger(Generic[CaseT]):
         self.row, stored = row, None
         self.earlier: Mapping[str, Mapping[str, Row]] = {}
         states = [_State.UNPLANNED] * len(plan.cases)
-        with store.reading() as connection:
-            if stored := stored_run_row(connection, name):
-                self.row = self._resumed(stored, row, benchmark)
-                states = self._progress(connection, plan.cases)
-                self.earlier = self._partial_conversations(connection)
-            self._was_large = bool(stored) and is_large(connection, name)
+        self._was_large = False
+        if not store.began_blank:
+            with store.reading() as connection:
+                if stored := stored_run_row(connection, name):
+                    self.row = self._resumed(stored, row, benchmark)
+                    states = self._progress(connection, plan.cases)
+                    self.earlier = self._partial_conversations(connection)
+                    self._was_large = is_large(connection, name)
         unplanned, pending, failed, done = ([at for at, its in enumerate(states) if its is each] for each in _State)
         self.done_before = len(done)
         # Long conversations first keep the endpoint full to the end. Old failures must not hold up new cases.
@@ -187,8 +172,8 @@ class Ledger(Generic[CaseT]):
         journal.write({"stored_runs": [self.row], **first}, replace=stale)
         # Before the cases, so that no run that is whole lacks them.
         if len(unplanned) == len(states) and self.row["listed"] is not None:
-            write_in_batches(journal, (_left_out(kind, case) for kind, own in plan.left_out.items() for case in own))
-        write_in_batches(journal, (_planned(benchmark, case) for case in take(plan.cases, unplanned)))
+            write_left_out(journal, plan.left_out)
+        write_planned(journal, benchmark, take(plan.cases, unplanned))
 
     def store_intervals(self) -> None:
         if not self.row["finished_at"]:
@@ -267,22 +252,3 @@ def _metrics_differ(stored: Row, resumed: Row) -> bool:
     """Whether a resume changes the metrics without changing a result, which outdates a verdict all the same."""
     was, now = ((row["subgroups"], row["recipe"].get("reporting_changed_at")) for row in (stored, resumed))
     return was != now
-
-
-def _left_out(kind: LeftOutKind, case: Case) -> Rows:
-    # Another split is only counted, so nothing is kept of who its patients are.
-    about = {"patient": case.patient, "site": case.site, "attributes": dict(case.attributes)}
-    row = {"kind": kind, "labels": labels_of(case)} | ({"attributes": {}} if kind == "other_split" else about)
-    return of_case(case.id, {"stored_left_out": [row]})
-
-
-def _planned(benchmark: CaseSet[CaseT], case: CaseT) -> Rows:
-    row = {
-        "patient": case.patient,
-        "site": case.site,
-        "attributes": dict(case.attributes),
-        "labels": labels_of(case),
-        "truth_sha256": case.truth_sha256,
-        "images": case.images,
-    }
-    return of_case(case.id, {**benchmark.case_rows(case), "stored_cases": [row]})

@@ -12,11 +12,11 @@ from cxrgate.minimums import TOO_FEW
 from cxrgate.options import TableSource
 from cxrgate.options.declaration import to_recipe
 from cxrgate.options.relabelling import ReadsOptions
+from cxrgate.quoting import some
 from cxrgate.runs.ledger import store_intervals, stored_run_row
 from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate.tables.options import LabelOptions
 from cxrgate.tables.panels import person_key, reader_key
-from cxrgate.tables.table import some
 from cxrgate.task.class_records import in_class_order
 from cxrgate.task.stored_labels import MatchedLabels, StoredCases
 

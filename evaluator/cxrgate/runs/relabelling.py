@@ -12,9 +12,10 @@ from cxrgate.options.declaration import to_recipe
 from cxrgate.options.relabelling import RelabelOptions
 from cxrgate.plurals import counted
 from cxrgate.runs.copying import copy_table, derived_run, fact_tables, stored_rows
-from cxrgate.runs.ledger import now, software_versions, store_intervals, stored_run_row, write_in_batches
+from cxrgate.runs.ledger import now, software_versions, store_intervals, stored_run_row
 from cxrgate.runs.planning import data_sha256
 from cxrgate.runs.reads import label_options, truth_makers
+from cxrgate.runs.recording import write_in_batches
 from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate.tables.panels import person_key
 from cxrgate.task.benchmark import Case

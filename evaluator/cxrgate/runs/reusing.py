@@ -9,7 +9,8 @@ from duckdb import DuckDBPyConnection
 from cxrgate.plurals import counted
 from cxrgate.runs.copying import fact_tables, stored_rows
 from cxrgate.runs.identity import differences
-from cxrgate.runs.ledger import Ledger, of_case, stored_run_row, write_in_batches
+from cxrgate.runs.ledger import Ledger, stored_run_row
+from cxrgate.runs.recording import of_case, write_in_batches
 from cxrgate.sources.changes import are_unchanged
 from cxrgate.store import Row, Rows, fetch
 from cxrgate.task.benchmark import Benchmark, CaseT
@@ -27,7 +28,7 @@ _NOT_TAKEN = ("stored_cases", "stored_exclusions", "stored_left_out", "stored_ju
 
 def reuse_results(benchmark: Benchmark[CaseT], ledger: Ledger[CaseT]) -> bool:
     """Stores the cases that the other run completed on the same files, and leaves the rest to be asked."""
-    if not benchmark.scoring_settings or ledger.done_before or ledger.failed_before:
+    if not benchmark.scoring_settings or ledger.done_before or ledger.failed_before or ledger.store.began_blank:
         return False
     stored: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     with ledger.store.reading() as connection:

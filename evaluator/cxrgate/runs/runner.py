@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from typing import Generic
 
 from cxrgate.client import Client
-from cxrgate.runs.ledger import Ledger, now, of_case
+from cxrgate.runs.ledger import Ledger, now
 from cxrgate.runs.progress import Advance
+from cxrgate.runs.recording import of_case
 from cxrgate.sources.changes import stamp
 from cxrgate.sources.reading import are_local, in_waiting_thread
 from cxrgate.store import Rows
@@ -69,7 +70,7 @@ class Runner(Generic[CaseT]):
         over = asyncio.Event()
         saver = asyncio.create_task(self._save_periodically(over))
         try:
-            await asyncio.gather(*workers)
+            await asyncio.gather(*workers, asyncio.to_thread(self._ledger.store.create))
         except asyncio.CancelledError:
             self._ledger.store.hurry()
             raise

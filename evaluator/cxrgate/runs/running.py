@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,15 +18,16 @@ from cxrgate.runs.identity import differences
 from cxrgate.runs.jury.judge import Judge
 from cxrgate.runs.jury.seating import jury_settings, seated
 from cxrgate.runs.jury.stage import JudgingStage
-from cxrgate.runs.ledger import Ledger, new_run_row, now, of_case, open_ledger, write_in_batches
+from cxrgate.runs.ledger import Ledger, new_run_row, now, open_ledger
 from cxrgate.runs.legacy import stored_reading
 from cxrgate.runs.planning import Plan, make_plan
 from cxrgate.runs.progress import showing_progress
+from cxrgate.runs.recording import write_imported, write_in_batches
 from cxrgate.runs.reusing import reuse_results
 from cxrgate.runs.runner import Runner
 from cxrgate.sources.changes import stamp
-from cxrgate.store import Row, Rows, fetch
-from cxrgate.task.benchmark import Benchmark, CaseFailedError, CaseSet, CaseT, Import
+from cxrgate.store import Row, fetch
+from cxrgate.task.benchmark import AnyImport, Benchmark, CaseSet, CaseT
 from cxrgate.task.definition import resolved
 from cxrgate.task.judged import conditions
 from cxrgate.task.opening import read_as_legacy
@@ -116,7 +117,7 @@ def run_benchmark(
     return RunResult(ledger.name, options.db, ledger.done_before + runner.completed, runner.failed, stage.failed)
 
 
-def import_results(current: Import[CaseT], options: RunOptions) -> RunResult:
+def import_results(current: AnyImport[CaseT], options: RunOptions) -> RunResult:
     way = None
     if current.judging and isinstance(current.options, JudgeGateway):
         way = current.options.way_to_judges()
@@ -126,30 +127,16 @@ def import_results(current: Import[CaseT], options: RunOptions) -> RunResult:
         return _import(current, options, judges)
 
 
-def _import(current: Import[CaseT], options: RunOptions, judges: Sequence[Judge]) -> RunResult:
+def _import(current: AnyImport[CaseT], options: RunOptions, judges: Sequence[Judge]) -> RunResult:
     columns = {"origin": "import", "model": current.model}
     benchmark = stored_reading(
         current, lambda: read_as_legacy(current), lambda each: _row(each, options, columns), options
     )
     plan, row = _planned_row(benchmark, options, columns)
-    failed = 0
-
-    def results(ledger: Ledger[CaseT]) -> Iterator[Rows]:
-        nonlocal failed
-        ended_at = now()
-        for case in ledger.remaining:
-            try:
-                rows = {**benchmark.result_of(case), "stored_results": [{"completed": True, "ended_at": ended_at}]}
-            except CaseFailedError as error:
-                failed += 1
-                result = {"completed": False, "error": str(error), "ended_at": ended_at}
-                rows = {**error.rows, "stored_results": [result]}
-            yield of_case(case.id, rows)
-
     with open_ledger(benchmark, plan, options, row) as ledger:
         if not ledger.remaining:
             log.info("Run %s already holds these results.", ledger.name)
-        write_in_batches(ledger.journal, results(ledger))
+        failed = write_imported(ledger.journal, benchmark, ledger.remaining, now())
         stage = JudgingStage(judges, ledger, options.concurrency, None)
         stage.test_judges()
         stage.judge_replies()

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from duckdb import DuckDBPyConnection
 
 from cxrgate.stats.cases import KEY_COLUMNS, Cases
+from cxrgate.stats.mean_statistic import MeanStatistic
 from cxrgate.stats.rare_classes import driving_classes
 from cxrgate.stats.results import RunStatistics
 from cxrgate.stats.statistic import Statistic
@@ -17,12 +18,13 @@ def read_results(connection: DuckDBPyConnection, run: str) -> list[Statistic]:
     return RunStatistics(Cases(connection, run), run).all
 
 
-def cases_without_values(connection: DuckDBPyConnection, run: str) -> list[str]:
+def cases_without_values(connection: DuckDBPyConnection, run: str, statistics: Iterable[Statistic]) -> list[str]:
     """Completed cases that are in none of the run's means, where it has any."""
+    if not any(isinstance(each, MeanStatistic) and each.lacks_cases for each in statistics):
+        return []
     query = """
-        WITH valued AS MATERIALIZED (SELECT DISTINCT case_id FROM case_values WHERE run = $run)
-        SELECT case_id FROM stored_results ANTI JOIN valued USING (case_id)
-        WHERE run = $run AND completed AND EXISTS (FROM valued) ORDER BY case_id"""
+        SELECT case_id FROM stored_results ANTI JOIN (FROM case_values WHERE run = $run) AS valued USING (case_id)
+        WHERE run = $run AND completed ORDER BY case_id"""
     return [row["case_id"] for row in fetch(connection, query, {"run": run})]
 
 

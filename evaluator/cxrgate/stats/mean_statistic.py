@@ -1,7 +1,7 @@
 """The metrics that are means over cases, from the view `case_values`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Self
 
@@ -27,6 +27,7 @@ class MeanStatistic(Statistic):
     values: dict[MetricKey, CaseValues]
     labels: Callable[[], dict[str | None, NDArray[np.int8]]]
     """Each class's positives and negatives. Only a gate and an audit ask for them, while the file is open."""
+    lacks_cases: bool = field(default=False, kw_only=True)
 
     @classmethod
     def read(cls, cases: Cases, run: str) -> Self | None:
@@ -35,7 +36,7 @@ class MeanStatistic(Statistic):
         # A case that was left out, or that the task's view lacks, may have counted in any metric.
         absent = cases.left_out() | ~np.any([each.applies for each in given.values()], axis=0)
         values = {key: replace(each, applies=each.applies | absent) for key, each in given.items()}
-        return cls(run, cases, values, cache(partial(cases.labels, run)))
+        return cls(run, cases, values, cache(partial(cases.labels, run)), lacks_cases=bool(absent.any()))
 
     def covers(self, key: MetricKey) -> bool:
         return key.whole in self.values

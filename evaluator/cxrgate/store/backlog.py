@@ -54,6 +54,9 @@ def _fits(connection: DuckDBPyConnection, file: BinaryIO, tasks: set[str]) -> bo
     columns: dict[str, set[str]] = {}
     for record, _ in read_records(file):
         try:
+            # Only the shared tables are written as columns.
+            if any(owner_of.get(table) != CORE for table in record.get("columns", {})):
+                return False
             for table, rows in (*record.get("replace", {}).items(), *record.get("put", {}).items()):
                 if table not in owner_of or (table == "stored_runs" and any(row["task"] not in tasks for row in rows)):
                     return False

@@ -23,6 +23,7 @@ from cxrgate.store.connecting import UnavailableError, connect
 from cxrgate.store.damage import naming_damage
 from cxrgate.store.journal import Journal, Rows, is_closed, journal_paths, run_key
 from cxrgate.store.memory_limit import Settings, limit_memory, spill_settings
+from cxrgate.store.owners import installed
 from cxrgate.store.snapshot import copy_while_still
 
 log = logging.getLogger(__name__)
@@ -48,6 +49,8 @@ class Store:
         if "?" in str(real):
             raise InputError(f"DuckDB cannot use a path with a question mark, as {real} has; give --db another.")
         self.journals = real.with_name(f"{real.name}.journal")
+        self.began_blank = False
+        """Whether `writing` found nothing stored, and so left the file to be made when it is first needed."""
         self._has_read = False
         self._load_until = math.inf
         self._unstored: list[tuple[str, Rows]] = []
@@ -105,7 +108,10 @@ class Store:
         A new run gives its task, and is refused if that task's SQL cannot be used in this file.
         """
         with self._owning(run, InputError, "wait for it, or use another --name or --db"):
-            self.create()
+            # Making the file takes a second, which an endpoint need not wait for. Only a plug-in's SQL can be faulty.
+            self.began_blank = self.is_blank() and task not in installed().plug_ins
+            if not self.began_blank:
+                self.create()
             with self._journal(run, task, owned=True) as journal:
                 yield journal
 
@@ -172,7 +178,7 @@ class Store:
     @contextlib.contextmanager
     def _journal(self, run: str, task: str | None, *, owned: bool) -> Iterator[Journal]:
         # Reading refuses a newer or foreign file before anything is written beside it.
-        if owned or not self._has_read:
+        if not (self.began_blank if owned else self._has_read):
             with self.reading() as connection, self._open_journals() as files:
                 if task:
                     schema.require_task(connection, task)

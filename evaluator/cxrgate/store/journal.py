@@ -2,7 +2,7 @@
 
 The first line is {"format": 2, "run": NAME, "tables": DIGEST}, where the digest stands for the tables that its writer
 knew. Each later line is stored whole or not at all: "replace" gives a run's whole content for some tables, "put" adds
-rows or overwrites them by key, and {"closed": true} ends the file.
+rows or overwrites them by key, "columns" does the same with Arrow tables, and {"closed": true} ends the file.
 """
 
 import contextlib
@@ -12,13 +12,16 @@ import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import orjson
 
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.files import to_json
 from cxrgate.store.owners import tables_digest
+
+if TYPE_CHECKING:
+    from cxrgate.store.columns import Columns
 
 FORMAT = 2
 _CLOSED = b'{"closed":true}\n'
@@ -58,8 +61,12 @@ class Journal:
         self._file = self.path.open("xb", buffering=0)
         self._append(orjson.dumps({"format": FORMAT, "run": run, "tables": tables_digest()}) + b"\n")
 
-    def write(self, put: Rows | None = None, *, replace: Rows | None = None) -> None:
-        record = {name: rows for name, rows in (("replace", replace), ("put", put)) if rows}
+    def write(self, put: Rows | None = None, *, replace: Rows | None = None, columns: "Columns | None" = None) -> None:
+        record: Row = {name: rows for name, rows in (("replace", replace), ("put", put)) if rows}
+        if columns:
+            from cxrgate.store.columns import encode  # here, so that other runs are spared Arrow
+
+            record["columns"] = {name: encode(table) for name, table in columns.items()}
         self._append(to_json(record, orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY))
 
     def flush(self) -> None:

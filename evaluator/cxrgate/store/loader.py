@@ -84,47 +84,77 @@ def _commit_sound(connection: DuckDBPyConnection, run: str, batch: Sequence[tupl
 
 def _store(connection: DuckDBPyConnection, run: str, records: Iterable[Row], journal: str, offset: int) -> None:
     replaced: set[str] = set()
-    pending: dict[str, list[Row]] = defaultdict(list)
+    # In the order of writing: rows that follow each other as one list, and each piece of columns as its text.
+    pending: dict[str, list[list[Row] | str]] = defaultdict(list)
     for record in records:
-        for table, rows in record.get("replace", {}).items():
+        for table in record.get("replace", {}):
             replaced.add(table)
-            pending[table] = list(rows)
-        for table, rows in record.get("put", {}).items():
-            pending[table].extend(rows)
-    for table, rows in pending.items():
+            pending[table] = []
+        for table, rows in (*record.get("replace", {}).items(), *record.get("put", {}).items()):
+            if pending[table] and isinstance(earlier := pending[table][-1], list):
+                earlier.extend(rows)
+            else:
+                pending[table].append(list(rows))
+        for table, text in record.get("columns", {}).items():
+            pending[table].append(text)
+    for table, pieces in pending.items():
         if (key := table_keys().get(table)) is None:
             raise _UnknownNameError(f"no installed task has a table {table}")
         if table in replaced:
             connection.execute(f"DELETE FROM {table} WHERE run = ?", [run])
-        if rows:
-            _put(connection, table, key, run, rows)
+        for piece in filter(None, pieces):
+            _put(connection, table, key, run, piece)
     if "stored_runs" in pending:
         join_unions(connection)
     connection.execute("DELETE FROM stored_journals WHERE journal = ?", [journal])
     connection.execute("INSERT INTO stored_journals VALUES (?, ?)", [journal, offset])
 
 
-def _put(connection: DuckDBPyConnection, table: str, key: list[str], run: str, rows: list[Row]) -> None:
+def _put(connection: DuckDBPyConnection, table: str, key: list[str], run: str, piece: list[Row] | str) -> None:
     types = {name: str(kind) for name, kind, *_ in connection.execute(f"FROM {table} LIMIT 0").description}
+    if isinstance(piece, str):
+        _stage_columns(connection, table, types, run, piece)
+    else:
+        _stage_rows(connection, table, types, key, run, piece)
+    if key:
+        same = " AND ".join(f'{table}."{name}" IS NOT DISTINCT FROM staged."{name}"' for name in key)
+        connection.execute(f"DELETE FROM {table} USING staged WHERE {table}.run = ? AND {same}", [run])
+    connection.execute(f"INSERT INTO {table} BY NAME FROM staged")
+    connection.execute("DROP TABLE staged")
+
+
+def _stage_rows(
+    connection: DuckDBPyConnection, table: str, types: dict[str, str], key: list[str], run: str, rows: list[Row]
+) -> None:
     blank = dict.fromkeys(types)
     rows = [{**blank, **row, "run": run} for row in rows]
-    if unknown := {name for row in rows if len(row) > len(blank) for name in row} - blank.keys():
-        raise _UnknownNameError(f"{table} has no column {', '.join(sorted(unknown))}")
+    _refuse_unknown(table, {name for row in rows if len(row) > len(blank) for name in row} - blank.keys())
     if key:
         rows = list(dict(zip(map(itemgetter(*key), rows), rows, strict=True)).values())
     # One at a time, since orjson gives each result a buffer of some kilobytes.
     lines = bytearray()
     for row in rows:
         lines += orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
-    # DuckDB's own JSON reader is as quick here as Arrow, and spares a run Arrow's start-up time and memory.
-    # It reads a line a row: one constant document would be folded into an object for each cell, at 100 times its size.
+    # A line a row: one constant document would be folded into an object for each cell, at 100 times its size.
     connection.execute(
         "CREATE OR REPLACE TEMP TABLE staged AS "
         "SELECT unnest(from_json_strict(line, $types)) FROM unnest(string_split($lines, chr(10))) AS lines (line)",
         {"lines": lines[:-1].decode(), "types": orjson.dumps(types).decode()},
     )
-    if key:
-        same = " AND ".join(f'{table}."{name}" IS NOT DISTINCT FROM staged."{name}"' for name in key)
-        connection.execute(f"DELETE FROM {table} USING staged WHERE {table}.run = ? AND {same}", [run])
-    connection.execute(f"INSERT INTO {table} BY NAME FROM staged")
-    connection.execute("DROP TABLE staged")
+
+
+def _stage_columns(connection: DuckDBPyConnection, table: str, types: dict[str, str], run: str, text: str) -> None:
+    from cxrgate.store.columns import decode
+
+    columns = decode(text)
+    _refuse_unknown(table, set(columns.column_names) - types.keys())
+    connection.execute(f"CREATE OR REPLACE TEMP TABLE staged AS FROM {table} LIMIT 0")
+    # As a bare stream, for which DuckDB does not import pyarrow.dataset.
+    connection.register("given", columns.__arrow_c_stream__())
+    connection.execute("INSERT INTO staged BY NAME SELECT ? AS run, * FROM given", [run])
+    connection.unregister("given")
+
+
+def _refuse_unknown(table: str, columns: set[str]) -> None:
+    if columns:
+        raise _UnknownNameError(f"{table} has no column {', '.join(sorted(columns))}")

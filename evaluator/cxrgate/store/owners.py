@@ -71,6 +71,7 @@ class Installed:
     """The store, then the tasks that come with cxrgate, then plug-ins. Of two that want one name, the first has it."""
     unreadable: dict[str, str]
     """Why the SQL of each other task cannot be read."""
+    plug_ins: set[str]
 
 
 def without_comments(text: str) -> str:
@@ -80,9 +81,10 @@ def without_comments(text: str) -> str:
 @cache
 def installed() -> Installed:
     too_few = f"CREATE OR REPLACE MACRO too_few(n) AS n < {TOO_FEW:d};"
-    found = Installed({CORE: _read(CORE, SQL, {"macros": {"too_few": too_few}})}, {})
     tasks = load_group("cxrgate.tasks", _task).usable
-    for name in sorted(tasks, key=lambda name: not tasks[name].folder.is_relative_to(SQL.parents[1])):
+    plug_ins = {name for name, task in tasks.items() if not task.folder.is_relative_to(SQL.parents[1])}
+    found = Installed({CORE: _read(CORE, SQL, {"macros": {"too_few": too_few}})}, {}, plug_ins)
+    for name in sorted(tasks, key=plug_ins.__contains__):
         try:
             found.owners[name] = _read(name, tasks[name].folder / "sql", {"views": tasks[name].declared_views()})
         # Whatever is wrong with a plug-in concerns only those who use it.

@@ -12,10 +12,11 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import quoted
 from cxrgate.sources.paths import InputPath
 from cxrgate.tables import limits
 from cxrgate.tables.header import ROWS_SEARCHED, Header, find_header
-from cxrgate.tables.table import Grid, quoted
+from cxrgate.tables.table import Grid
 from cxrgate_common.text import decode_text
 
 _LONGEST_ROW = 2**26

@@ -13,10 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import some
 from cxrgate.sources.paths import InputPath
 from cxrgate.tables import limits
 from cxrgate.tables.header import ROWS_SEARCHED, find_header
-from cxrgate.tables.table import Grid, some
+from cxrgate.tables.table import Grid
 from cxrgate.tables.workbook_limits import check_sheet, check_workbook
 
 _LARGEST_EXACT_INTEGER = 2**53

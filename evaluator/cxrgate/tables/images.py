@@ -5,6 +5,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import quoted, some
 from cxrgate.sources.headers import find_instances, is_archive
 from cxrgate.sources.locations import is_url, join, locate, scheme_of
 from cxrgate.sources.paths import InputPath
@@ -12,7 +13,7 @@ from cxrgate.sources.reading import are_local, for_each, list_folder, may_be_dic
 from cxrgate.sources.registry import installed_sources
 from cxrgate.sources.spelling import as_on_disk
 from cxrgate.tables.ids import match_ids, refuse_shared
-from cxrgate.tables.table import Table, quoted, some
+from cxrgate.tables.table import Table
 
 _UID = re.compile(r"[0-9]+(\.[0-9]+){2,}")
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import some
 from cxrgate.tables import layouts
 from cxrgate.tables.attributes import Attributes, read_attributes, read_group_ids
 from cxrgate.tables.ids import PATH_COLUMNS, check_ids, find_id_column, no_id_column, require_id_column
@@ -19,7 +20,7 @@ from cxrgate.tables.options import KEY_COLUMNS, LabelOptions, LabelSource
 from cxrgate.tables.panels import Panel, read_by_readers
 from cxrgate.tables.patients import USUAL_NAMES
 from cxrgate.tables.read import read_table
-from cxrgate.tables.table import Table, some
+from cxrgate.tables.table import Table
 from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
 from cxrgate.plurals import counted
+from cxrgate.quoting import some
 from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNCERTAIN, UNKNOWN, holds_labels, read_label_column
 from cxrgate.tables.label_lists import Findings
 from cxrgate.tables.label_rows import ImageRows
 from cxrgate.tables.layouts import Layout, repeats
 from cxrgate.tables.options import LabelOptions, Readers
-from cxrgate.tables.table import Table, some
+from cxrgate.tables.table import Table
 from cxrgate.tables.truths import Truth, read_truth, settle_uncertain
 from cxrgate_common.labels import label_key
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import some
 from cxrgate.tables.ids import ID_COLUMNS, check_ids, find_id_column, require_id_column
 from cxrgate.tables.label_columns import is_usual_attribute
 from cxrgate.tables.layouts import PATIENT_COLUMNS, STUDY_COLUMNS, repeats
@@ -14,7 +15,6 @@ from cxrgate.tables.memory import TableSource
 from cxrgate.tables.options import KEY_COLUMNS, StudyKey
 from cxrgate.tables.read import read_table
 from cxrgate.tables.score_scales import PROBABILITIES, ScoreRange, SeenScores
-from cxrgate.tables.table import some
 from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)

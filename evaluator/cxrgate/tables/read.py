@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
 from cxrgate.files import note_read
+from cxrgate.quoting import quoted
 from cxrgate.sources.paths import InputPath
 from cxrgate.tables import formats, limits
 from cxrgate.tables.delimited import read_delimited
 from cxrgate.tables.memory import MemoryTable, TableSource
-from cxrgate.tables.table import Grid, Table, quoted
+from cxrgate.tables.table import Grid, Table
 from cxrgate.tables.write import FORMULA_START
 
 __all__ = ["UNNAMED_FIRST_COLUMN", "Table", "read_table"]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import some
 from cxrgate.sources.paths import InputPath, as_path
 from cxrgate.sources.reading import list_folder
 from cxrgate.tables import layouts, mimic, study_images
@@ -12,7 +13,7 @@ from cxrgate.tables.images import locate_cell
 from cxrgate.tables.labels import Labels, check_site, labels_from, read_label_table
 from cxrgate.tables.memory import TableSource
 from cxrgate.tables.options import KEY_COLUMNS, LabelOptions
-from cxrgate.tables.table import Table, some
+from cxrgate.tables.table import Table
 
 
 @dataclass(frozen=True)

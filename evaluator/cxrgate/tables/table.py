@@ -9,21 +9,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import quoted, some
 from cxrgate.sources.paths import InputPath
 from cxrgate_common.labels import composed, label_key, one_spelling
 
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
-
-
-def quoted(value: str) -> str:
-    """A value for a one-line message."""
-    return repr(value if len(value) <= 80 else value[:77] + "...")
-
-
-def some(names: Sequence[str], most: int = 8) -> str:
-    """The start of a list, for a one-line message."""
-    shown = ", ".join(name if name.isprintable() and len(name) <= 80 else quoted(name) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def coded(cells: pa.ChunkedArray) -> tuple[list[str], NDArray[np.int32]]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import quoted, some
 from cxrgate.tables import label_columns, label_lists, layouts
 from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNCERTAIN, UNKNOWN, holds_labels, is_class, is_finding
 from cxrgate.tables.label_lists import Findings, without_no_finding
@@ -15,7 +16,7 @@ from cxrgate.tables.label_rows import ImageRows
 from cxrgate.tables.layouts import Layout
 from cxrgate.tables.options import LabelOptions, LabelSource
 from cxrgate.tables.patients import words_of
-from cxrgate.tables.table import Table, quoted, some
+from cxrgate.tables.table import Table
 from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)

@@ -7,9 +7,9 @@ from typing import IO
 from xml.etree import ElementTree
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import quoted
 from cxrgate.sources.paths import InputPath
 from cxrgate.tables import limits
-from cxrgate.tables.table import quoted
 
 MOST_SHEET_CELLS = 20_000_000
 # Beyond this many cells, a sheet that is nearly all empty has a stray cell far from its table.

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 if TYPE_CHECKING:
     from cxrgate.options import TaskOptions
     from cxrgate.store import Rows
+    from cxrgate.store.columns import Columns
     from cxrgate.task.definition import Task
     from cxrgate.task.judged.judging import Judging
     from cxrgate.task.session import Session
@@ -125,3 +126,17 @@ class Import(CaseSet[CaseT]):
     @abstractmethod
     def result_of(self, case: CaseT) -> Rows:
         """What `Benchmark.play` would have returned. A case with no result raises CaseFailedError."""
+
+
+class ColumnImport(CaseSet[CaseT]):
+    """An import in which every case has a result, and many are given at once."""
+
+    model: str
+    warnings: Mapping[str, int] = {}
+
+    @abstractmethod
+    def results_of(self, cases: Sequence[CaseT]) -> tuple[Rows, Columns]:
+        """Both have `case_id`. The columns are of shared tables."""
+
+
+AnyImport = Import[CaseT] | ColumnImport[CaseT]

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from cxrgate.files import json_sha256
+from cxrgate.quoting import some
 from cxrgate.store import Row, Rows
 from cxrgate.tables.panels import Panel
-from cxrgate.tables.table import some
 from cxrgate.task.classes import ClassSpec
 from cxrgate_common.labels import label_key
 

@@ -10,11 +10,12 @@ from typing import Any, Protocol
 from cxrgate.errors import InputError
 from cxrgate.options import EVERY_CLASS, PerClass, TableSource
 from cxrgate.options.per_class import out_of_range
+from cxrgate.quoting import some
 from cxrgate.sources.locations import is_url
 from cxrgate.sources.paths import as_path
 from cxrgate.tables import vocabulary
 from cxrgate.tables.read import read_table
-from cxrgate.tables.table import Table, some
+from cxrgate.tables.table import Table
 from cxrgate_common.labels import label_key
 
 log = logging.getLogger(__name__)

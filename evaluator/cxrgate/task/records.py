@@ -11,8 +11,8 @@ from functools import partial
 from typing import Any
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import quoted
 from cxrgate.sources.paths import InputPath
-from cxrgate.tables.table import quoted
 from cxrgate.task.json_input import TooDeepError, json_text, parse_json, read_limited
 
 Record = tuple[str, Callable[[], Any]]

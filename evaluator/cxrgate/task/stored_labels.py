@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
 from cxrgate.options import TableSource
+from cxrgate.quoting import some
 from cxrgate.store import Row, fetch
 from cxrgate.tables.ids import match_ids
 from cxrgate.tables.options import LabelOptions
 from cxrgate.tables.panels import Panel, check_adjudicators
 from cxrgate.tables.sites import read_sites
-from cxrgate.tables.table import Table, some
+from cxrgate.tables.table import Table
 from cxrgate.task.cohort import Cohort, by_study, combine, require_studies
 from cxrgate_common.labels import label_key
 

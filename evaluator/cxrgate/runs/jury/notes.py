@@ -3,8 +3,8 @@
 from duckdb import DuckDBPyConnection
 
 from cxrgate.plurals import counted
+from cxrgate.quoting import some
 from cxrgate.store import Row, fetch
-from cxrgate.tables.table import some
 
 # An erratic judge passes if it is tested often enough, so every sitting of the same test in the database counts.
 _JUDGES = """

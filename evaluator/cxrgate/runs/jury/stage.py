@@ -10,8 +10,9 @@ from cxrgate.errors import IncompleteError
 from cxrgate.plurals import counted
 from cxrgate.runs.jury.judge import Judge
 from cxrgate.runs.jury.testing import JudgeTest
-from cxrgate.runs.ledger import Ledger, write_in_batches
+from cxrgate.runs.ledger import Ledger
 from cxrgate.runs.progress import Advance, showing_progress
+from cxrgate.runs.recording import write_in_batches
 from cxrgate.store import Row, fetch
 from cxrgate.task.judged.judging import Request
 from cxrgate.task.session import RunStoppedError

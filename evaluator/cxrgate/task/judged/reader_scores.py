@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from cxrgate.errors import InputError
 from cxrgate.options.judges import JudgeOptions
+from cxrgate.quoting import some
 from cxrgate.store import Row
 from cxrgate.tables.read import read_table
-from cxrgate.tables.table import some
 from cxrgate_common.labels import form_key
 
 _ID_COLUMNS = ("case_id", "id", "study_id")

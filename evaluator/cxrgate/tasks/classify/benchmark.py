@@ -9,8 +9,8 @@ import numpy as np
 
 from cxrgate.errors import InputError
 from cxrgate.options import TableSource
+from cxrgate.quoting import some
 from cxrgate.store import Row, Rows
-from cxrgate.tables.table import some
 from cxrgate.task.benchmark import Benchmark, CaseFailedError
 from cxrgate.task.case_columns import changing
 from cxrgate.task.class_records import class_notes, class_rows, class_settings, reference_reads, unasked_notes

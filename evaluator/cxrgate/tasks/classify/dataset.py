@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from cxrgate.errors import InputError
 from cxrgate.options import TableSource
+from cxrgate.quoting import some
 from cxrgate.sources.reading import may_be_dicom
 from cxrgate.tables import layouts
 from cxrgate.tables.ids import no_id_column
@@ -15,7 +16,6 @@ from cxrgate.tables.panels import check_adjudicators, panels_sha256
 from cxrgate.tables.predictions import Predictions
 from cxrgate.tables.sites import SiteLabels, read_sites
 from cxrgate.tables.study_images import with_named_views
-from cxrgate.tables.table import some
 from cxrgate.task.cohort import Cohort, combine, require_studies
 from cxrgate.tasks.classify.files import ImageLocations, dicom_keywords, find_files, with_dicom_tags
 from cxrgate.tasks.classify.keyed import with_radiographs

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import some
 from cxrgate.sources.locations import join
 from cxrgate.sources.reading import are_local, for_each, is_folder, readable_tags
 from cxrgate.sources.spelling import as_on_disk
 from cxrgate.tables.attributes import age_band
 from cxrgate.tables.images import ImageIndex, url_locations
 from cxrgate.tables.sites import SiteLabels
-from cxrgate.tables.table import some
 from cxrgate_common.labels import composed, label_key
 
 log = logging.getLogger(__name__)

@@ -3,24 +3,25 @@
 import dataclasses
 import hashlib
 import logging
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
 from cxrgate.options import TableSource
 from cxrgate.plurals import counted
+from cxrgate.quoting import some
 from cxrgate.runs.export import DECLINED, other_images_column
 from cxrgate.store import Rows
+from cxrgate.store.columns import Columns, as_lists
 from cxrgate.tables.ids import match_ids
 from cxrgate.tables.predictions import Predictions
-from cxrgate.tables.table import some
-from cxrgate.task.benchmark import Import
+from cxrgate.task.benchmark import ColumnImport
 from cxrgate.task.case_columns import field
 from cxrgate.task.class_records import class_notes, class_rows, class_settings, reference_reads, unasked_notes
 from cxrgate.task.classes import ClassSpec, classes_for, with_offered_labels, with_settings
@@ -38,7 +39,7 @@ log = logging.getLogger(__name__)
 _ROWS_HASHED_AT_ONCE = 4096
 
 
-class ImportedScores(Import[ClassifyCase]):
+class ImportedScores(ColumnImport[ClassifyCase]):
     def __init__(self, options: ClassifyImportOptions) -> None:
         labels, asked, legacy, excluded = options.labels, options.classes, options.legacy, set(options.excluded)
         wanted = [spec.name for spec in asked] if asked else None
@@ -149,12 +150,16 @@ class ImportedScores(Import[ClassifyCase]):
     def run_rows(self) -> Rows:
         return {"stored_classes": class_rows(self._classes, self._left_out)}
 
-    def result_of(self, case: ClassifyCase) -> Rows:
-        scores = self._scores[case.row].tolist()
-        if math.isnan(sum(scores)):
-            scores = [None if math.isnan(score) else score for score in scores]
-        declined = {"stored_declines": [self._declines[case.row]]} if case.row in self._declines else {}
-        return {"stored_predictions": [{"scores": scores, "method": "imported"}], **declined}
+    def results_of(self, cases: Sequence[ClassifyCase]) -> tuple[Rows, Columns]:
+        ids, rows = list(field(cases, "id")), list(field(cases, "row"))
+        declines = [
+            {"case_id": case_id, **self._declines[row]}
+            for case_id, row in zip(ids, rows, strict=True)
+            if row in self._declines
+        ]
+        scores = self._scores[rows]
+        predictions = {"scores": as_lists(scores, np.isnan(scores)), "method": pa.repeat("imported", len(ids))}
+        return {"stored_declines": declines}, {"stored_predictions": pa.table({"case_id": ids, **predictions})}
 
 
 def _not_of_declines(predictions: Predictions) -> list[str]:

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
 from cxrgate.plurals import counted
+from cxrgate.quoting import some
 from cxrgate.tables.label_columns import UNKNOWN
-from cxrgate.tables.table import some
 from cxrgate.task.benchmark import Case, LeftOutKind
 from cxrgate.task.case_columns import CaseColumns
 from cxrgate.task.cohort import by_study

@@ -4,17 +4,21 @@ import logging
 
 from duckdb import DuckDBPyConnection
 
+from cxrgate.quoting import some
 from cxrgate.store import Row, fetch
-from cxrgate.tables.table import some
 from cxrgate.tasks.classify.studies import frontal_only_advice
 
 log = logging.getLogger(__name__)
 
 # The spread is measured against the distance from 0 or 1, since a rare class has small scores that still rank well.
 _FLAT_CLASSES = """
-    SELECT class FROM scores WHERE run = ? GROUP BY class
-    HAVING count(score) >= 3 AND max(score) - min(score) <= greatest(0.02 * least(max(score), 1 - min(score)), 1e-9)
-    ORDER BY class"""
+    SELECT class FROM stored_classes WHERE run = $run AND position IN (
+        SELECT position
+        FROM (SELECT unnest(scores) AS score, generate_subscripts(scores, 1) AS position
+            FROM stored_predictions WHERE run = $run)
+        GROUP BY position
+        HAVING count(score) >= 3 AND max(score) - min(score) <= greatest(0.02 * least(max(score), 1 - min(score)), 1e-9)
+    ) ORDER BY class"""
 _MISSING = """
     SELECT sum(len(scores) - list_count(scores)) AS scores, sum(len(scores)) AS asked
     FROM stored_predictions ANTI JOIN (FROM stored_responses WHERE finish = 'declined') USING (run, case_id)
@@ -39,7 +43,7 @@ def caveats(connection: DuckDBPyConnection, run: Row) -> list[str]:
 
 
 def warn_of_flat_scores(connection: DuckDBPyConnection, run: str) -> None:
-    flat = [row["class"] for row in fetch(connection, _FLAT_CLASSES, [run])]
+    flat = [row["class"] for row in fetch(connection, _FLAT_CLASSES, {"run": run})]
     (missing,) = fetch(connection, _MISSING, [run])
     if missing["scores"]:
         log.warning(

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import some
 from cxrgate.tables.attributes import Attributes
 from cxrgate.tables.layouts import COMMON_ATTRIBUTES
 from cxrgate.tables.patients import is_no_id
-from cxrgate.tables.table import coded, some
+from cxrgate.tables.table import coded
 from cxrgate_common.labels import label_key
 
 # CheXpert leaves `AP/PA` blank for a lateral image, so `Frontal/Lateral` comes after it.

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import some
 from cxrgate.store import Rows
-from cxrgate.tables.table import some
 from cxrgate.task.benchmark import Benchmark, CaseFailedError
 from cxrgate.task.questioning import generation_message, generation_settings
 from cxrgate.task.session import RunStoppedError, Session, call_columns, outcome_name

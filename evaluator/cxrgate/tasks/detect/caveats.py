@@ -3,8 +3,8 @@
 from duckdb import DuckDBPyConnection
 
 from cxrgate.plurals import counted
+from cxrgate.quoting import some
 from cxrgate.store import Row, fetch
-from cxrgate.tables.table import some
 from cxrgate.tasks.detect.matching import HitRule, parse_hit
 from cxrgate.tasks.detect.task import RATES
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
 from cxrgate.plurals import counted
+from cxrgate.quoting import some
 from cxrgate.store import Rows
 from cxrgate.tables.ids import match_ids
-from cxrgate.tables.table import some
 from cxrgate.task.benchmark import Import
 from cxrgate.task.site_ids import at_site
 from cxrgate.tasks.detect.files.entries import UNNAMED, Entries

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from cxrgate.errors import InputError
 from cxrgate.plurals import counted
+from cxrgate.quoting import some
 from cxrgate.sources.locations import join
 from cxrgate.sources.radiographs import FRONTAL_VIEWS, LATERAL_VIEWS
 from cxrgate.tables.attributes import read_group_ids
@@ -13,7 +14,6 @@ from cxrgate.tables.images import ImageIndex, url_locations
 from cxrgate.tables.keyed_studies import Study, find_studies
 from cxrgate.tables.layouts import find_patient_column
 from cxrgate.tables.options import StudyKey
-from cxrgate.tables.table import some
 from cxrgate.tasks.detect.files.entries import Entries
 from cxrgate.tasks.detect.options import DetectOptions
 

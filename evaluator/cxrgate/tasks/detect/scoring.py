@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
+from cxrgate.quoting import some
 from cxrgate.stats.resampling import Floats, Mask
 from cxrgate.store import Row, Rows
-from cxrgate.tables.table import some
 from cxrgate.task.benchmark import CaseSet
 from cxrgate.task.class_records import class_notes, class_rows, class_settings, unasked_notes
 from cxrgate.task.classes import ClassSpec, named, spelled_as, with_values

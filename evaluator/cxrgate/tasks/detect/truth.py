@@ -10,13 +10,14 @@ import numpy as np
 
 from cxrgate.errors import InputError
 from cxrgate.plurals import counted
+from cxrgate.quoting import some
 from cxrgate.sources.reading import UnreadableError, are_local, read_image
 from cxrgate.stats.resampling import Floats
 from cxrgate.tables import layouts
 from cxrgate.tables.attributes import read_attributes, read_group_ids
 from cxrgate.tables.ids import check_ids
 from cxrgate.tables.labels import check_site
-from cxrgate.tables.table import Table, some
+from cxrgate.tables.table import Table
 from cxrgate.task.benchmark import Case
 from cxrgate.task.site_ids import at_site, case_ids
 from cxrgate.tasks.detect.files.entries import Entries, outline_of

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from cxrgate.quoting import quoted
 from cxrgate.tables.patients import USUAL_NAMES
-from cxrgate.tables.table import quoted
 from cxrgate.task.records import LineError
 from cxrgate_common.labels import label_key
 

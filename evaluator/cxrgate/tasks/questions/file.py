@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import quoted, some
 from cxrgate.sources.locations import locate
 from cxrgate.sources.paths import InputPath
 from cxrgate.sources.reading import UnreadableError, image_exists
 from cxrgate.sources.spelling import as_on_disk
 from cxrgate.tables.layouts import no_patient_column
 from cxrgate.tables.patients import HOSPITAL_NAMES, USUAL_NAMES, holds_patient_ids, is_no_id
-from cxrgate.tables.table import quoted, some
 from cxrgate.task.questioning import Question
 from cxrgate.task.records import LineError
 from cxrgate.tasks.questions.choices import with_answer

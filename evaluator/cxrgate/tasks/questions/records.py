@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import some
 from cxrgate.sources.paths import InputPath
 from cxrgate.tables.read import read_table
-from cxrgate.tables.table import some
 from cxrgate.task.records import Record, json_records, list_cell, text_if_json
 from cxrgate.tasks.questions.fields import spellings
 from cxrgate_common.labels import label_key

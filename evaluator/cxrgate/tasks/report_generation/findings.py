@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import some
 from cxrgate.tables.labels import labels_from
 from cxrgate.tables.options import LabelOptions
-from cxrgate.tables.table import Table, some
+from cxrgate.tables.table import Table
 from cxrgate.task.classes import ClassSpec, classes_for, named
 from cxrgate.tasks.report_generation.files import ID_COLUMNS, read_reports
 from cxrgate.tasks.report_generation.options import ReportOptions

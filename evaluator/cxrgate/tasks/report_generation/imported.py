@@ -4,8 +4,8 @@ from cxrgate.answers.markup import drop_reasoning
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
 from cxrgate.plurals import counted
+from cxrgate.quoting import some
 from cxrgate.store import Rows
-from cxrgate.tables.table import some
 from cxrgate.task.benchmark import CaseFailedError, Import
 from cxrgate.tasks.report_generation.files import DRAFT_COLUMNS, ID_COLUMNS, read_reports, report_texts
 from cxrgate.tasks.report_generation.findings import match_studies

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
+from cxrgate.quoting import quoted, some
 from cxrgate.sources.reading import image_exists
 from cxrgate.tables import layouts
 from cxrgate.tables.attributes import read_attributes, read_group_ids
@@ -14,7 +15,7 @@ from cxrgate.tables.images import locate_cell
 from cxrgate.tables.keyed_studies import find_studies, key_column
 from cxrgate.tables.labels import read_sites
 from cxrgate.tables.options import StudyKey
-from cxrgate.tables.table import Table, quoted, some
+from cxrgate.tables.table import Table
 from cxrgate.task.benchmark import Case
 from cxrgate.task.records import LineError, list_cell
 from cxrgate.task.site_ids import at_site, case_ids

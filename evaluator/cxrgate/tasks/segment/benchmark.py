@@ -8,10 +8,10 @@ from pathlib import Path
 
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
+from cxrgate.quoting import quoted, some
 from cxrgate.sources.locations import is_url
 from cxrgate.sources.reading import in_waiting_thread
 from cxrgate.store import Rows
-from cxrgate.tables.table import quoted, some
 from cxrgate.task.benchmark import Benchmark, Case, CaseFailedError, CaseSet, Import
 from cxrgate.task.session import Session, call_columns
 from cxrgate.task.site_ids import at_site, case_ids

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import quoted
 from cxrgate.sources.paths import InputPath
 from cxrgate.tables.formats import value_as_text
 from cxrgate.tables.ids import require_id_column
 from cxrgate.tables.layouts import PATIENT_COLUMNS
-from cxrgate.tables.table import Table, quoted
+from cxrgate.tables.table import Table
 from cxrgate.task.json_input import json_text, parse_json, read_limited
 from cxrgate.tasks.segment.masks import Drawing, Shape, Size
 from cxrgate.tasks.segment.spacing import SPACING_COLUMNS

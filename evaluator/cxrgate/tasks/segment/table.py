@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cxrgate.errors import InputError
+from cxrgate.quoting import quoted, some
 from cxrgate.sources.locations import join
 from cxrgate.sources.paths import InputPath, as_path
 from cxrgate.sources.reading import are_local, for_each, image_exists
@@ -15,7 +16,6 @@ from cxrgate.tables.images import ImageIndex, locate_cell
 from cxrgate.tables.layouts import PATIENT_COLUMNS, find_patient_column, no_patient_column
 from cxrgate.tables.memory import TableSource
 from cxrgate.tables.read import Table, read_table
-from cxrgate.tables.table import quoted, some
 from cxrgate.tasks.segment.drawings import RUN_LENGTHS, Drawings, from_table, is_document, read_document, read_sizes
 from cxrgate.tasks.segment.masks import MaskSource, Size, is_volume
 from cxrgate.tasks.segment.predictions import drawn_masks, find_files, mask_files

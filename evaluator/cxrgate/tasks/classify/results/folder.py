@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
 from cxrgate.plurals import counted
+from cxrgate.quoting import some
 from cxrgate.runs.export import DECLINED, other_images_column
 from cxrgate.sources.locations import join
 from cxrgate.sources.paths import InputPath
@@ -18,7 +19,6 @@ from cxrgate.sources.reading import for_each, image_version, list_folder, read_f
 from cxrgate.sources.registry import source_of
 from cxrgate.tables.memory import MemoryTable
 from cxrgate.tables.predictions import Predictions
-from cxrgate.tables.table import some
 from cxrgate.task.json_input import MAX_BYTES
 from cxrgate.tasks.classify.dataset import Dataset
 from cxrgate.tasks.classify.options import ClassifyImportOptions

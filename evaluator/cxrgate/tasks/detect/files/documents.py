@@ -12,10 +12,11 @@ import pyarrow as pa
 
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
+from cxrgate.quoting import quoted
 from cxrgate.sources.paths import InputPath
 from cxrgate.stats.resampling import Floats, Mask
 from cxrgate.tables.formats import value_as_text
-from cxrgate.tables.table import Table, quoted
+from cxrgate.tables.table import Table
 from cxrgate.tasks.detect.files.entries import Entries, outline_of
 from cxrgate.tasks.detect.shapes import Outline, inside
 from cxrgate_common.errors import ImageError

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
 from cxrgate.options import TableSource
+from cxrgate.quoting import some
 from cxrgate.stats.resampling import Floats, Mask
 from cxrgate.tables.ids import ID_COLUMNS, find_id_column, require_id_column
 from cxrgate.tables.images import locate_cell
@@ -18,7 +19,7 @@ from cxrgate.tables.keyed_studies import key_column, read_keys
 from cxrgate.tables.layouts import PATIENT_COLUMNS
 from cxrgate.tables.options import KEY_COLUMNS, StudyKey
 from cxrgate.tables.read import UNNAMED_FIRST_COLUMN, read_table
-from cxrgate.tables.table import Table, coded, some
+from cxrgate.tables.table import Table, coded
 from cxrgate.tasks.detect.files.entries import UNNAMED, Entries
 from cxrgate_common.labels import label_key
 

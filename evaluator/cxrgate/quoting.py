@@ -1,0 +1,14 @@
+"""A user's text, or a list of names, as a message shows it."""
+
+from collections.abc import Sequence
+
+
+def quoted(value: str) -> str:
+    """A value for a one-line message."""
+    return repr(value if len(value) <= 80 else value[:77] + "...")
+
+
+def some(names: Sequence[str], most: int = 8) -> str:
+    """The start of a list, for a one-line message."""
+    shown = ", ".join(name if name.isprintable() and len(name) <= 80 else quoted(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
