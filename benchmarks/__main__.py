@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.figures import HEADER, BenchError
 from benchmarks.workbench import ROOT, Workbench
 
-USUAL = ("conversations", "gateway", "rate", "triton", "imports", "detect", "dicom", "memory")
+USUAL = ("conversations", "gateway", "rate", "triton", "remote", "imports", "detect", "dicom", "memory")
 ON_REQUEST = ("large", "full", "volumes")
 
 

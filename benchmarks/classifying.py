@@ -1,7 +1,7 @@
 """Made-up label files of any length, and `cxrgate run classify` on them."""
 
 import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -47,12 +47,21 @@ def make_cohort(bench: Workbench, model: Path, files: Iterable[bytes], size: int
     return folder
 
 
-def classify(cohort: Path, model: Path, triton: Server) -> tuple[Cost, np.ndarray]:
+def classify(
+    cohort: Path,
+    model: Path,
+    triton: Server,
+    *flags: object,
+    images: str | None = None,
+    environment: Mapping[str, str] | None = None,
+) -> tuple[Cost, np.ndarray]:
     """The cost of a whole command, and its scores: a row an image, and a column a class. It leaves results.duckdb."""
     db = cohort / "results.duckdb"
+    db.unlink(missing_ok=True)
     cost = run(
-        *CXRGATE, "run", "classify", cohort / "labels.csv", "--images", cohort / "images", "--model", model.name,
-        "--endpoint", f"triton://{triton.address}", "--concurrency", IN_FLIGHT, "--name", "classify", "--db", db,
+        *CXRGATE, "run", "classify", cohort / "labels.csv", "--images", images or cohort / "images",
+        "--model", model.name, "--endpoint", f"triton://{triton.address}", "--concurrency", IN_FLIGHT,
+        "--name", "classify", "--db", db, *flags, environment=environment,
     )  # fmt: skip
     rows = query(db, "SELECT list(score ORDER BY class) FROM scores GROUP BY case_id ORDER BY case_id")
     scores = np.array([row for (row,) in rows], float)

@@ -25,7 +25,12 @@ PEERS = ROOT / "benchmarks" / "peers"
 IN_FLIGHT = 32
 MODEL = "m"
 
-_PEER_PACKAGES = {"inspect": ("inspect-ai==0.3.298", "openai"), "litellm": ("litellm[proxy]==1.108.22",)}
+_PEER_PACKAGES = {
+    "inspect": ("inspect-ai==0.3.298", "openai"),
+    "litellm": ("litellm[proxy]==1.108.22",),
+    # The release that goes with our Triton. The later package of its own needs a newer glibc than Debian 12's.
+    "perf_analyzer": ("tritonclient==2.51.0",),
+}
 
 
 @dataclass(frozen=True)

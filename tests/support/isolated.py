@@ -3,7 +3,6 @@
 Orthanc listens on every interface, and has no setting against that. In the namespace there is only loopback.
 """
 
-import asyncio
 import fcntl
 import os
 import signal
@@ -11,17 +10,22 @@ import socket
 import struct
 import subprocess
 import sys
+import threading
+import time
 from contextlib import contextmanager, suppress
 
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 
 
 @contextmanager
-def isolated(command, inner_port, log, *, port=0, environment=None):
-    """Yields the process and the port on 127.0.0.1. A socket stays in the namespace in which it was made."""
+def isolated(command, inner_port, log, *, port=0, environment=None, delay=0):
+    """Yields the process and the port on 127.0.0.1. A socket stays in the namespace in which it was made.
+
+    A GET or HEAD request is held back for `delay` seconds, as on its way to a distant server.
+    """
     with socket.create_server(("127.0.0.1", port), backlog=128) as listener, log.open("a") as output:
         port = listener.getsockname()[1]
-        relay = [sys.executable, "-I", __file__, listener.fileno(), inner_port, *command]
+        relay = [sys.executable, "-I", __file__, listener.fileno(), inner_port, delay, *command]
         process = subprocess.Popen(
             ["unshare", "--net", *(["--map-root-user"] if os.getuid() else []), *map(str, relay)],
             pass_fds=[listener.fileno()],
@@ -39,29 +43,44 @@ def isolated(command, inner_port, log, *, port=0, environment=None):
         process.wait()
 
 
-async def _copy(reader, writer):
+def _copy(source, target, delay):
+    """Through a pipe, inside the kernel, so that the relay takes little CPU time from a benchmark."""
+    out, into = os.pipe()
     with suppress(OSError):
-        while data := await reader.read(1 << 18):
-            writer.write(data)
-            await writer.drain()
-    writer.close()
+        while start := source.recv(4, socket.MSG_PEEK):
+            if delay and start in (b"GET ", b"HEAD"):
+                time.sleep(delay)
+            size = os.splice(source.fileno(), into, 1 << 20)
+            while size:
+                size -= os.splice(out, target.fileno(), size)
+    with suppress(OSError):
+        target.shutdown(socket.SHUT_RDWR)
+    os.close(out)
+    os.close(into)
 
 
-async def _relay(listener, inner_port, command):
-    async def connect(reader, writer):
-        try:
-            inner_reader, inner_writer = await asyncio.open_connection("127.0.0.1", inner_port)
-        except OSError:
-            writer.close()
-        else:
-            await asyncio.gather(_copy(reader, inner_writer), _copy(inner_reader, writer))
+def _relay(client, inner_port, delay):
+    with client, suppress(OSError), socket.create_connection(("127.0.0.1", inner_port)) as server:
+        for each in (client, server):
+            each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        requests = threading.Thread(target=_copy, args=(client, server, delay), daemon=True)
+        requests.start()
+        _copy(server, client, 0)
+        requests.join()
 
+
+def _accept(listener, inner_port, delay):
+    while True:
+        threading.Thread(target=_relay, args=(listener.accept()[0], inner_port, delay), daemon=True).start()
+
+
+def _main(listener, inner_port, delay, *command):
     with socket.socket() as any_socket:
         fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
-    server = await asyncio.create_subprocess_exec(*command)
-    await asyncio.start_server(connect, sock=listener)
-    return await server.wait()
+    arguments = (socket.socket(fileno=int(listener)), int(inner_port), float(delay))
+    threading.Thread(target=_accept, args=arguments, daemon=True).start()
+    return subprocess.run(command).returncode
 
 
 if __name__ == "__main__":
-    sys.exit(asyncio.run(_relay(socket.socket(fileno=int(sys.argv[1])), int(sys.argv[2]), sys.argv[3:])))
+    sys.exit(_main(*sys.argv[1:]))

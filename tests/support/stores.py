@@ -58,7 +58,7 @@ class Orthanc:
 
 
 @contextmanager
-def serve_orthanc(folder, *, port=0, **settings):
+def serve_orthanc(folder, *, port=0, delay=0, **settings):
     home = require(ROOT / ".tools" / "orthanc", "run `scripts/install_tools.sh orthanc`") / "usr"
     folder.mkdir(parents=True, exist_ok=True)
     config = {
@@ -77,7 +77,7 @@ def serve_orthanc(folder, *, port=0, **settings):
     if dictionaries := list(home.glob("share/libdcmtk*/dicom.dic")):
         environment["DCMDICTPATH"] = str(dictionaries[0])
     command, log = [home / "sbin/Orthanc", folder / "orthanc.json"], folder / "orthanc.log"
-    with isolated(command, 8042, log, port=port, environment=environment) as (process, port):
+    with isolated(command, 8042, log, port=port, environment=environment, delay=delay) as (process, port):
         server = Orthanc(port)
         _wait_until_ready(process, log, lambda: server.call("GET", "system"))
         yield server
@@ -108,7 +108,7 @@ class SeaweedFs:
 
 
 @contextmanager
-def serve_seaweedfs(folder, *, port=0):
+def serve_seaweedfs(folder, *, port=0, delay=0):
     """It answers in 3 s, but a new server makes the first file wait 15 s more."""
     weed = require(Path(shutil.which("weed") or ROOT / ".tools/conda/bin/weed"), "run `scripts/install_tools.sh weed`")
     folder.mkdir(parents=True, exist_ok=True)
@@ -120,7 +120,7 @@ def serve_seaweedfs(folder, *, port=0):
     )
     command += ["-volume.minFreeSpace=0", *(f"-{name}.port={number}" for name, number in ports.items())]
     log = folder / "seaweedfs.log"
-    with isolated(command, ports["s3"], log, port=port, environment=S3_KEYS) as (process, port):
+    with isolated(command, ports["s3"], log, port=port, environment=S3_KEYS, delay=delay) as (process, port):
         server = SeaweedFs(port)
         client = server.client()
 

@@ -1,0 +1,95 @@
+"""The `triton` row's images from real SeaweedFS and Orthanc, 20 ms away, beside the same files in a folder."""
+
+import itertools
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from PIL import Image
+from pydicom import uid
+
+from benchmarks.classifying import (
+    IMAGES_A_PATIENT,
+    classify,
+    full_size_radiographs,
+    image_name,
+    make_cohort,
+    plain_loop,
+)
+from benchmarks.figures import Figure, require
+from benchmarks.processes import Server, run
+from benchmarks.workbench import ROOT, Workbench, query
+
+sys.path.append(str(ROOT / "tests"))
+from support.radiology import radiograph
+from support.stores import serve_orthanc, serve_seaweedfs
+
+_IMAGES = 1116
+_DELAY_SECONDS = 0.02
+_MODEL = ROOT / "triton_models" / "baseline"
+# The defaults spare a hospital's PACS, and allow only 20 requests a second.
+_PACS_LIMITS = {"CXRGATE_PACS_CONCURRENCY": "16", "CXRGATE_PACS_REQUESTS_PER_SECOND": "5000"}
+_NO_AWS_FILES = dict.fromkeys(["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"], os.devnull)
+
+
+def measure(bench: Workbench) -> Iterator[Figure]:
+    run(ROOT / "scripts" / "install_tools.sh", "orthanc", "weed")
+    require((ROOT / ".tools" / "orthanc").exists(), "Orthanc comes from Debian's packages, which need apt-get.")
+    paths = full_size_radiographs(bench)
+    with bench.triton(_MODEL) as triton:
+        scores = np.array(plain_loop(paths, _MODEL, triton))
+        expected = scores[np.arange(_IMAGES) % len(paths)]
+
+        cohort = make_cohort(bench, _MODEL, itertools.cycle(map(Path.read_bytes, paths)), _IMAGES)
+        with serve_seaweedfs(bench.new_path("seaweedfs"), delay=_DELAY_SECONDS) as s3:
+            url = s3.store("images", {path.name: path.read_bytes() for path in (cohort / "images").iterdir()})
+            yield from _beside_folder("PNGs from S3", cohort, triton, expected, url, s3.environment | _NO_AWS_FILES)
+
+        for name, compressed in (("JPEG-LS", True), ("uncompressed", False)):
+            cohort = _dicom_cohort(bench, paths, compressed)
+            with serve_orthanc(bench.new_path("orthanc"), delay=_DELAY_SECONDS) as pacs:
+                pacs.store(map(Path.read_bytes, (cohort / "images").iterdir()))
+                work, environment = f"{name} DICOM from a PACS", pacs.environment | _PACS_LIMITS
+                yield from _beside_folder(
+                    work, cohort, triton, expected, pacs.url, environment, "--key", "AccessionNumber"
+                )
+
+
+def _beside_folder(
+    work: str, cohort: Path, triton: Server, expected: np.ndarray, url: str, environment: Mapping[str, str], *flags: str
+) -> Iterator[Figure]:
+    calling, whole = [], []
+    for images in (url, None):
+        cost, scores = classify(cohort, _MODEL, triton, *flags, images=images, environment=environment)
+        require(np.allclose(scores, expected, rtol=0, atol=1e-5), "the scores differ from the plain loop's.")
+        span = "SELECT (count(*) - 1) / epoch(max(ended_at) - min(ended_at)) FROM stored_results"
+        calling.append(query(cohort / "results.duckdb", span)[0][0])
+        whole.append(_IMAGES / cost.seconds)
+    for title, (remote, folder) in (
+        (f"{work}, {_DELAY_SECONDS * 1000:.0f} ms away: images a second", calling),
+        (f"the same, with start-up, look-ups and figures, on {_IMAGES:,} images", whole),
+    ):
+        yield Figure(title, f"{remote:.0f}", f"folder {folder:.0f}", 100 * remote / folder, "%")
+
+
+def _dicom_cohort(bench: Workbench, paths: list[Path], compressed: bool) -> Path:
+    """A study for each image, which the label file names by its accession number."""
+
+    def files() -> Iterator[bytes]:
+        pictures = [np.asarray(Image.open(path).convert("L")) for path in paths]
+        encodings = [
+            {"syntax": uid.JPEGLSLossless, "frames": [imagecodecs.jpegls_encode(pixels)]} if compressed else {}
+            for pixels in pictures
+        ]
+        for number, (pixels, encoding) in enumerate(itertools.cycle(zip(pictures, encodings, strict=True))):
+            yield radiograph(image_name(number), pixels, PatientID=f"p{number // IMAGES_A_PATIENT}", **encoding)
+
+    cohort = make_cohort(bench, _MODEL, files(), _IMAGES)
+    for path in list((cohort / "images").iterdir()):
+        path.rename(path.with_suffix(".dcm"))
+    labels = cohort / "labels.csv"
+    labels.write_text(labels.read_text().replace("image", "AccessionNumber", 1))
+    return cohort
