@@ -5,6 +5,8 @@ import pytest
 import trustme
 import yaml
 
+from cxrgate.client import remote
+from cxrgate_common.v1 import gateway_pb2 as pb
 from support.bundles import Bundle, asked
 from support.commands import cxrgate, query, start, wait_until
 from support.endpoint import ScriptedEndpoint
@@ -88,3 +90,12 @@ def test_mutual_tls_and_a_token_are_needed_and_never_stored(tmp_path, monkeypatc
 @pytest.mark.parametrize("address", ["http://127.0.0.1:8000/v1", "nowhere", "one:1,two:2"])
 def test_a_wrong_gateway_address_is_explained(tmp_path, address):
     assert "gateway" in cxrgate(*through(Bundle(tmp_path), address), status=2).err
+
+
+@pytest.mark.parametrize("sizes", [(), (0,), (1, 125, 126, 127, 128), (16_381, 16_384, 2_100_000)])
+def test_images_are_put_on_the_wire_as_protobuf_reads_them(sizes):
+    request = pb.ChatRequest(model="m", messages=[pb.Message(text="é", images=[0])])
+    images = [bytes([place]) * size for place, size in enumerate(sizes)]
+    read = pb.ChatRequest.FromString(remote._serialised(request, images))
+    request.new_images.extend(pb.Image(data=data) for data in images)
+    assert read == request

@@ -1,12 +1,14 @@
 import shutil
 
 import duckdb
+import pyarrow as pa
 import pytest
 
 from cxrgate.errors import InputError
 from cxrgate.store import Journal, Store, schema
+from cxrgate.store.columns import encode
 from support.bundles import Bundle, run_arguments
-from support.commands import cxrgate, held, query, start
+from support.commands import cxrgate, held, query, start, wait_until
 from support.endpoint import ScriptedEndpoint
 
 
@@ -41,6 +43,18 @@ def test_rows_are_overwritten_by_key_and_replaced_by_run(store):
     assert stored(store) == [("a", "3", "why"), ("b", "1", "why")]
 
 
+def test_rows_and_columns_overwrite_each_other_in_the_order_of_writing(store):
+    def columns(*cases, reason):
+        return {"stored_exclusions": pa.Table.from_pylist(excluding(*cases, reason=reason)["stored_exclusions"])}
+
+    with store.writing("a") as journal:
+        journal.write(columns=columns("0", reason="replaced"))
+        journal.write(replace=excluding("1", "2", reason="first"))
+        journal.write(columns=columns("2", "3", "4", reason="second"))
+        journal.write(excluding("3", reason="third"))
+    assert stored(store) == [("a", "1", "first"), ("a", "2", "second"), ("a", "3", "third"), ("a", "4", "second")]
+
+
 def test_loading_a_journal_twice_changes_nothing(store):
     journal = Journal(store.journals, "a")
     journal.write(excluding("1"))
@@ -63,7 +77,17 @@ def test_a_journal_cut_anywhere_gives_its_whole_records(store):
         assert len(stored(store)) == rows
 
 
-@pytest.mark.parametrize("line", [b"{oops", b'{"put":{"stored_shards":[{"shard":"x"}]}}', b'{"put":{"nowhere":[{}]}}'])
+@pytest.mark.parametrize(
+    "line",
+    [
+        b"{oops",
+        b'{"put":{"stored_shards":[{"shard":"x"}]}}',
+        b'{"put":{"nowhere":[{}]}}',
+        b'{"columns":{"stored_shards":"%b"}}' % encode(pa.table({"shard": [0], "shards": [2]}))[:-40].encode(),
+        b'{"columns":{"stored_shards":"%b"}}' % encode(pa.table({"shard": ["x"], "shards": [2]})).encode(),
+    ],
+    ids=["not JSON", "wrong type", "no such table", "columns cut short", "column of a wrong type"],
+)
 def test_a_damaged_journal_is_loaded_up_to_the_damage_and_kept_and_holds_up_no_other(store, line, caplog):
     journal = Journal(store.journals, "a")
     journal.write(excluding("1"))
@@ -90,6 +114,18 @@ def test_a_session_left_open_never_fails_a_run(store, tmp_path, read_only):
     shutil.rmtree(store.journals)
     with duckdb.connect(store.path, read_only=True) as plain:
         assert plain.sql("SELECT count(low) FROM depth_metrics").fetchall() == [(3,)]
+
+
+def test_a_new_database_is_made_while_the_model_is_called(tmp_path, monkeypatch):
+    bundle, db, write_empty = Bundle(tmp_path), tmp_path / "new.duckdb", schema.write_empty
+    with ScriptedEndpoint(bundle.model()) as endpoint:
+
+        def after_a_call(path):
+            wait_until(lambda: endpoint.requests, seconds=20)
+            write_empty(path)
+
+        monkeypatch.setattr(schema, "write_empty", after_a_call)
+        assert "3 of 3 cases" in cxrgate(*run_arguments(bundle, endpoint, db), status=0).out
 
 
 def test_two_runs_can_share_a_new_database(tmp_path):
