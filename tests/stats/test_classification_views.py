@@ -133,6 +133,19 @@ def test_a_gap_names_the_worst_site_and_needs_the_same_classes_at_each(database)
     assert gaps["C"]["gap"] is gaps[None]["gap"] is None
 
 
+def test_subgroups_and_patients_whose_names_duckdb_hashes_alike_stay_apart(database):
+    def alike(at):
+        return {"site": ("Scanner3, room 2", "Scanner8, room 9")[at % 2], "patient": f"{at // 20:08}_{at % 20:07}"}
+
+    add_classification(database, "alike", LABELS[:, :1], SCORES[:, :1], facts=alike, with_intervals=False)
+    sites = by(database, "subgroup_metrics", "subgroup", "class = 'A' AND subgroup_by = 'site'", "alike")
+    for at in 0, 1:
+        own, row = (LABELS[at::2, 0], SCORES[at::2, 0]), sites[alike(at)["site"]]
+        expected = metrics.average_precision_score(*own), metrics.roc_auc_score(*own)
+        assert (row["ap"], row["auroc"]) == pytest.approx(expected)
+    assert by(database, "case_flow", "class", run="alike")["A"]["patients"] == 400
+
+
 def test_curves_equal_scikit_learn(database):
     fpr, tpr, _ = metrics.roc_curve(LABELS[:, 0], SCORES[:, 0], drop_intermediate=False)
     query = "SELECT {} WHERE run = 'run' AND class = 'A' ORDER BY threshold DESC"

@@ -47,7 +47,9 @@ FROM (
                     WHEN status = 'completed' AND scored IS NOT false THEN 'scored'
                 END AS fate
             FROM (
-                SELECT run, case_id, status, held, hash(coalesce('patient ' || patient, 'case ' || case_id)) AS cluster
+                SELECT
+                    run, case_id, status, held,
+                    dense_rank() OVER (PARTITION BY run ORDER BY coalesce('patient ' || patient, 'case ' || case_id)) AS cluster
                 FROM listed_cases
             ) AS listed
             LEFT JOIN case_labels USING (run, case_id)

@@ -44,16 +44,19 @@ FROM (
             SELECT *, rank() OVER from_the_top - 1 AS above, count(*) OVER from_the_top AS at_least
             FROM (
                 SELECT
-                    run, subgroup_by, subgroup,
+                    run, subgroup_by, subgroup, group_number * len(labels) AS first_cell,
                     unnest(range(1, len(labels) + 1))::INTEGER AS position, unnest(labels) AS label, unnest(scores) AS score
-                FROM stored_cases
-                SEMI JOIN unsummarised_runs USING (run)
-                JOIN case_groups USING (run, case_id)
+                FROM (
+                    SELECT *, dense_rank() OVER (PARTITION BY run ORDER BY subgroup_by, subgroup) AS group_number
+                    FROM case_groups SEMI JOIN unsummarised_runs USING (run)
+                ) AS numbered
+                JOIN stored_cases USING (run, case_id)
                 LEFT JOIN stored_predictions USING (run, case_id)
             ) AS unpacked
-            -- One number in place of three columns makes the sort twice as fast.
+            -- One number in place of three columns makes the sort twice as fast. A hash would not do: DuckDB gives
+            -- 'Scanner3, room 2' and 'Scanner8, room 9' the same one.
             WINDOW from_the_top AS (
-                PARTITION BY run, hash(position, subgroup_by, subgroup)
+                PARTITION BY run, first_cell + position
                 ORDER BY CASE WHEN label IS NOT NULL THEN score END DESC NULLS LAST
             )
         ) AS ranked
