@@ -1,3 +1,5 @@
+import errno
+import os
 import shutil
 
 import duckdb
@@ -149,6 +151,18 @@ def test_a_full_disk_stops_the_run_and_loses_nothing_stored(store, tmp_path):
         cxrgate(*command, status=0)
     assert len(endpoint.requests) == 17
     assert query(store.path, "SELECT count(*) AS n FROM responses") == [{"n": 16}]
+
+
+def test_no_room_for_a_new_database_is_no_bad_input(tmp_path, monkeypatch):
+    def no_room(path):
+        raise duckdb.IOException(f"Could not write file {path}: {os.strerror(errno.ENOSPC)}")
+
+    bundle, db = Bundle(tmp_path), tmp_path / "new.duckdb"
+    with ScriptedEndpoint(bundle.model()) as endpoint:
+        with monkeypatch.context() as patch:
+            patch.setattr(schema, "write_empty", no_room)
+            assert "make room" in cxrgate(*run_arguments(bundle, endpoint, db), status=3).err
+        assert "3 of 3 cases" in cxrgate(*run_arguments(bundle, endpoint, db), status=0).out
 
 
 def test_a_newer_file_is_refused_untouched(store, tmp_path):

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import logging
 import math
+import os
 import secrets
 import threading
 import time
@@ -68,6 +69,10 @@ class Store:
                     schema.write_empty(draft)
                     draft.rename(self.path.resolve())
             except (OSError, *_WRITE_FAULTS) as error:
+                # DuckDB gives the system's message, and no number.
+                if any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
+                    advice = "What was stored is safe; make room and run the same command again."
+                    raise IncompleteError(f"Cannot create {self.path}: {error}. {advice}") from error
                 raise InputError(f"Cannot create {self.path}: {error}") from error
 
     def is_blank(self) -> bool:
