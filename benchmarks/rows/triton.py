@@ -20,6 +20,8 @@ def measure(bench: Workbench) -> Iterator[Figure]:
     files = [path.read_bytes() for path in full_size_radiographs(bench)]
     few, many = (make_cohort(bench, _MODEL, itertools.cycle(files), size) for size in (_FEW, _MANY))
     with bench.triton(_MODEL) as triton:
+        # Or the cost of a cold server would be subtracted with the start-up.
+        classify(few, _MODEL, triton)
         short, _ = classify(few, _MODEL, triton)
         long, scores = classify(many, _MODEL, triton)
         started = time.monotonic()
