@@ -9,6 +9,7 @@ import pytest
 from cxrgate.errors import InputError
 from cxrgate.store import Journal, Store, schema
 from cxrgate.store.columns import encode
+from cxrgate.store.owners import tables_digest
 from support.bundles import Bundle, run_arguments
 from support.commands import cxrgate, held, query, start, wait_until
 from support.endpoint import ScriptedEndpoint
@@ -55,6 +56,17 @@ def test_rows_and_columns_overwrite_each_other_in_the_order_of_writing(store):
         journal.write(columns=columns("2", "3", "4", reason="second"))
         journal.write(excluding("3", reason="third"))
     assert stored(store) == [("a", "1", "first"), ("a", "2", "second"), ("a", "3", "third"), ("a", "4", "second")]
+
+
+def test_a_summary_that_waited_in_a_journal_through_an_upgrade_is_not_used(store):
+    for run in "old", "new":
+        journal = Journal(store.journals, run)
+        journal.write(excluding("1"), replace={"stored_summaries": [{"as_of": "2026-01-01T00:00:00"}]})
+        journal.close()
+        if run == "old":
+            journal.path.write_text(journal.path.read_text().replace(tables_digest(), "older"))
+    assert len(stored(store)) == 2
+    assert query(store.path, "SELECT run FROM stored_summaries") == [{"run": "new"}]
 
 
 def test_loading_a_journal_twice_changes_nothing(store):

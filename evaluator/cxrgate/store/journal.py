@@ -1,6 +1,6 @@
 """Journals: append-only JSON lines beside the database, each written once by one process for one run.
 
-The first line is {"format": 2, "run": NAME, "tables": DIGEST}, where the digest stands for the tables that its writer
+The first line is {"format": 2, "run": NAME, "tables": DIGEST}, where the digest stands for the SQL that its writer
 knew. Each later line is stored whole or not at all: "replace" gives a run's whole content for some tables, "put" adds
 rows or overwrites them by key, "columns" does the same with Arrow tables, and {"closed": true} ends the file.
 """

@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.store.backlog import Backlog, find_backlog
 from cxrgate.store.journal import DamagedJournalError, Row, read_header, read_records
-from cxrgate.store.owners import table_keys
+from cxrgate.store.owners import table_keys, tables_digest
 from cxrgate.store.schema import join_unions
 
 # The least is so that loading adds little to a run's memory. With it, half of a big import's load is overhead.
@@ -38,22 +38,25 @@ def load(
         try:
             if (header := read_header(file)) is not None:
                 file.seek(max(file.tell(), start))
-                _load_until(connection, str(header["run"]), file, end, has_time)
+                _load_until(connection, header, file, end, has_time)
         except DamagedJournalError as error:
             damaged[Path(file.name)] = str(error)
     return backlog, damaged
 
 
 def _load_until(
-    connection: DuckDBPyConnection, run: str, file: BinaryIO, end: int, has_time: Callable[[], bool]
+    connection: DuckDBPyConnection, header: Row, file: BinaryIO, end: int, has_time: Callable[[], bool]
 ) -> None:
-    name, start = Path(file.name).name, file.tell()
+    run, name, start = str(header["run"]), Path(file.name).name, file.tell()
     size = min(max((end - start) // _BATCHES, _LEAST_BATCH_BYTES), _MOST_BATCH_BYTES)
     batch: list[tuple[Row, int]] = []
     try:
         for record, offset in read_records(file):
             if offset > end:
                 break
+            # Another install's summary was computed by views that may be defined otherwise here.
+            if header.get("tables") != tables_digest() and "stored_summaries" in record.get("replace", ()):
+                record["replace"]["stored_summaries"] = []
             batch.append((record, offset))
             if offset - start >= size:
                 full, start, batch = batch, offset, []

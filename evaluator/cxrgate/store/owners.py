@@ -104,8 +104,8 @@ def table_keys() -> dict[str, list[str]]:
 
 @cache
 def tables_digest() -> str:
-    """Installs that agree in this can load each other's journals."""
-    return _digest({name: owner.tables for name, owner in installed().owners.items()})
+    """Installs that agree in this can load each other's journals, and would compute the same summaries."""
+    return _digest({name: owner.digest for name, owner in installed().owners.items()})
 
 
 def _task(name: str, task: Any) -> Any:
