@@ -1,4 +1,4 @@
-"""A user's text, or a list of names, as a message shows it."""
+"""A user's text, or a list of names, as a message or a query holds it."""
 
 from collections.abc import Sequence
 
@@ -12,3 +12,8 @@ def some(names: Sequence[str], most: int = 8) -> str:
     """The start of a list, for a one-line message."""
     shown = ", ".join(name if name.isprintable() and len(name) <= 80 else quoted(name) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def sql_text(text: object) -> str:
+    """For the places in SQL that take no parameter."""
+    return "'" + str(text).replace("'", "''") + "'"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
+from cxrgate.quoting import sql_text
 from cxrgate.report.columns import redact, split_declarations
 from cxrgate.report.redaction import Redactor
 from cxrgate.store import Row, fetch
@@ -41,5 +42,5 @@ class Queries:
 def _literal(value: Parameter) -> str:
     """A list becomes its items with commas between them, as `IN (…)` takes."""
     if isinstance(value, str):
-        return "'" + value.replace("'", "''") + "'"
+        return sql_text(value)
     return ", ".join(map(_literal, value)) if value else "NULL"

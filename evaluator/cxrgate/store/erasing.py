@@ -12,6 +12,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import IncompleteError
+from cxrgate.quoting import sql_text
 from cxrgate.stopping import interrupted_by, removing
 from cxrgate.store import schema
 from cxrgate.store.database import Store
@@ -35,7 +36,7 @@ def erase(store: Store, runs: Sequence[str]) -> None:
     ):
         try:
             # This keeps every writer out. They leave their results in journals, for the new file.
-            connection.execute(f"ATTACH {_text(real)} AS old (READ_ONLY)")
+            connection.execute(f"ATTACH {sql_text(real)} AS old (READ_ONLY)")
             if Path(f"{real}.wal").exists():
                 raise IncompleteError(f"Another program has just written {store.path}; try again.")
             _copy_without(connection, draft, runs)
@@ -50,7 +51,7 @@ def erase(store: Store, runs: Sequence[str]) -> None:
 
 def _copy_without(connection: DuckDBPyConnection, draft: Path, runs: Sequence[str]) -> None:
     connection.execute("SET enable_progress_bar = false")
-    connection.execute(f"ATTACH {_text(draft)} AS new (STORAGE_VERSION 'v1.2.0')")
+    connection.execute(f"ATTACH {sql_text(draft)} AS new (STORAGE_VERSION 'v1.2.0')")
     connection.execute("USE old")
     ours = schema.result_tables(connection)
     connection.execute("COPY FROM DATABASE old TO new (SCHEMA)")
@@ -72,10 +73,6 @@ def _copy_access(old: Path, new: Path) -> None:
         with contextlib.suppress(PermissionError):
             os.chown(new, *owner)
     shutil.copymode(old, new)
-
-
-def _text(path: Path) -> str:
-    return "'" + str(path).replace("'", "''") + "'"
 
 
 def _name(name: str) -> str:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from cxrgate.quoting import sql_text
 from cxrgate.store.owners import CORE, FaultySqlError
 
 
@@ -68,7 +69,7 @@ def member_query(connection: DuckDBPyConnection, owner: str, view: str) -> str:
         f'CAST({f"member.{name}" if name in given else "NULL"} AS {kind}) AS "{name}"'
         for name, kind in union.columns.items()
     )
-    task = "'" + owner.replace("'", "''") + "'"
+    task = sql_text(owner)
     own = f"run IN (SELECT run FROM stored_runs WHERE task = {task})" if "run" in union.columns else f"task = {task}"
     return f"SELECT {columns} FROM {view} AS member" + ("" if owner == CORE else f" WHERE {own}")
 

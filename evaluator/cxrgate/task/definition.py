@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cxrgate.options import TaskOptions
+from cxrgate.quoting import sql_text
 
 Reference = str | Callable[..., Any]
 """A class or function, or its name as "package.module:name", which is imported on first use."""
@@ -164,4 +165,4 @@ class Task:
 
 
 def _literal(text: str | None) -> str:
-    return "NULL::VARCHAR" if text is None else "'" + text.replace("'", "''") + "'"
+    return "NULL::VARCHAR" if text is None else sql_text(text)
