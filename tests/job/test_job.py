@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from cxrgate.job import pod as pod_module
 from support.bundles import asked
 from support.commands import cxrgate, query, start, wait_until
 from support.endpoint import error
@@ -63,6 +64,18 @@ def test_a_crash_or_a_kill_at_any_step_is_retried_and_never_taken_for_a_verdict(
     assert (pods.folder / "report.html").exists()
     assert verdicts(pods) == [("job-00000001", "pass", None)]
     assert len(pods.endpoint.requests) == len(pods.bundle.truth)
+
+
+def test_a_second_job_in_one_process_stores_each_line_of_its_log_once(pods, faults, monkeypatch):
+    def twice(job, run_job=pod_module.run_job):
+        for _ in range(2):
+            faults["run"] = -9
+            status = run_job(job)
+        return status
+
+    monkeypatch.setattr(pod_module, "run_job", twice)
+    pods.run(status=RETRY)
+    assert (pods.folder / "logs" / "0.txt").read_text().count("no verdict") == 1
 
 
 def test_a_pod_that_is_replaced_after_the_verdict_ends_with_the_same_one(pods, faults):

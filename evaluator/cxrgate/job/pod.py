@@ -27,9 +27,12 @@ class _Remember(logging.Handler):
         steps.said.append(record.getMessage())
 
 
+_remember = _Remember()
+
+
 def run_job(job: Job) -> Status:
     steps.said.clear()
-    logging.getLogger("cxrgate").addHandler(_Remember())
+    logging.getLogger("cxrgate").addHandler(_remember)
     try:
         _begin(job)
         # Kubernetes may start two pods for one index. The second waits, and finds the work done.
