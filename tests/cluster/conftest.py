@@ -1,25 +1,48 @@
 """Real pods, on the node of scripts/with_node.sh. This process is in that node's network, which has no way out."""
 
+import json
 import os
+import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+import yaml
 
-from cluster.releases import ADDRESS, Release
-from support.cluster import control_plane, eventually, running
+from cluster.releases import Release, for_pods
+from support.bundles import Bundle
+from support.cluster import control_plane, eventually, tool
 
-COREFILE = f""".:53 {{
-    bind {ADDRESS}
-    kubernetes cluster.local {{
+COREFILE = """.:53 {
+    kubernetes cluster.local {
         kubeconfig kubeconfig
         ttl 1
-    }}
-    template ANY ANY invalid {{
+    }
+    template ANY ANY invalid {
         rcode NXDOMAIN
-    }}
-}}
+    }
+}
 """
+
+
+def start_dns(node, api, relay):
+    """CoreDNS is a pod of kube-system, as the chart's NetworkPolicies expect."""
+    (folder := node / "volumes" / "dns").mkdir()
+    for file in (tool("coredns"), node / "ca.pem"):
+        shutil.copy(file, folder)
+    config = json.loads((node / "kubeconfig").read_text())
+    config["clusters"][0]["cluster"] |= {"server": relay.replace("http:", "https:"), "tls-server-name": "127.0.0.1"}
+    (folder / "kubeconfig").write_text(json.dumps(config))
+    (folder / "Corefile").write_text(COREFILE)
+    container = {"name": "coredns", "image": "localhost/pause:test", "command": ["./coredns"], "workingDir": "/dns"}
+    container["volumeMounts"] = [{"name": "dns", "mountPath": "/dns"}]
+    spec = {"containers": [container], "volumes": [{"name": "dns", "hostPath": {"path": str(folder)}}]}
+    pod = {"metadata": {"name": "coredns"}, "spec": spec | {"automountServiceAccountToken": False}}
+    pods = "api/v1/namespaces/kube-system/pods"
+    eventually(lambda: api.get("api/v1/namespaces/kube-system/serviceaccounts/default").is_success)
+    api.post(pods, json=pod).raise_for_status()
+    address = eventually(lambda: api.get(f"{pods}/coredns").json()["status"].get("podIP"))
+    assert [address] == yaml.safe_load((node / "kubelet.yaml").read_text())["clusterDNS"]
 
 
 @pytest.fixture(scope="session")
@@ -34,12 +57,11 @@ def new_namespace(node, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
     with ExitStack() as stack:
         make = stack.enter_context(control_plane(folder, for_a_node=True))
-        (folder / "Corefile").write_text(COREFILE)
-        stack.enter_context(running(folder, "coredns"))
         for name in ("ca.pem", "kubeconfig"):
             (node / name).write_bytes((folder / name).read_bytes())
         api = make().api
         eventually(lambda: [each for each in api.get("api/v1/nodes").json()["items"] if not each["spec"].get("taints")])
+        start_dns(node, api, stack.enter_context(for_pods(api.base_url.port)))
         yield make
 
 
@@ -52,3 +74,8 @@ def release(new_namespace, node, tmp_path):
         name = pod["metadata"]["name"]
         print(f"--- {name}", *release.log(name).splitlines()[-15:], sep="\n")
     release.shell("kubectl delete cronjobs,jobs,deployments --all --wait=false; kubectl delete pods --all --now")
+
+
+@pytest.fixture
+def bundle(release):
+    return Bundle(release.claim("data"), paths=("revision_free",), copies=12)

@@ -108,6 +108,9 @@ class Release:
     def logs(self, job):
         return "".join(self.log(pod["metadata"]["name"]) for pod in self.pods(job))
 
+    def exit_codes(self, job):
+        return {pod["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"] for pod in self.pods(job)}
+
     def wait(self, look):
         return eventually(look, PATIENCE, pause=1)
 

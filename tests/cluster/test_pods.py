@@ -1,50 +1,21 @@
 """A Job's status is the verdict on the deployed model, under Helm and under GitOps, on a volume and in S3."""
 
-import asyncio
 import json
 import re
 from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from threading import Event, Thread
+from threading import Thread
 
 import httpx
-import pytest
 
-from cluster.releases import for_pods, merged
-from support.bundles import Bundle, asked, run_arguments
+from cluster.models import GATED, POLICY, calls, model
+from cluster.releases import SMALL, for_pods, merged
+from support.bundles import Bundle, run_arguments
 from support.cluster import running
 from support.commands import cxrgate, query
-from support.endpoint import ScriptedEndpoint
 from support.live_scores import write_live_scores
 from support.servers import free_port
 from support.stores import serve_seaweedfs
-
-POLICY = "require: [{metric: detection_sensitivity, at_least: 0.6}]"
-GATED = {"model": "m", "args": ["chexpercept", "/data"], "policy": POLICY}
-
-
-@contextmanager
-def model(reply):
-    """It answers a case's last question only while `endpoint.open` is set."""
-
-    async def held(body):
-        while asked(body).endswith("/comparison") and not endpoint.open.is_set():
-            await asyncio.sleep(0.1)
-        return reply(body)
-
-    with ScriptedEndpoint(held) as endpoint, for_pods(endpoint.port) as url:
-        endpoint.open, endpoint.config = Event(), {"endpoint": f"{url}/v1", "model": "scripted"}
-        endpoint.open.set()
-        yield endpoint
-
-
-def calls(endpoint, question):
-    return sum(asked(body).endswith(question) for body in endpoint.requests)
-
-
-@pytest.fixture
-def bundle(release):
-    return Bundle(release.claim("data"), paths=("revision_free",), copies=12)
 
 
 def test_under_helm_upgrades_and_a_rollback_keep_each_verdict_with_its_model(release, bundle):
@@ -69,6 +40,7 @@ def test_under_helm_upgrades_and_a_rollback_keep_each_verdict_with_its_model(rel
         good.open.set()
         assert [release.ending(release.job(name)) for name in ("release", "sibling")] == ["Complete"] * 2
         assert calls(good, "/detection") == 24
+        assert json.loads((results / first / "verdict.json").read_text())[0]["verdict"] == "pass"
         assert f"The baseline is run {first}" in release.logs("r-cxrgate-sibling-1")
 
         # A finished evaluation is repeated, unless that is turned off.
@@ -101,9 +73,13 @@ def test_under_helm_upgrades_and_a_rollback_keep_each_verdict_with_its_model(rel
         good.reply = lambda body: f"Answer: {hash(json.dumps(body['messages']))}"
         said = release.namespace.helm("test", "r", "--logs").stdout
         assert ("Model m\n" in said, "Model other\n" in said) == (True, True)
+        good.reply = bundle.model()
+        good.requests.clear()
         release.upgrade(values)
         assert release.job("release") == "r-cxrgate-release-7"
+        release.wait(lambda: calls(good, "/detection") == 12)
 
+    assert release.namespace.get("pods/r-cxrgate-reader")["status"]["phase"] == "Running"
     release.namespace.helm("uninstall", "r")
     release.wait(lambda: not release.namespace.list("pods"))
     (loop,) = [line for line in commands if line.startswith("while")]
@@ -113,38 +89,61 @@ def test_under_helm_upgrades_and_a_rollback_keep_each_verdict_with_its_model(rel
 def test_under_gitops_a_change_starts_a_new_job_and_a_broken_volume_gives_no_pass(release, bundle):
     results = release.claim("results")
     release.claim("unwritable", "hostPath")
+    excluded, exclusions = bundle.folder / "excluded.csv", f"case_id,reason\n{next(iter(bundle.cases))},blurred\n"
+    excluded.write_text(exclusions)
     release.on_the_node("mount", "-t", "tmpfs", "-o", "size=200k,mode=777", "small", results)
-    with model(bundle.model()) as good:
+    with model(bundle.model()) as good, model(bundle.model({"detection": "Answer: 2"})) as bad:
         mistyped = {"endpoint": "http://modle.invalid/v1"}
         values = {
             "gateway": {"models": {"m": mistyped}},
             "data": {"existingClaim": "data"},
             "results": {"existingClaim": "results"},
-            "evaluations": {"release": GATED},
+            "evaluations": {"release": GATED | {"args": [*GATED["args"], "--exclude=/data/excluded.csv"]}},
         }
         release.apply(values)
         first = release.job("release")
         release.wait(lambda: re.search("Waiting for the model m.*modle.invalid", release.logs(first)))
+
+        waiting = release.run(first)
+        values["evaluations"]["nightly"] = GATED | {"schedule": "0 0 1 1 *"}
+        release.apply(values)
+        assert release.run(release.job("release")) == waiting
 
         values["gateway"]["models"]["m"] = good.config
         release.apply(values)
         second = release.job("release")
         release.wait(lambda: "No space left on device" in release.logs(second))
         release.on_the_node("mount", "-o", "remount,size=200m", results)
-        assert release.ending(second) == "Complete"
-        ended = [pod["status"]["containerStatuses"][0]["state"]["terminated"] for pod in release.pods(second)]
-        assert {each["exitCode"] for each in ended} == {75, 0}
+        assert (release.ending(second), release.exit_codes(second)) == ("Complete", {75, 0})
         # The first Job still runs, and the new model must not answer it.
         assert "another configuration" in release.logs(first)
-        assert calls(good, "/detection") == 12
+        assert calls(good, "/detection") == 11
         release.shell(f"kubectl delete job {first}")
 
+        # The kernel answers a read of that file's first byte with EIO, as it does for a failing disk.
+        excluded.unlink()
+        excluded.symlink_to("/proc/self/mem")
         values = merged(values, {"gateway": {"tokens": {"existingSecret": "r-cxrgate-token"}}})
-        release.apply(merged(values, {"image": {"tag": "next"}, "results": {"existingClaim": "unwritable"}}))
+        values["gateway"]["models"]["m"] = bad.config
+        release.apply(values)
+        third = release.job("release")
+        release.wait(lambda: "Input/output error" in release.logs(third))
+        excluded.unlink()
+        excluded.write_text(exclusions)
+        assert "exit code 1 " in release.ending(third)
+        assert (release.exit_codes(third), calls(bad, "/detection")) == ({75, 1}, 11)
+
+        values["image"] = {"tag": "next"}
+        release.apply(values)
+        (pod,) = release.wait(lambda: release.pods(release.job("release")))
+        assert pod["spec"]["containers"][0]["image"] == "localhost/cxrgate:next"
+        release.shell(f"kubectl delete job {release.job('release')}")
+
+        release.apply(merged(values, {"results": {"existingClaim": "unwritable"}}))
         assert "exit code 2 " in release.ending(release.job("release"))
         assert "chown 10001" in release.logs(release.job("release"))
 
-        apart = {"image": {"tag": "next"}, "evaluations": {"release": {"shards": 2}}, "evaluator": {"waitSeconds": 5}}
+        apart = {"evaluations": {"release": {"shards": 2}}, "evaluator": {"waitSeconds": 5}}
         shared = 'persistentVolumeClaim: {claimName: "results"}'
         release.wait(lambda: release.namespace.get("deployments/r-cxrgate-gateway")["status"].get("readyReplicas"))
         release.apply(merged(values, apart), lambda text: text.replace(shared, "emptyDir: {}"))
@@ -243,14 +242,19 @@ def test_three_shards_with_results_in_s3_give_one_runs_figures_with_alerts_and_r
             "prometheusRule": {"enabled": True},
             "webhook": {"existingSecret": "chat"},
         }
-        values["evaluator"]["priorityClassName"] = release.namespace.name
+        values["evaluator"] |= {"priorityClassName": release.namespace.name, "jobAnnotations": {"ticket": "7"}}
         endpoint.open.clear()
         release.upgrade(values)
         release.shell("kubectl create job tonight --from=cronjob/r-cxrgate-live")
         job = release.job("release")
         release.wait(lambda: calls(endpoint, "/detection") == 23)
         release.wait(lambda: "shards/0.duckdb.journal" in "".join(keys()))
-        (evicted,) = [pod["metadata"]["name"] for pod in release.pods(job) if f"{job}-0-" in pod["metadata"]["name"]]
+        (shard,) = [pod for pod in release.pods(job) if f"{job}-0-" in pod["metadata"]["name"]]
+        assert (shard["spec"]["serviceAccountName"], shard["spec"]["priority"]) == ("reader", 1)
+        assert shard["spec"]["containers"][0]["resources"]["requests"] == SMALL["requests"]
+        assert shard["metadata"]["labels"]["team"] == "radiology"
+        assert release.namespace.get(f"jobs/{job}")["metadata"]["annotations"]["ticket"] == "7"
+        evicted = shard["metadata"]["name"]
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": evicted}}
         release.namespace.create(f"pods/{evicted}/eviction", eviction)
         release.wait(lambda: evicted not in {pod["metadata"]["name"] for pod in release.pods(job)})
@@ -272,6 +276,8 @@ def test_three_shards_with_results_in_s3_give_one_runs_figures_with_alerts_and_r
             WHERE metric NOT LIKE 'latency%' ORDER BY ALL"""
         assert query(tmp_path / "merged.duckdb", figures) == query(tmp_path / "one.duckdb", figures)
 
+        assert release.ending(release.job("accepted")) == "Complete"
+        assert f"{release.run(release.job('accepted'))}/report.html" in keys()
         assert "exit code 1 " in release.ending("tonight")
         verdicts = {each["evaluation"]: each["verdict"] for each in received}
         assert verdicts == {"release": "fail", "accepted": "pass", "live": "alarm"}

@@ -20,6 +20,7 @@ from support.servers import ROOT, free_port, require
 CHART = ROOT / "helm" / "cxrgate"
 PATH = os.pathsep.join([os.environ["PATH"], str(ROOT / ".tools/conda/bin"), str(ROOT / ".tools/hadolint/bin")])
 _GROUPS = {"jobs": "apis/batch/v1", "cronjobs": "apis/batch/v1", "deployments": "apis/apps/v1"}
+_GROUPS["networkpolicies"] = "apis/networking.k8s.io/v1"
 _CONTROLLERS = "job,cronjob,deployment,replicaset,garbagecollector,serviceaccount"
 _NODE_CONTROLLERS = ",endpointslice,persistentvolume-binder,nodelifecycle"
 

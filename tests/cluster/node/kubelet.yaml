@@ -13,6 +13,7 @@ makeIPTablesUtilChains: false
 evictionHard: {memory.available: 1Mi}
 imageGCHighThresholdPercent: 100
 resolvConf: ""
-clusterDNS: [10.200.0.1]
+# The first pod's address, since there is no kube-proxy to serve a Service's.
+clusterDNS: [10.201.0.2]
 clusterDomain: cluster.local
 syncFrequency: 10s
