@@ -144,6 +144,7 @@ class Session:
         request = pb.ClassifyRequest(model=self.model, findings=findings, generation=generation)
         request.image.view = view
         (request.image.data,) = await self.images([path])
+        self._fetched.pop(path, None)  # the request has a copy, and an image is classified once
         response = await self._context.client.classify(request)
         self.accept(step, response, [path])
         return response
