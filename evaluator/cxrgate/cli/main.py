@@ -1,5 +1,6 @@
 """The entry point: errors become one message and an exit status."""
 
+import ctypes
 import gc
 import importlib
 import logging
@@ -14,7 +15,10 @@ from cxrgate.cli import commands
 from cxrgate.errors import IN_JOB, CxrgateError
 from cxrgate.stopping import ending_on_signals
 from cxrgate.terminal import printable
+from cxrgate_common.cores import usable_cores
 from cxrgate_common.errors import GatewayError
+
+_M_ARENA_MAX = -8
 
 
 class _Notices(logging.Handler):
@@ -31,6 +35,9 @@ def main() -> None:
     # Arrow's own allocator keeps what it has freed. OpenBLAS's threads would spin on the cores that ours need.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # glibc keeps freed memory in eight heaps a core, and the threads that fetch images would fill every one.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 2 * usable_cores())
     logger = logging.getLogger("cxrgate")
     logger.handlers = [_Notices()]
     logger.setLevel(logging.INFO)
