@@ -11,7 +11,7 @@ import jinja2
 from cxrgate.builder import folder as files
 from cxrgate.builder.questions import Entry, path_of, questions_of
 from cxrgate.errors import InputError
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.tables.read import read_table
 
 log = logging.getLogger(__name__)

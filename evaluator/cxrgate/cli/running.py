@@ -6,7 +6,7 @@ from pathlib import Path
 from cxrgate.cli.options import Format
 from cxrgate.cli.output import print_rows
 from cxrgate.errors import IncompleteError
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.runs.running import RunResult
 from cxrgate.runs.summary import summarise
 from cxrgate.store import Store, fetch

@@ -24,7 +24,7 @@ from cxrgate.decide.threshold_history import ThresholdHistory
 from cxrgate.decide.verdict import RuleResult
 from cxrgate.decide.worst_case import slowest_case, unknown_subgroup, worst_case
 from cxrgate.errors import InputError
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.stats.cases import UNKNOWN, Cases
 from cxrgate.stats.methods import REPLICATES, choosing
 from cxrgate.stats.resampling import Mask

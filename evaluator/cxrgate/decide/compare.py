@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from cxrgate.decide.names import resolve
 from cxrgate.errors import InputError
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.runs.ledger import now
 from cxrgate.runs.summary import caveats
 from cxrgate.stats.cases import MetricKey

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cxrgate.decide.subject import Subject
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.stats.results import RunStatistics
 
 

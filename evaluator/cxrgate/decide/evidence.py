@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cxrgate.decide.declines import Declines, declines_of
 from cxrgate.decide.run_metrics import RunMetrics
 from cxrgate.decide.subject import Subject
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.stats.cases import MetricKey
 from cxrgate.stats.differences import Pairing
 from cxrgate.stats.estimate import Interval, unpaired_difference

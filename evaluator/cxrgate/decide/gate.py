@@ -15,7 +15,7 @@ from cxrgate.decide.readers import after_relabelling
 from cxrgate.decide.run_metrics import RunMetrics
 from cxrgate.decide.verdict import GateDecision, RuleResult, as_row
 from cxrgate.errors import IncompleteError, InputError
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.runs.ledger import now
 from cxrgate.runs.patients import patient_findings
 from cxrgate.runs.reads import reader_notes

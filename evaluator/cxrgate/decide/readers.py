@@ -5,7 +5,7 @@ from duckdb import DuckDBPyConnection
 from cxrgate.decide.policy import Allowances
 from cxrgate.decide.run_metrics import RunMetrics
 from cxrgate.decide.subject import Subject
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.runs.reads import guessing_readers
 from cxrgate.stats.multireader import FEWEST_READERS
 from cxrgate.stats.reader_statistic import ReaderStatistic

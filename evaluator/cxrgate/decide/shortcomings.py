@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from cxrgate.decide.evidence import Evidence, Tally
 from cxrgate.decide.policy import Allowances
 from cxrgate.decide.run_metrics import RunMetrics
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 
 
 def percent(share: float, digits: int = 2) -> str:

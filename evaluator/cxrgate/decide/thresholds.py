@@ -11,7 +11,7 @@ from cxrgate.decide.names import resolve
 from cxrgate.errors import InputError
 from cxrgate.minimums import TOO_FEW
 from cxrgate.options import EVERY_CLASS, PerClass
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.runs.ledger import now, stored_run_row
 from cxrgate.runs.summaries import is_large, keep_summary
 from cxrgate.stats.cases import Cases

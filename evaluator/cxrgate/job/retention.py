@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cxrgate.job.baselines import find_baseline
 from cxrgate.job.progress import Progress
 from cxrgate.job.results import PROGRESS, Results, Volume
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.runs.deleting import delete_runs
 from cxrgate.store import Store, fetch
 

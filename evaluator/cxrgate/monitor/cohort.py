@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.stats.cases import UNKNOWN
 from cxrgate.stats.classification import ClassScores
 from cxrgate.stats.resampling import Indices, Mask

@@ -12,8 +12,7 @@ from cxrgate.errors import InputError
 from cxrgate.monitor.alarms import FEWEST_PATIENTS, is_large_enough, watch
 from cxrgate.monitor.cohort import Cohort, read_cohort
 from cxrgate.monitor.periods import PERIODS_A_YEAR, Period, name_of, read_dates, start_of
-from cxrgate.plurals import counted
-from cxrgate.quoting import some
+from cxrgate.phrasing import counted, some
 from cxrgate.runs.ledger import now
 from cxrgate.runs.patients import patient_findings
 from cxrgate.stats.resampling import Indices

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from typing import Literal
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import quoted
+from cxrgate.phrasing import quoted
 
 Period = Literal["day", "week", "month"]
 PERIODS_A_YEAR: dict[Period, int] = {"day": 366, "week": 53, "month": 12}

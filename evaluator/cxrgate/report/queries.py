@@ -7,7 +7,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from cxrgate.quoting import sql_text
+from cxrgate.phrasing import sql_text
 from cxrgate.report.columns import redact, split_declarations
 from cxrgate.report.redaction import Redactor
 from cxrgate.store import Row, fetch

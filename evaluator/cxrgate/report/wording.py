@@ -7,7 +7,7 @@ from datetime import datetime
 
 from markupsafe import Markup, escape
 
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.report.redaction import HIDDEN
 from cxrgate.stats.methods import TITLES
 

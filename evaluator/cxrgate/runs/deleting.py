@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.store import Store, fetch, find_run
 from cxrgate.store.erasing import erase
 from cxrgate.store.queries import refuse_ambiguous

@@ -2,7 +2,7 @@
 
 from duckdb import DuckDBPyConnection
 
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.store import fetch
 
 _FIRST_LOOK = 500

@@ -17,7 +17,7 @@ from duckdb import DuckDBPyConnection
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.files import json_sha256
 from cxrgate.options import RunOptions
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.runs.identity import choose_name, default_name, differences
 from cxrgate.runs.planning import Plan, data_sha256
 from cxrgate.runs.recording import of_case, write_in_batches, write_left_out, write_planned

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.store import Row, fetch
 from cxrgate.tables.patients import holds_patient_ids, is_named_like_patients, is_no_id
 

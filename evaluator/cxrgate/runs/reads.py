@@ -12,7 +12,7 @@ from cxrgate.minimums import TOO_FEW
 from cxrgate.options import TableSource
 from cxrgate.options.declaration import to_recipe
 from cxrgate.options.relabelling import ReadsOptions
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.runs.ledger import store_intervals, stored_run_row
 from cxrgate.store import Row, Store, fetch, find_run
 from cxrgate.tables.options import LabelOptions

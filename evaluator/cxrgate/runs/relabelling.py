@@ -10,7 +10,7 @@ from cxrgate.errors import InputError
 from cxrgate.options import TableSource
 from cxrgate.options.declaration import to_recipe
 from cxrgate.options.relabelling import RelabelOptions
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.runs.copying import copy_table, derived_run, fact_tables, stored_rows
 from cxrgate.runs.ledger import now, software_versions, store_intervals, stored_run_row
 from cxrgate.runs.planning import data_sha256

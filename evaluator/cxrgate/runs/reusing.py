@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from duckdb import DuckDBPyConnection
 
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.runs.copying import fact_tables, stored_rows
 from cxrgate.runs.identity import differences
 from cxrgate.runs.ledger import Ledger, stored_run_row

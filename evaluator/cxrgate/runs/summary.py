@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
 
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.runs.flags import flag_notes
 from cxrgate.runs.jury.notes import judge_notes
 from cxrgate.runs.patients import patient_findings

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from cxrgate.errors import InputError
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.sources.base import Archive, UnsearchableError
 from cxrgate.sources.locations import join
 from cxrgate.sources.reading import UnreadableError, for_each, list_folder, may_be_dicom, read_tags, search_archive

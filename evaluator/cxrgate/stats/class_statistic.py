@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from cxrgate.errors import InputError
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.stats.cases import Cases, ClassColumn, MetricKey, Subgroup
 from cxrgate.stats.class_metrics import (
     BOOTSTRAPPED,

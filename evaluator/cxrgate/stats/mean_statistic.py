@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.stats.cases import Cases, CaseValues, MetricKey, Subgroup
 from cxrgate.stats.estimate import Interval
 from cxrgate.stats.formulas import Observations

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.stats.cases import MetricKey
 from cxrgate.stats.estimate import Interval
 from cxrgate.stats.formulas import Observations

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.stats.cases import Cases, MetricKey, Subgroup
 from cxrgate.stats.estimate import Estimate, Interval, difference, unseen_patient_margins
 from cxrgate.stats.paired import Difference, share

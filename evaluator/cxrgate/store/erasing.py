@@ -12,7 +12,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from cxrgate.errors import IncompleteError
-from cxrgate.quoting import sql_text
+from cxrgate.phrasing import sql_text
 from cxrgate.stopping import interrupted_by, removing
 from cxrgate.store import schema
 from cxrgate.store.database import Store

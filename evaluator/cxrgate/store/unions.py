@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from cxrgate.quoting import sql_text
+from cxrgate.phrasing import sql_text
 from cxrgate.store.owners import CORE, FaultySqlError
 
 

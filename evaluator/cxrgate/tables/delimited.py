@@ -12,7 +12,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import quoted
+from cxrgate.phrasing import quoted
 from cxrgate.sources.paths import InputPath
 from cxrgate.tables import limits
 from cxrgate.tables.header import ROWS_SEARCHED, Header, find_header

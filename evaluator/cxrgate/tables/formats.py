@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.sources.paths import InputPath
 from cxrgate.tables import limits
 from cxrgate.tables.header import ROWS_SEARCHED, find_header

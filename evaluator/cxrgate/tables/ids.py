@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.tables.options import KEY_COLUMNS
 from cxrgate.tables.read import UNNAMED_FIRST_COLUMN
 from cxrgate.tables.table import Table

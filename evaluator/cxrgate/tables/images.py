@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import quoted, some
+from cxrgate.phrasing import quoted, some
 from cxrgate.sources.headers import find_instances, is_archive
 from cxrgate.sources.locations import is_url, join, locate, scheme_of
 from cxrgate.sources.paths import InputPath

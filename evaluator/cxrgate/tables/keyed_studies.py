@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.sources.headers import Search, Tags, find_instances
 from cxrgate.sources.locations import join
 from cxrgate.sources.radiographs import CHOOSING_TAGS, choose_radiographs, view_of

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.tables import layouts
 from cxrgate.tables.attributes import Attributes, read_attributes, read_group_ids
 from cxrgate.tables.ids import PATH_COLUMNS, check_ids, find_id_column, no_id_column, require_id_column

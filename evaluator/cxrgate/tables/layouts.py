@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.tables import patients, vocabulary
 from cxrgate.tables.ids import ID_COLUMNS, find_id_column
 from cxrgate.tables.table import Table

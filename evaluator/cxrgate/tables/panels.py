@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
-from cxrgate.plurals import counted
-from cxrgate.quoting import some
+from cxrgate.phrasing import counted, some
 from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNCERTAIN, UNKNOWN, holds_labels, read_label_column
 from cxrgate.tables.label_lists import Findings
 from cxrgate.tables.label_rows import ImageRows

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.tables.ids import ID_COLUMNS, check_ids, find_id_column, require_id_column
 from cxrgate.tables.label_columns import is_usual_attribute
 from cxrgate.tables.layouts import PATIENT_COLUMNS, STUDY_COLUMNS, repeats

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
 from cxrgate.files import note_read
-from cxrgate.quoting import quoted
+from cxrgate.phrasing import quoted
 from cxrgate.sources.paths import InputPath
 from cxrgate.tables import formats, limits
 from cxrgate.tables.delimited import read_delimited

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.sources.paths import InputPath, as_path
 from cxrgate.sources.reading import list_folder
 from cxrgate.tables import layouts, mimic, study_images

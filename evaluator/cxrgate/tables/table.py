@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import quoted, some
+from cxrgate.phrasing import quoted, some
 from cxrgate.sources.paths import InputPath
 from cxrgate_common.labels import composed, label_key, one_spelling
 

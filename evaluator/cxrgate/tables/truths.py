@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import quoted, some
+from cxrgate.phrasing import quoted, some
 from cxrgate.tables import label_columns, label_lists, layouts
 from cxrgate.tables.label_columns import NEGATIVE, POSITIVE, UNCERTAIN, UNKNOWN, holds_labels, is_class, is_finding
 from cxrgate.tables.label_lists import Findings, without_no_finding

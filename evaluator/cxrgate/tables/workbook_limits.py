@@ -7,7 +7,7 @@ from typing import IO
 from xml.etree import ElementTree
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import quoted
+from cxrgate.phrasing import quoted
 from cxrgate.sources.paths import InputPath
 from cxrgate.tables import limits
 

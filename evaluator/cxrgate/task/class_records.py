@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from cxrgate.files import json_sha256
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.store import Row, Rows
 from cxrgate.tables.panels import Panel
 from cxrgate.task.classes import ClassSpec

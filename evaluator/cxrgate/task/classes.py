@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from cxrgate.errors import InputError
 from cxrgate.options import EVERY_CLASS, PerClass, TableSource
 from cxrgate.options.per_class import out_of_range
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.sources.locations import is_url
 from cxrgate.sources.paths import as_path
 from cxrgate.tables import vocabulary

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cxrgate.options import TaskOptions
-from cxrgate.quoting import sql_text
+from cxrgate.phrasing import sql_text
 
 Reference = str | Callable[..., Any]
 """A class or function, or its name as "package.module:name", which is imported on first use."""

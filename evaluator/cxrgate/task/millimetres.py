@@ -1,6 +1,6 @@
 """What a pixel's side can be. A spacing in another unit would shrink every distance, and pass a bad model."""
 
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 
 SHORTEST_MM, LONGEST_MM = 0.01, 100
 SMALLEST_DIAGONAL_MM = 100

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import quoted
+from cxrgate.phrasing import quoted
 from cxrgate.sources.paths import InputPath
 from cxrgate.task.json_input import TooDeepError, json_text, parse_json, read_limited
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
 from cxrgate.options import TableSource
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.store import Row, fetch
 from cxrgate.tables.ids import match_ids
 from cxrgate.tables.options import LabelOptions

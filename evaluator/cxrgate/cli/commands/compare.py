@@ -8,7 +8,7 @@ from cxrgate.cli.app import DECIDE, app
 from cxrgate.cli.options import Db, Format, FormatOption
 from cxrgate.cli.output import print_rows
 from cxrgate.options import DEFAULT_DB
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.terminal import printable
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from cxrgate.cli.options import Db, Format, FormatOption, RunName
 from cxrgate.cli.output import print_rows
 from cxrgate.errors import InputError
 from cxrgate.options import DEFAULT_DB
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.terminal import printable
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from cxrgate.decide.policy import Policy, Rule
 from cxrgate.decide.run_metrics import RunMetrics
 from cxrgate.errors import InputError
 from cxrgate.minimums import TOO_FEW
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.stats.drawn_studies import columns_of
 from cxrgate.stats.power import textbook_positives
 from cxrgate.stats.published import objections

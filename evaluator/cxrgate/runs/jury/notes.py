@@ -2,8 +2,7 @@
 
 from duckdb import DuckDBPyConnection
 
-from cxrgate.plurals import counted
-from cxrgate.quoting import some
+from cxrgate.phrasing import counted, some
 from cxrgate.store import Row, fetch
 
 # An erratic judge passes if it is tested often enough, so every sitting of the same test in the database counts.

@@ -7,7 +7,7 @@ from typing import Any
 
 from cxrgate.client import background
 from cxrgate.errors import IncompleteError
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.runs.jury.judge import Judge
 from cxrgate.runs.jury.testing import JudgeTest
 from cxrgate.runs.ledger import Ledger

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from cxrgate.errors import InputError
 from cxrgate.options.judges import JudgeOptions
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.store import Row
 from cxrgate.tables.read import read_table
 from cxrgate_common.labels import form_key

@@ -8,7 +8,7 @@ from typing import Any
 
 from cxrgate.builder.paths import LESION_FREE, REVISION_FREE, REVISION_REQUIRED
 from cxrgate.errors import InputError
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.sources.locations import is_url, join
 from cxrgate.sources.paths import InputPath
 from cxrgate.sources.reading import image_exists, is_folder, list_folder

@@ -9,7 +9,7 @@ import numpy as np
 
 from cxrgate.errors import InputError
 from cxrgate.options import TableSource
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.store import Row, Rows
 from cxrgate.task.benchmark import Benchmark, CaseFailedError
 from cxrgate.task.case_columns import changing

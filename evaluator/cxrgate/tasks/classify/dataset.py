@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from cxrgate.errors import InputError
 from cxrgate.options import TableSource
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.sources.reading import may_be_dicom
 from cxrgate.tables import layouts
 from cxrgate.tables.ids import no_id_column

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.sources.locations import join
 from cxrgate.sources.reading import are_local, for_each, is_folder, readable_tags
 from cxrgate.sources.spelling import as_on_disk

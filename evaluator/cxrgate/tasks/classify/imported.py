@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
 from cxrgate.options import TableSource
-from cxrgate.plurals import counted
-from cxrgate.quoting import some
+from cxrgate.phrasing import counted, some
 from cxrgate.runs.export import DECLINED, other_images_column
 from cxrgate.store import Rows
 from cxrgate.store.columns import Columns, as_lists

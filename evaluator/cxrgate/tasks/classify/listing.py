@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
-from cxrgate.plurals import counted
-from cxrgate.quoting import some
+from cxrgate.phrasing import counted, some
 from cxrgate.tables.label_columns import UNKNOWN
 from cxrgate.task.benchmark import Case, LeftOutKind
 from cxrgate.task.case_columns import CaseColumns

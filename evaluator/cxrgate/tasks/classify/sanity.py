@@ -4,7 +4,7 @@ import logging
 
 from duckdb import DuckDBPyConnection
 
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.store import Row, fetch
 from cxrgate.tasks.classify.studies import frontal_only_advice
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.tables.attributes import Attributes
 from cxrgate.tables.layouts import COMMON_ATTRIBUTES
 from cxrgate.tables.patients import is_no_id

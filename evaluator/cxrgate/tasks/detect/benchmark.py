@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.store import Rows
 from cxrgate.task.benchmark import Benchmark, CaseFailedError
 from cxrgate.task.questioning import generation_message, generation_settings

@@ -2,8 +2,7 @@
 
 from duckdb import DuckDBPyConnection
 
-from cxrgate.plurals import counted
-from cxrgate.quoting import some
+from cxrgate.phrasing import counted, some
 from cxrgate.store import Row, fetch
 from cxrgate.tasks.detect.matching import HitRule, parse_hit
 from cxrgate.tasks.detect.task import RATES

@@ -8,8 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
-from cxrgate.plurals import counted
-from cxrgate.quoting import some
+from cxrgate.phrasing import counted, some
 from cxrgate.store import Rows
 from cxrgate.tables.ids import match_ids
 from cxrgate.task.benchmark import Import

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cxrgate.errors import InputError
-from cxrgate.plurals import counted
-from cxrgate.quoting import some
+from cxrgate.phrasing import counted, some
 from cxrgate.sources.locations import join
 from cxrgate.sources.radiographs import FRONTAL_VIEWS, LATERAL_VIEWS
 from cxrgate.tables.attributes import read_group_ids

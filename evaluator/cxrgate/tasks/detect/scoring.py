@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.stats.resampling import Floats, Mask
 from cxrgate.store import Row, Rows
 from cxrgate.task.benchmark import CaseSet

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.stats.cases import WHOLE_RUN, Cases, MetricKey, Subgroup
 from cxrgate.stats.class_metrics import by_subgroup, class_observations
 from cxrgate.stats.estimate import Estimate, Interval, Margins, difference, mean_of

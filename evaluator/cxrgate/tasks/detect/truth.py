@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cxrgate.errors import InputError
-from cxrgate.plurals import counted
-from cxrgate.quoting import some
+from cxrgate.phrasing import counted, some
 from cxrgate.sources.reading import UnreadableError, are_local, read_image
 from cxrgate.stats.resampling import Floats
 from cxrgate.tables import layouts

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from cxrgate.answers import short_answer_key
-from cxrgate.quoting import quoted
+from cxrgate.phrasing import quoted
 from cxrgate.task.questioning import Question
 from cxrgate.task.records import LineError
 from cxrgate.tasks.questions.fields import Fields, spellings

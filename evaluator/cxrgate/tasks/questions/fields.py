@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cxrgate.quoting import quoted
+from cxrgate.phrasing import quoted
 from cxrgate.tables.patients import USUAL_NAMES
 from cxrgate.task.records import LineError
 from cxrgate_common.labels import label_key

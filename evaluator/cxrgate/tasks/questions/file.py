@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import quoted, some
+from cxrgate.phrasing import quoted, some
 from cxrgate.sources.locations import locate
 from cxrgate.sources.paths import InputPath
 from cxrgate.sources.reading import UnreadableError, image_exists

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import Any
 
-from cxrgate.quoting import quoted, some
+from cxrgate.phrasing import quoted, some
 from cxrgate.task.records import LineError
 from cxrgate.tasks.questions.fields import Fields, scalar_text
 from cxrgate_common.labels import label_key

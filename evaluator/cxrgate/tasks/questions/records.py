@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.sources.paths import InputPath
 from cxrgate.tables.read import read_table
 from cxrgate.task.records import Record, json_records, list_cell, text_if_json

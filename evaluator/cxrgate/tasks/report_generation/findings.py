@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.tables.labels import labels_from
 from cxrgate.tables.options import LabelOptions
 from cxrgate.tables.table import Table

@@ -3,8 +3,7 @@
 from cxrgate.answers.markup import drop_reasoning
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
-from cxrgate.plurals import counted
-from cxrgate.quoting import some
+from cxrgate.phrasing import counted, some
 from cxrgate.store import Rows
 from cxrgate.task.benchmark import CaseFailedError, Import
 from cxrgate.tasks.report_generation.files import DRAFT_COLUMNS, ID_COLUMNS, read_reports, report_texts

@@ -2,7 +2,7 @@
 
 from duckdb import DuckDBPyConnection
 
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.store import Row, fetch
 
 _DRAFTS = """

@@ -4,7 +4,7 @@ import logging
 
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.store import Row, Rows
 from cxrgate.task.benchmark import CaseSet
 from cxrgate.task.judged.reader_scores import refuse_without_judge

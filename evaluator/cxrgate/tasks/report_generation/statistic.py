@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from cxrgate.plurals import counted
+from cxrgate.phrasing import counted
 from cxrgate.stats.cases import Cases, MetricKey, Subgroup
 from cxrgate.stats.class_metrics import by_subgroup
 from cxrgate.stats.estimate import Estimate, Interval, difference, unseen_patient_margins

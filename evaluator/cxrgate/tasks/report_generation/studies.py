@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
-from cxrgate.quoting import quoted, some
+from cxrgate.phrasing import quoted, some
 from cxrgate.sources.reading import image_exists
 from cxrgate.tables import layouts
 from cxrgate.tables.attributes import read_attributes, read_group_ids

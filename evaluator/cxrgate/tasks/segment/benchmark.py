@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
-from cxrgate.quoting import quoted, some
+from cxrgate.phrasing import quoted, some
 from cxrgate.sources.locations import is_url
 from cxrgate.sources.reading import in_waiting_thread
 from cxrgate.store import Rows

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import quoted, some
+from cxrgate.phrasing import quoted, some
 from cxrgate.tasks.segment.measures import Labels, Region
 from cxrgate_common.labels import label_key
 

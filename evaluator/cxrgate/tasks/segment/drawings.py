@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import quoted
+from cxrgate.phrasing import quoted
 from cxrgate.sources.paths import InputPath
 from cxrgate.tables.formats import value_as_text
 from cxrgate.tables.ids import require_id_column

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import quoted, some
+from cxrgate.phrasing import quoted, some
 from cxrgate.sources.locations import join
 from cxrgate.sources.paths import InputPath, as_path
 from cxrgate.sources.reading import are_local, for_each, image_exists

@@ -10,8 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
-from cxrgate.plurals import counted
-from cxrgate.quoting import some
+from cxrgate.phrasing import counted, some
 from cxrgate.runs.export import DECLINED, other_images_column
 from cxrgate.sources.locations import join
 from cxrgate.sources.paths import InputPath

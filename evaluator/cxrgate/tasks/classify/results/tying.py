@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from cxrgate.errors import InputError
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.task.cohort import Cohort
 from cxrgate.tasks.classify.results.content import Result
 from cxrgate_common.labels import composed, label_key

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from cxrgate.errors import InputError
 from cxrgate.files import json_sha256
-from cxrgate.quoting import quoted
+from cxrgate.phrasing import quoted
 from cxrgate.sources.paths import InputPath
 from cxrgate.stats.resampling import Floats, Mask
 from cxrgate.tables.formats import value_as_text

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
 from cxrgate.options import TableSource
-from cxrgate.quoting import some
+from cxrgate.phrasing import some
 from cxrgate.stats.resampling import Floats, Mask
 from cxrgate.tables.ids import ID_COLUMNS, find_id_column, require_id_column
 from cxrgate.tables.images import locate_cell

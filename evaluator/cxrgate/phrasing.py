@@ -1,6 +1,10 @@
-"""A user's text, or a list of names, as a message or a query holds it."""
+"""A count, a list of names or a user's text, as a message or a query holds it."""
 
 from collections.abc import Sequence
+
+
+def counted(value: int, noun: str, plural: str | None = None) -> str:
+    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
 
 
 def quoted(value: str) -> str:
