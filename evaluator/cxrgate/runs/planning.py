@@ -44,7 +44,7 @@ class Plan(Generic[CaseT]):
 def make_plan(benchmark: CaseSet[CaseT], options: RunOptions, *, read_headers: bool = False) -> Plan[CaseT]:
     listed: list[Sequence[Case]] = [benchmark.cases, *benchmark.left_out.values()]
     exclusions = read_exclusions(options.exclude, *listed)
-    cases = _where(benchmark.cases, lambda case_id: case_id not in exclusions)
+    cases = _where(benchmark.cases, lambda case_id: case_id not in exclusions) if exclusions else benchmark.cases
     if not cases:
         raise InputError(
             "There are no cases to evaluate" + (f" once {options.exclude} is applied." if exclusions else ".")

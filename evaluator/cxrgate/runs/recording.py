@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _ROWS_A_RECORD = 2000
-_CASES_A_RECORD = 10_000
+_CASES_A_RECORD = 40_000
 
 
 def of_case(case_id: str, rows: Rows) -> Rows:
@@ -46,7 +46,7 @@ def write_planned(journal: Journal, benchmark: CaseSet[CaseT], cases: Sequence[C
         return
     for some in _in_records(cases):
         own: dict[str, list[Row]] = defaultdict(list)
-        for case in some:
+        for case in some if benchmark.has_case_rows else ():
             for table, rows in of_case(case.id, benchmark.case_rows(case)).items():
                 own[table] += rows
         journal.write(own, columns={"stored_cases": _planned_columns(some)})

@@ -61,13 +61,13 @@ def _resampled(
     classes: Sequence[ClassScores], patients: Indices, count: int, replicates: int | None, pool: Executor
 ) -> list[dict[str, Estimate]]:
     # One dense product for all classes reads the weights once.
-    totals = np.zeros((len(classes), 3, count), np.float32)
+    totals = np.zeros((len(classes), 6, count), np.float32)
     plans = list(pool.map(lambda scores, own: _ClassTotals(scores, patients, own), classes, totals))
     chunks = resamples(count, replicates)
     coming = pool.submit(next, chunks, None)
     while (weights := coming.result()) is not None:
         coming = pool.submit(next, chunks, None)
-        sums = (totals.reshape(-1, count) @ weights).reshape(len(classes), 3, weights.shape[1])
+        sums = (totals.reshape(-1, count) @ weights).reshape(len(classes), 6, weights.shape[1])
         list(pool.map(_ClassTotals.add_replicates, plans, [weights] * len(plans), sums))
     return [plan.estimates() for plan in plans]
 
@@ -95,9 +95,7 @@ class _ClassTotals:
     """One class reduced to totals by patient, so that a replicate is a product with the weights."""
 
     def __init__(self, scores: ClassScores, patients: Indices, totals_out: Array) -> None:
-        """Fills `totals_out` with each patient's ECE terms, squared errors and cases."""
-        from scipy import sparse  # here, so that a run with no classes is spared SciPy
-
+        """Fills `totals_out` with each patient's ECE terms, squared errors, cases, hits, misses and false alarms."""
         counted, count = scores.counted, totals_out.shape[1]
         self._chunks: list[dict[str, Floats]] = []
         self._values: dict[str, float] = {}
@@ -108,10 +106,9 @@ class _ClassTotals:
         self._ranking = Ranking(positive, values, patients, count) if positive.any() else None
         assigned = None if scores.assigned is None else scores.assigned[counted]
         ece_terms, self._ece_noise = calibration_terms(positive, values, patients, assigned)
-        terms = np.array([ece_terms, (values - positive) ** 2, np.ones(len(values))])
-        totals = np.array([np.bincount(patients, row, count) for row in terms])
         cells = positive & called, positive & ~called, ~positive & called
-        self._cells = sparse.csr_array(np.array([np.bincount(patients[c], minlength=count) for c in cells], np.float32))
+        terms = ece_terms, (values - positive) ** 2, None, *cells
+        totals = np.array([np.bincount(patients, row, count) for row in terms], np.float64)
 
         def among(cases: Mask) -> int:
             return int(np.count_nonzero(np.bincount(patients[cases])))
@@ -151,8 +148,7 @@ class _ClassTotals:
         return found
 
     def _figures(self, weights: Array, sums: Array) -> dict[str, Floats]:
-        calibration, squared_error, n = np.asarray(sums, np.float64)
-        tp, fn, fp = np.asarray(self._cells @ weights, np.float64)
+        calibration, squared_error, n, tp, fn, fp = np.asarray(sums, np.float64)
         tn = n - tp - fn - fp
         with np.errstate(invalid="ignore", divide="ignore"):
             figures = {

@@ -76,6 +76,8 @@ class CaseSet(ABC, Generic[CaseT]):
     """Labelled images outside an imported predictions file."""
     judging: Judging | None = None
     """Set where judges score the results."""
+    has_case_rows: bool = True
+    """If not, cases that are kept as columns need not be made in order to be stored."""
 
     # Set by cxrgate once the files are read.
     task: Task

@@ -36,7 +36,9 @@ class CaseColumns(Sequence[CaseT]):
     def __getitem__(self, place: slice) -> Sequence[CaseT]: ...
 
     def __getitem__(self, place: int | slice) -> CaseT | Sequence[CaseT]:
-        return self.take(range(len(self))[place]) if isinstance(place, slice) else self._case(self._rows[place])
+        if isinstance(place, slice):
+            return CaseColumns(self._kind, self._columns, self._rows[place])
+        return self._case(self._rows[place])
 
     def __iter__(self) -> Iterator[CaseT]:
         return map(self._case, self._rows)

@@ -109,7 +109,7 @@ class ImportedScores(ColumnImport[ClassifyCase]):
         else:
             scores = _rearranged(scores, of_image[listing.held].tolist())
         self.cases, self.left_out = listing.cases(names, with_images=not predictions.by_study)
-        self._scores = scores
+        self._scores, self.has_case_rows = scores, bool(listing.cohort.panels)
         self.settings = dataset.settings | class_settings(self._classes, self._left_out)
         if listing.unpredicted_views:
             self.settings["unpredicted_views"] = ",".join(listing.unpredicted_views)

@@ -102,7 +102,7 @@ class Listing:
             images = [tuple(paths[row] for row in rows if paths[row]) for rows in self.images_of(self.held)]
         held = self.cohort if self.held.all() else self.cohort.take(np.flatnonzero(self.held).tolist())
         # A patient has one name throughout, and the held cases' names do not depend on what is left out.
-        names = patient_names(self.cohort) | patient_names(held)
+        names = patient_names(held) if held is self.cohort else patient_names(self.cohort) | patient_names(held)
         left_out: dict[LeftOutKind, Sequence[Case]] = {
             kind: make_cases(self.cohort.take(np.flatnonzero(own).tolist()), classes, None, names)
             for kind, own in self._left_out.items()
