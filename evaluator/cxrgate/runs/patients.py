@@ -16,11 +16,14 @@ _RUN = """
     SELECT
         listed IS NULL AS legacy, (recipe ->> '$.ungrouped_by_patient_id')::INTEGER AS ungrouped,
         count(case_id) AS cases,
-        count(case_id) FILTER (
-            patient IS NULL OR parse_filename(patient) = parse_filename(images[1])
-        ) AS unknown,
-        bool_or(parse_filename(patient) = parse_filename(images[1])) AS by_image
-    FROM stored_runs LEFT JOIN stored_cases USING (run) WHERE run = ? GROUP BY ALL"""
+        count(case_id) FILTER (patient IS NULL OR is_image) AS unknown, bool_or(is_image) AS by_image
+    FROM stored_runs LEFT JOIN (
+        SELECT
+            run, case_id, patient,
+            CASE WHEN len(images) > 0 THEN parse_filename(patient) = parse_filename(images[1]) END AS is_image
+        FROM stored_cases
+    ) AS named USING (run)
+    WHERE run = ? GROUP BY ALL"""
 _COLUMNS = "SELECT DISTINCT unnest(map_keys(attributes)) AS name FROM stored_cases WHERE run = ? ORDER BY name"
 _VALUES = """
     SELECT

@@ -9,7 +9,7 @@ from cxrgate.stats.resampling import Floats, Indices, Mask
 
 Array = NDArray[np.floating[Any]]
 
-_CELLS_AT_ONCE = 500_000
+_CELLS_AT_ONCE = 2_000_000
 # With fewer, the sparse products spend their time on the indices.
 _FEWEST_COLUMNS = 16
 _TINY = 1e-30
