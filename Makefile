@@ -6,14 +6,22 @@ export PATH := $(BIN):$(CURDIR)/.tools/conda/bin:$(PATH)
 # The tests start hundreds of processes, each of which would otherwise compile every library that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-real real-setup test-lowest test-image test-cluster check bench stubs triton vlm
+.PHONY: demo test test-long test-real real-setup test-lowest test-image test-cluster check bench stubs triton vlm
 
 demo: .venv/product
 	$(BIN)/cxrgate demo
 
-# Needs no data set, model or server beyond those that the tests start.
+# Each of these makes dozens of whole runs, gates or reports.
+LONG_TESTS := tests/decide/test_unearned_passes.py tests/decide/test_withholding.py tests/report/test_page.py \
+	tests/audit/test_standing.py tests/audit/test_probes.py tests/releases/test_stored.py tests/job/test_job.py \
+	tests/runs/test_resuming.py tests/demo
+
+# These two need no data set, model or server beyond those that the tests start.
 test: .venv/dev
-	$(BIN)/pytest -n auto --dist loadfile --ignore tests/real --ignore tests/cluster
+	$(BIN)/pytest -n auto --dist loadfile $(addprefix --ignore ,tests/real tests/cluster $(LONG_TESTS))
+
+test-long: .venv/dev
+	$(BIN)/pytest -n auto --dist loadfile $(LONG_TESTS)
 
 # Real Triton, a real VLM, a Kubernetes API server, Chromium, and the radiographs in ../shared.
 # The models' threads must not spin while they wait, since the other worker needs that core.

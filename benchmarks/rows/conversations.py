@@ -37,8 +37,10 @@ def _requests_of(client: Client, bench: Workbench) -> list[str]:
 
 def _ms_a_request(client: Client, bench: Workbench) -> float:
     """The difference between a long run and a short one leaves start-up out."""
-    short, long = bench.bundle(1, photos=True), bench.bundle(10, photos=True)
+    short, long = bench.bundle(1, photos=True), bench.bundle(20, photos=True)
     with bench.endpoint(long) as endpoint:
+        for path in long.folder.rglob("*.png"):
+            path.read_bytes()  # or the first client would pay for the disk
         seconds = client(bench, long, endpoint) - client(bench, short, endpoint)
     return 1000 * seconds / (len(long.replies) - len(short.replies))
 

@@ -8,18 +8,18 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from benchmarks.classifying import write_table
+from benchmarks.classifying import IMAGES_A_PATIENT, write_table
 from benchmarks.figures import Figure, require
 from benchmarks.processes import CXRGATE, Cost, run
 from benchmarks.workbench import Workbench, query, query_seconds
 
-IMAGES, CLASSES = 145_000, 36
+IMAGES, CLASSES, SITES = 145_000, 36, 12
 
 
 class MadeUpScores:
     """Labels and scores for 36 classes, their two files, and a policy on mAP."""
 
-    def __init__(self, bench: Workbench, images: int) -> None:
+    def __init__(self, bench: Workbench, images: int, *, grouped: bool = False) -> None:
         generator = np.random.default_rng(0)
         prevalence = np.geomspace(0.35, 0.0005, CLASSES)
         self.labels = generator.random((images, CLASSES)) < prevalence
@@ -28,7 +28,13 @@ class MadeUpScores:
         classes = [f"Finding {number:02}" for number in range(CLASSES)]
         names = ("labels.csv", "scores.csv", "policy.yaml", "results.duckdb")
         self._truth, self._predictions, self._policy, self.db = map(bench.new_path, names)
-        write_table(self._truth, classes, self.labels.astype(int).tolist(), patients=True)
+        columns, rows = classes, self.labels.astype(int).tolist()
+        if grouped:
+            columns = [*classes, "site", "sex"]
+            for number, row in enumerate(rows):
+                patient = number // IMAGES_A_PATIENT
+                row += f"site {patient % SITES}", "FM"[patient // SITES % 2]
+        write_table(self._truth, columns, rows, patients=True)
         write_table(self._predictions, classes, self.scores.tolist(), patients=False)
         self._policy.write_text(json.dumps({"require": [{"metric": "map", "at_least": 0.05}]}))
 

@@ -1,9 +1,11 @@
 """The `triton` row's images from real SeaweedFS and Orthanc, 20 ms away, beside the same files in a folder."""
 
+import functools
 import itertools
 import os
 import sys
-from collections.abc import Iterator, Mapping
+import timeit
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import imagecodecs
@@ -46,16 +48,22 @@ def measure(bench: Workbench) -> Iterator[Figure]:
         cohort = make_cohort(bench, _MODEL, itertools.cycle(map(Path.read_bytes, paths)), _IMAGES)
         with serve_seaweedfs(bench.new_path("seaweedfs"), delay=_DELAY_SECONDS) as s3:
             url = s3.store("images", {path.name: path.read_bytes() for path in (cohort / "images").iterdir()})
+            _require_delay(s3.client().list_buckets)
             yield from _beside_folder("PNGs from S3", cohort, triton, expected, url, s3.environment | _NO_AWS_FILES)
 
         for name, compressed in (("JPEG-LS", True), ("uncompressed", False)):
             cohort = _dicom_cohort(bench, paths, compressed)
             with serve_orthanc(bench.new_path("orthanc"), delay=_DELAY_SECONDS) as pacs:
                 pacs.store(map(Path.read_bytes, (cohort / "images").iterdir()))
+                _require_delay(functools.partial(pacs.call, "GET", "system"))
                 work, environment = f"{name} DICOM from a PACS", pacs.environment | _PACS_LIMITS
                 yield from _beside_folder(
                     work, cohort, triton, expected, pacs.url, environment, "--key", "AccessionNumber"
                 )
+
+
+def _require_delay(request: Callable[[], object]) -> None:
+    require(min(timeit.repeat(request, number=1)) >= _DELAY_SECONDS, "the store answers without the delay.")
 
 
 def _beside_folder(

@@ -40,15 +40,15 @@ def measure(bench: Workbench) -> Iterator[Figure]:
 
 
 def _from_ready_tensors(bench: Workbench, triton: Server) -> float:
-    """Images a second with as many in flight as cxrgate has, in two requests."""
+    """Images a second, at the best of one to four requests in flight, each of half as many images as cxrgate has."""
     command, libraries, report = bench.peer("perf_analyzer"), bench.new_path("libraries"), bench.new_path("rates.csv")
     libraries.mkdir()
     # Its wheel leaves out two libraries, which Triton's holds under other names.
     for name, copy in (("libb64.so.0d", "libb64-*"), ("libcudart.so.12", "libcudart-*")):
         (libraries / name).symlink_to(next(ROOT.glob(f".tools/servers/lib/*/*/nvidia_pytriton.libs/{copy}")))
     run(
-        command, "-m", _MODEL.name, "-i", "grpc", "-u", triton.address, "-b", IN_FLIGHT // 2, "--concurrency-range", 2,
-        "--request-count", 1500, "-f", report, environment={"LD_LIBRARY_PATH": str(libraries)},
+        command, "-m", _MODEL.name, "-i", "grpc", "-u", triton.address, "-b", IN_FLIGHT // 2, "--concurrency-range",
+        "1:4", "--measurement-interval", 2000, "--stability-percentage", 50, "-f", report,
+        environment={"LD_LIBRARY_PATH": str(libraries)},
     )  # fmt: skip
-    (row,) = csv.DictReader(report.read_text().splitlines())
-    return float(row["Inferences/Second"])
+    return max(float(row["Inferences/Second"]) for row in csv.DictReader(report.read_text().splitlines()))
