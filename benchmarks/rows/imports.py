@@ -52,15 +52,21 @@ def measure(bench: Workbench) -> Iterator[Figure]:
     made_up = MadeUpScores(bench, IMAGES)
     labels, scores, db = made_up.labels, made_up.scores, made_up.db
 
-    passes = []
-    for _ in range(3):
+    def measured_pass() -> list[tuple[float, float]]:
         started = time.monotonic()
-        expected = [
+        figures = [
             (average_precision_score(its_labels, its_scores), roc_auc_score(its_labels, its_scores))
             for its_labels, its_scores in zip(labels.T, scores.T, strict=True)
         ]
         passes.append(time.monotonic() - started)
+        return figures
+
+    # Passes come before and after, since a shared machine's speed wanders.
+    passes: list[float] = []
+    expected, _ = measured_pass(), measured_pass()
     importing, gating = made_up.import_(), made_up.gate()
+    for _ in range(3):
+        measured_pass()
 
     found = query(db, "SELECT ap, auroc FROM class_metrics ORDER BY class")
     require(np.allclose(found, expected, rtol=0, atol=1e-9), "AP or AUROC differs from scikit-learn's.")
@@ -79,5 +85,5 @@ def measure(bench: Workbench) -> Iterator[Figure]:
         yield Figure(
             f"`{view}` on that run, in plain DuckDB", f"{seconds:.2f} s", "the same", seconds / one_pass, " passes"
         )
-    seconds = made_up.gate().seconds
+    seconds = statistics.median(made_up.gate().seconds for _ in range(3))
     yield Figure("a second gate on that run", f"{seconds:.1f} s", "the same", seconds / one_pass, " passes")

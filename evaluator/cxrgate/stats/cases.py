@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
 from cxrgate.errors import InputError
+from cxrgate.files import json_sha256
 from cxrgate.stats.classification import ClassScores
 from cxrgate.stats.resampling import Floats, Indices, Mask
 from cxrgate.store import Row, fetch, fetch_columns
@@ -119,23 +120,26 @@ class Cases:
         """`with_left_out` adds the excluded and unpredicted cases, which have no results."""
         self._connection = connection
         self._source = _WITH_LEFT_OUT if with_left_out else "stored_cases"
-        self._numbered = _NUMBERED.format(cases=self._source)
         self._runs = {"run": run, "other": shared_with or run}
-        self.patients: Indices = self._columns(f"SELECT patient FROM ({self._numbered}) ORDER BY row")["patient"]
+        # Sorted once for all the queries below, in a table that lasts as long as the connection.
+        self._numbered = f"temp.numbered_{json_sha256([self._runs, with_left_out])[:16]}"
+        numbering = _NUMBERED.format(cases=self._source)
+        fetch(connection, f"CREATE OR REPLACE TEMP TABLE {self._numbered} AS {numbering}", self._runs)
+        self.patients: Indices = self._columns(f"SELECT patient FROM {self._numbered} ORDER BY row")["patient"]
         self.subgroups: dict[Subgroup, Indices] = {WHOLE_RUN: np.arange(len(self.patients))}
         query = f"""
             SELECT subgroup_by, subgroup_of(subgroup_by, site, attributes) AS subgroup, list(row) AS rows
-            FROM {self._source} JOIN ({self._numbered}) USING (case_id)
+            FROM {self._source} JOIN {self._numbered} USING (case_id)
             JOIN (SELECT run, unnest(subgroups) AS subgroup_by FROM stored_runs) USING (run)
             WHERE run = $run GROUP BY ALL ORDER BY subgroup_by, subgroup"""
-        for subgroup_by, subgroup, rows in zip(*self._columns(query).values(), strict=True):
+        for subgroup_by, subgroup, rows in zip(*self._columns(query, run=run).values(), strict=True):
             self.subgroups[subgroup_by, subgroup] = np.sort(np.asarray(rows, np.intp))
         self._left_out: dict[str, Indices] = {}
         if with_left_out:
             query = f"""
-                SELECT kind, list(row) AS rows FROM stored_left_out JOIN ({self._numbered}) USING (case_id)
+                SELECT kind, list(row) AS rows FROM stored_left_out JOIN {self._numbered} USING (case_id)
                 WHERE run = $run GROUP BY kind"""
-            self._left_out = dict(zip(*self._columns(query).values(), strict=True))
+            self._left_out = dict(zip(*self._columns(query, run=run).values(), strict=True))
 
     def __len__(self) -> int:
         return len(self.patients)
@@ -154,7 +158,7 @@ class Cases:
         return changed
 
     def ids(self) -> list[str]:
-        return list(self._columns(f"SELECT case_id FROM ({self._numbered}) ORDER BY row")["case_id"])
+        return list(self._columns(f"SELECT case_id FROM {self._numbered} ORDER BY row")["case_id"])
 
     def rows(self, subgroup: Subgroup) -> Indices:
         return self.subgroups.get(subgroup, np.arange(0))
@@ -176,10 +180,10 @@ class Cases:
             SELECT
                 metric, class, part_by, part, is_share, better, is_measured, must_hold_on_positives,
                 list(row) AS rows, list(value) AS values, list(coalesce(ceiling, 1)) AS ceilings
-            FROM case_values JOIN ({self._numbered}) USING (case_id) WHERE run = $of
+            FROM case_values JOIN {self._numbered} USING (case_id) WHERE run = $of
             GROUP BY ALL ORDER BY metric, class NULLS FIRST, part_by NULLS FIRST, part"""
         found = {}
-        for row in fetch(self._connection, query, self._runs | {"of": run}):
+        for row in fetch(self._connection, query, {"of": run}):
             applies, values = np.zeros(len(self.patients), np.bool_), np.full(len(self.patients), np.nan)
             applies[row["rows"]] = True
             values[row["rows"]] = np.array(row["values"], np.float64)
@@ -194,23 +198,23 @@ class Cases:
         """For each class, which cases are its positives (1) and its negatives (0); -1 where that is not known."""
         query = f"""
             SELECT class, list(row) AS rows, list(label) AS labels
-            FROM case_labels JOIN ({self._numbered}) USING (case_id)
+            FROM case_labels JOIN {self._numbered} USING (case_id)
             WHERE run = $of AND label IS NOT NULL GROUP BY class ORDER BY class"""
         found = {}
-        for row in fetch(self._connection, query, self._runs | {"of": run}):
+        for row in fetch(self._connection, query, {"of": run}):
             found[row["class"]] = np.full(len(self), -1, np.int8)
             found[row["class"]][row["rows"]] = row["labels"]
         return found
 
     def declined(self, run: str) -> Mask:
-        query = f"SELECT row FROM declines JOIN ({self._numbered}) USING (case_id) WHERE run = $of"
+        query = f"SELECT row FROM declines JOIN {self._numbered} USING (case_id) WHERE run = $of"
         found = np.zeros(len(self), np.bool_)
         found[self._columns(query, of=run)["row"]] = True
         return found
 
     def decline_flags(self, run: str) -> Floats | None:
         """The column of the view `case_declines`, with NaN for NULL. None for a run that the view lacks."""
-        query = f"SELECT row, declined FROM case_declines JOIN ({self._numbered}) USING (case_id) WHERE run = $of"
+        query = f"SELECT row, declined FROM case_declines JOIN {self._numbered} USING (case_id) WHERE run = $of"
         found, flags = self._columns(query, of=run), np.full(len(self), np.nan)
         flags[found["row"]] = np.ma.filled(found["declined"].astype(np.float64), np.nan)
         return flags if len(found["row"]) else None
@@ -237,22 +241,22 @@ class Cases:
 
     def columns(self, query: str, run: str) -> dict[str, Any]:
         """For a query on the run $of with any number of rows a case. Its `case_id` becomes `row`, among these cases."""
-        numbered = f"SELECT case_id, row FROM ({self._numbered})"
+        numbered = f"SELECT case_id, row FROM {self._numbered}"
         return self._columns(f"SELECT * EXCLUDE (case_id) FROM ({query}) JOIN ({numbered}) USING (case_id)", of=run)
 
     def facts(self, query: str, run: str) -> list[Row]:
         """The rows of a query on $run as a whole."""
         return fetch(self._connection, query, {"run": run})
 
-    def _columns(self, query: str, **more: str) -> dict[str, Any]:
-        return fetch_columns(self._connection, query, self._runs | more)
+    def _columns(self, query: str, **runs: str) -> dict[str, Any]:
+        return fetch_columns(self._connection, query, runs)
 
     def _list_items(
         self, run: str, table: str, column: str, positions: Sequence[int | None], missing: np.generic
     ) -> Iterator[NDArray[Any]]:
         """For each position, that item of every case's list."""
         items = "".join(f", {column}[{at}] AS at_{at}" for at in positions if at is not None)
-        query = f"SELECT row {items} FROM {table} JOIN ({self._numbered}) USING (case_id) WHERE run = $of"
+        query = f"SELECT row {items} FROM {table} JOIN {self._numbered} USING (case_id) WHERE run = $of"
         found = self._columns(query, of=run)
         for at in positions:
             cells = np.full(len(self.patients), missing)
