@@ -165,11 +165,13 @@ class Cases:
 
     def classes(self, run: str) -> list[ClassColumn]:
         specs = fetch(self._connection, "SELECT * FROM classes WHERE run = ? ORDER BY position, class", [run])
+        if not specs:
+            return []
         positions = [spec["position"] for spec in specs]
         all_labels = self._list_items(run, self._source, "labels", positions, np.int8(-1))
         all_scores = self._list_items(run, "stored_predictions", "scores", positions, np.float64(np.nan))
         found = []
-        for spec, labels, scores in zip(specs, all_labels, all_scores, strict=False):
+        for spec, labels, scores in zip(specs, all_labels, all_scores, strict=True):
             scores[labels < 0] = np.nan
             scored = ClassScores(labels == 1, scores, spec["threshold"], spec["deployment_prevalence"])
             found.append(ClassColumn(spec["class"], _parts(spec), labels >= 0, scored))

@@ -48,6 +48,5 @@ def rare_class_notes(connection: DuckDBPyConnection, run: str, by: Collection[st
 def _positive_patients(statistic: Statistic, key: MetricKey) -> int:
     rows = statistic.cases.rows(key.cases)
     positives = next(iter(statistic.strata(key)))
-    return int(
-        np.count_nonzero(np.bincount(statistic.cases.patients[rows[(positives.members & positives.scored)[rows]]]))
-    )
+    patients = statistic.cases.patients[rows[positives.members[rows] & positives.scored[rows]]]
+    return int(np.count_nonzero(np.bincount(patients)))
