@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import logging
 import ssl
@@ -190,3 +191,34 @@ async def test_a_proxy_variable_is_obeyed_except_for_loopback(monkeypatch):
         for url, route in ((server.url, "direct"), ("http://model.invalid/v1", "proxied")):
             async with gateway_for(url) as gateway:
                 assert (await ask(gateway)).text == route
+
+
+@pytest.mark.parametrize(("scheme", "method"), [("http", "POST http://model.invalid/v1"), ("https", "CONNECT model")])
+async def test_a_proxy_gets_its_own_password_which_no_message_shows(monkeypatch, scheme, method):
+    heads = []
+
+    async def refuse(reader, writer):
+        heads.append((await reader.readuntil(b"\r\n\r\n")).decode())
+        writer.write(b"HTTP/1.1 407 Proxy Authentication Required\r\ncontent-length: 0\r\n\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as proxy:
+        monkeypatch.setenv(
+            f"{scheme}_proxy", f"http://ward:p%40ss-%C3%BC@127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
+        )
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        async with gateway_for(f"{scheme}://model.invalid/v1", max_attempts=1) as gateway:
+            message = (await ask(gateway)).failure.message
+    assert "407" in message
+    assert "ss-" not in message
+    assert heads[0].startswith(method)
+    logins = [line for line in heads[0].splitlines() if "authorization" in line.lower()]
+    assert logins == [f"Proxy-Authorization: Basic {base64.b64encode('ward:p@ss-ü'.encode()).decode()}"]
+
+
+async def test_an_endpoints_path_and_query_are_sent_as_they_were_written():
+    with ScriptedEndpoint() as server:
+        async with gateway_for(f"{server.origin}/röntgen/v1?code=a%2Fb%3D%3D&sig=c+d/e&ward=süd") as gateway:
+            await ask(gateway)
+    assert server.paths == ["/r%C3%B6ntgen/v1/chat/completions?code=a%2Fb%3D%3D&sig=c+d/e&ward=s%C3%BCd"]

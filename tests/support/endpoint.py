@@ -104,7 +104,7 @@ class ScriptedEndpoint:
         self.raw.append(raw)
         self.requests.append(body)
         self.headers.append(request.headers)
-        self.paths.append(request.path_qs)
+        self.paths.append(request.raw_path)
         try:
             answer = self.reply(body)
             if inspect.isawaitable(answer):

@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any
 
-import httpx
 import orjson
 import pybase64
 
@@ -19,7 +18,7 @@ def messages_of(turns: Sequence[Turn], detail: str | None) -> Any:
     return orjson.loads(RequestBody("", turns, {}, detail).whole())["messages"]
 
 
-class RequestBody(httpx.AsyncByteStream):
+class RequestBody:
     """The JSON of one request. The same turns always give the same bytes, which keeps a server's prefix cache warm."""
 
     def __init__(self, model: str, turns: Sequence[Turn], fields: dict[str, Any], detail: str | None) -> None:

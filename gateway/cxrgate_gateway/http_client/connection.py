@@ -1,21 +1,21 @@
 """How a model server is reached: trust, proxies, and what a network fault means."""
 
 import asyncio
+import base64
 import os
 import socket
 import ssl
 import urllib.request
 import zlib
-from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, aclosing
+from collections.abc import AsyncGenerator, AsyncIterable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import aiohttp
 import certifi
-import httpx
-from httpx_aiohttp import AiohttpTransport
+from yarl import URL
 
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.addresses import is_loopback
@@ -31,6 +31,16 @@ _MAX_ERROR_BYTES = 1 << 18
 _LARGE_BYTES = 1 << 20
 _LARGE_AT_ONCE = 4
 _PIECE_BYTES = 1 << 16
+
+
+@dataclass(frozen=True, slots=True)
+class HttpRequest:
+    url: str
+    """As it is to be sent, with all that needs it already escaped."""
+    headers: Mapping[str, str]
+    body: bytes | AsyncIterable[bytes] | None = None
+    connect_seconds: float | None = None
+    method: str = "POST"
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,25 +68,22 @@ class Connection:
         self._server = server
         self._secrets = secrets
         self._private_trust = _private_trust(ca_file) if ca_file else None
-        self._transports: dict[bytes, AiohttpTransport] = {}
+        self._sessions: dict[str, _Session] = {}
         self._large_replies = asyncio.Semaphore(_LARGE_AT_ONCE)
 
-    async def fetch(self, request: httpx.Request, limit: int = MAX_REPLY_BYTES_WITH_LOGPROBS) -> HttpReply:
+    async def fetch(self, request: HttpRequest, limit: int = MAX_REPLY_BYTES_WITH_LOGPROBS) -> HttpReply:
         """The response, whatever its status. `limit` is the most bytes of a reply, as sent and decompressed."""
-        transport = self._transport_to(request.url)
-        # The one compression that `_pieces` can undo a little at a time.
-        request.headers["accept-encoding"] = "gzip"
+        url = URL(request.url, encoded=True)
+        if url.raw_authority not in self._sessions:
+            self._sessions[url.raw_authority] = _Session(url, self._private_trust)
         try:
-            response = await transport.handle_async_request(request)
-            try:
-                data = await self._read(response, limit if response.is_success else _MAX_ERROR_BYTES)
-            finally:
-                await response.aclose()
-        except (httpx.RequestError, aiohttp.ClientError, OSError, zlib.error) as error:
+            async with self._sessions[url.raw_authority].request(url, request) as response:
+                data = await self._read(response, limit)
+        except (aiohttp.ClientError, OSError, zlib.error) as error:
             raise _network_failure(error, self._server, self._secrets) from None
-        return HttpReply(response.status_code, response.headers, data)
+        return HttpReply(response.status, response.headers, data)
 
-    async def send(self, request: httpx.Request, limit: int = MAX_REPLY_BYTES) -> Any:
+    async def send(self, request: HttpRequest, limit: int = MAX_REPLY_BYTES) -> Any:
         """The parsed body, or None when it is not JSON. An error response raises `HttpError`."""
         reply = await self.fetch(request, limit)
         if not reply.is_success:
@@ -90,46 +97,74 @@ class Connection:
         return parsed
 
     async def aclose(self) -> None:
-        for transport in self._transports.values():
-            await transport.aclose()
+        for session in self._sessions.values():
+            await session.aclose()
 
-    async def _read(self, response: httpx.Response, limit: int) -> bytes:
-        """An error's body is cut at the limit, since its status and its start say enough."""
-        data = bytearray()
+    async def _read(self, response: aiohttp.ClientResponse, limit: int) -> bytes:
+        """An error's body is cut short, since its status and its start say enough."""
+        is_success, data = 200 <= response.status < 300, bytearray()
+        limit = limit if is_success else _MAX_ERROR_BYTES
         async with aclosing(_pieces(response)) as pieces, AsyncExitStack() as stack:
-            async for piece in pieces:
+            async for piece, received in pieces:
                 if len(data) <= _LARGE_BYTES < len(data) + len(piece):
                     await stack.enter_async_context(self._large_replies)
                 data += piece
-                if max(len(data), response.num_bytes_downloaded) > limit:
-                    if response.is_success:
+                if max(len(data), received) > limit:
+                    if is_success:
                         # The error's traceback would hold it until the garbage is next collected.
                         data.clear()
                         raise too_large(limit)
                     break
         return bytes(data)
 
-    def _transport_to(self, url: httpx.URL) -> AiohttpTransport:
-        if url.netloc not in self._transports:
-            self._transports[url.netloc] = AiohttpTransport(
-                verify=self._private_trust or _public_trust(url),
-                limits=httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS),
-                proxy=_proxy(url),
-            )
-        return self._transports[url.netloc]
+
+class _Session:
+    """The pool of connections to one host."""
+
+    def __init__(self, url: URL, private_trust: ssl.SSLContext | None) -> None:
+        self._trust = private_trust or _public_trust(url)
+        self._proxy, self._proxy_headers = _proxy(url), None
+        if self._proxy and (self._proxy.user or self._proxy.password):
+            login = base64.b64encode(f"{self._proxy.user or ''}:{self._proxy.password or ''}".encode()).decode()
+            # aiohttp sends this to the proxy alone, as Proxy-Authorization.
+            self._proxy, self._proxy_headers = self._proxy.with_user(None), {"Authorization": f"Basic {login}"}
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("User-Agent", "Accept", "Content-Type"),
+            auto_decompress=False,
+        )
+
+    def request(self, url: URL, request: HttpRequest) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        return self._session.request(
+            request.method,
+            url,
+            # The one compression that `_pieces` can undo a little at a time.
+            headers={**request.headers, "accept-encoding": "gzip"},
+            data=request.body or None,
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(connect=request.connect_seconds),
+            ssl=self._trust,
+            proxy=self._proxy,
+            proxy_headers=self._proxy_headers,
+        )
+
+    async def aclose(self) -> None:
+        await self._session.close()
 
 
-async def _pieces(response: httpx.Response) -> AsyncGenerator[bytes, None]:
-    """The body, decompressed in pieces of a bounded size. httpx would expand all that it has received at once."""
+async def _pieces(response: aiohttp.ClientResponse) -> AsyncGenerator[tuple[bytes, int], None]:
+    """The body, decompressed in pieces of a bounded size, each with the number of bytes received so far."""
     compressed = response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
-    decompressor = zlib.decompressobj(zlib.MAX_WBITS | 32) if compressed else None
-    async for received in response.aiter_raw():
+    decompressor, count = zlib.decompressobj(zlib.MAX_WBITS | 32) if compressed else None, 0
+    while received := await response.content.read(_PIECE_BYTES):
+        count += len(received)
         if not decompressor:
-            yield received
+            yield received, count
             continue
-        yield b"" if decompressor.eof else decompressor.decompress(received, _PIECE_BYTES)
+        yield b"" if decompressor.eof else decompressor.decompress(received, _PIECE_BYTES), count
         while not decompressor.eof and (piece := decompressor.decompress(decompressor.unconsumed_tail, _PIECE_BYTES)):
-            yield piece
+            yield piece, count
 
 
 def _private_trust(ca_file: Path) -> ssl.SSLContext:
@@ -139,7 +174,7 @@ def _private_trust(ca_file: Path) -> ssl.SSLContext:
         raise ConfigError(f"The ca_file {ca_file} is missing or holds no PEM certificate.") from None
 
 
-def _public_trust(url: httpx.URL) -> ssl.SSLContext:
+def _public_trust(url: URL) -> ssl.SSLContext:
     if url.scheme == "http":
         # Never used, and loading the public roots takes longer than a hundred calls.
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -149,17 +184,17 @@ def _public_trust(url: httpx.URL) -> ssl.SSLContext:
     return context
 
 
-def _proxy(url: httpx.URL) -> httpx.Proxy | None:
+def _proxy(url: URL) -> URL | None:
     proxies = urllib.request.getproxies()
     address = proxies.get(url.scheme) or proxies.get("all")
-    if not address or is_loopback(url.host) or urllib.request.proxy_bypass(url.netloc.decode()):
+    if not address or is_loopback(url.host or "") or urllib.request.proxy_bypass(url.raw_authority):
         return None
     if "://" not in address:
         address = f"http://{address}"
     if not address.startswith(("http://", "https://")):
         message = f"Only HTTP proxies can be used; change the proxy variables, or add {url.host} to NO_PROXY."
         raise BackendError(pb.FAILURE_KIND_MISCONFIGURED, message)
-    return httpx.Proxy(address)
+    return URL(address)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

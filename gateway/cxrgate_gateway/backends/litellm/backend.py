@@ -17,7 +17,7 @@ from cxrgate_gateway.completions.backend import CompletionsBackend, effort_field
 from cxrgate_gateway.completions.body import messages_of
 from cxrgate_gateway.completions.reply import NotACompletionError
 from cxrgate_gateway.errors import BackendError, misconfigured
-from cxrgate_gateway.http_client.connection import Connection
+from cxrgate_gateway.http_client.connection import Connection, HttpRequest
 from cxrgate_gateway.http_client.faults import HttpError
 from cxrgate_gateway.reply_limits import reply_limit
 from cxrgate_gateway.scrub import scrub
@@ -57,7 +57,10 @@ class _Transport(httpx.AsyncBaseTransport):
             exchange.sent = True
             try:
                 _require_thinking_as_asked(request, exchange.fields)
-                exchange.body = await self._connection.send(request, reply_limit(exchange.fields.get("logprobs")))
+                connect_seconds = request.extensions.get("timeout", {}).get("connect")
+                headers, body = dict(request.headers.items()), await request.aread()
+                sent = HttpRequest(str(request.url), headers, body, connect_seconds, request.method)
+                exchange.body = await self._connection.send(sent, reply_limit(exchange.fields.get("logprobs")))
             except (HttpError, BackendError) as error:
                 exchange.fault = error
             else:

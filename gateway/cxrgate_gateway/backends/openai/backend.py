@@ -1,10 +1,12 @@
 """Any OpenAI-compatible server, called with no SDK in between."""
 
 import asyncio
+import string
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import quote, urlsplit
 
-import httpx
+from yarl import URL
 
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import Turn
@@ -12,6 +14,7 @@ from cxrgate_gateway.backends.openai.config import OpenAiConfig
 from cxrgate_gateway.completions.backend import CompletionsBackend
 from cxrgate_gateway.completions.body import RequestBody
 from cxrgate_gateway.errors import BackendError, ConfigError
+from cxrgate_gateway.http_client.connection import HttpRequest
 from cxrgate_gateway.http_client.faults import HttpError
 from cxrgate_gateway.reply_limits import reply_limit
 from cxrgate_gateway.scrub import scrub
@@ -26,14 +29,15 @@ class OpenAiBackend(CompletionsBackend[OpenAiConfig]):
     def __init__(self, config: OpenAiConfig) -> None:
         super().__init__(config, config.public_endpoint)
         try:
-            url = httpx.URL(config.endpoint).copy_with(userinfo=b"")
-        except (httpx.InvalidURL, UnicodeError):
+            base = str(URL(config.public_endpoint)).rstrip("/")
+            # As it was written, since it may be signed.
+            query = quote(urlsplit(config.endpoint).query, safe=string.punctuation)
+        except ValueError:
             raise ConfigError(f"{self._server} is not a valid address; correct the endpoint.") from None
-        base = url.path.rstrip("/")
-        self._completions_url = url.copy_with(path=f"{base}/chat/completions")
-        self._models_url = url.copy_with(path=f"{base}/models")
+        self._completions_url, self._models_url = (
+            f"{base}/{path}?{query}".removesuffix("?") for path in ("chat/completions", "models")
+        )
         self._headers = {
-            "host": url.netloc.decode(),
             "accept": "application/json",
             "content-type": "application/json",
             "user-agent": "cxrgate",
@@ -49,25 +53,16 @@ class OpenAiBackend(CompletionsBackend[OpenAiConfig]):
 
     async def _complete(self, turns: Sequence[Turn], fields: dict[str, Any]) -> Any:
         body = RequestBody(self.config.model, turns, fields, self.config.image_detail)
-        whole = body.whole() if body.is_small else None
-        request = httpx.Request(
-            "POST",
-            self._completions_url,
-            headers={**self._headers, "content-length": str(body.length)},
-            content=whole,
-            stream=None if whole else body,
-            extensions={"timeout": {"connect": _CONNECT_SECONDS}},
-        )
+        headers = {**self._headers, "content-length": str(body.length)}
+        request = HttpRequest(self._completions_url, headers, body.whole() if body.is_small else body, _CONNECT_SECONDS)
         return await self._connection.send(request, reply_limit(fields.get("logprobs")))
 
     async def _listed_models(self) -> list[str]:
         """Many servers list nothing or the wrong names, so this fails only on one that is down or refuses the key."""
-        timeouts = {"timeout": {"connect": _QUICK_CONNECT_SECONDS}}
+        request = HttpRequest(self._models_url, self._headers, connect_seconds=_QUICK_CONNECT_SECONDS, method="GET")
         try:
             async with asyncio.timeout(_LIST_SECONDS):
-                body = await self._connection.send(
-                    httpx.Request("GET", self._models_url, headers=self._headers, extensions=timeouts)
-                )
+                body = await self._connection.send(request)
         except TimeoutError:
             message = f"{self._server} took the connection but did not answer in {_LIST_SECONDS} s; check the server."
             raise BackendError(pb.FAILURE_KIND_UNREACHABLE, message) from None

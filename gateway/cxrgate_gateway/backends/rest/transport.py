@@ -18,7 +18,7 @@ from cxrgate_gateway.backends.rest.config import PLACEHOLDER, PollOptions, RestC
 from cxrgate_gateway.backends.rest.expressions import Reader
 from cxrgate_gateway.backends.rest.upload import Upload, make_upload
 from cxrgate_gateway.errors import BackendError, ConfigError, misconfigured
-from cxrgate_gateway.http_client.connection import Connection, HttpReply
+from cxrgate_gateway.http_client.connection import Connection, HttpReply, HttpRequest
 from cxrgate_gateway.http_client.faults import HttpError
 from cxrgate_gateway.scrub import scrub
 
@@ -102,13 +102,7 @@ class Transport:
         if config.poll:
             # If the reply to a submission is lost, a server that knows this header starts no second job.
             headers["idempotency-key"] = progress.idempotency_key
-        request = httpx.Request(
-            "POST",
-            self._url,
-            headers=self._headers | headers,
-            content=progress.upload.body,
-            extensions={"timeout": {"connect": _CONNECT_SECONDS}},
-        )
+        request = HttpRequest(str(self._url), self._headers | headers, progress.upload.body, _CONNECT_SECONDS)
         return await self._connection.fetch(request)
 
     async def _await_job(self, poll: PollOptions, progress: _Progress, reader: Reader) -> str | None:
@@ -151,7 +145,7 @@ class Transport:
     async def _get(self, url: httpx.URL, seconds: float, if_silent: pb.FailureKind.ValueType) -> HttpReply:
         try:
             async with asyncio.timeout(seconds):
-                return await self._connection.fetch(httpx.Request("GET", url, headers=self._headers))
+                return await self._connection.fetch(HttpRequest(str(url), self._headers, method="GET"))
         except TimeoutError:
             message = f"{self._server} did not answer in {seconds:g} s; check the server."
             raise BackendError(if_silent, message, retry=True) from None

@@ -15,7 +15,7 @@ from cxrgate_gateway.backends.triton.config import TritonConfig
 from cxrgate_gateway.backends.triton.connection import METADATA_SECONDS
 from cxrgate_gateway.backends.triton.http_tensors import read_response, write_request
 from cxrgate_gateway.errors import BackendError, ConfigError, misconfigured
-from cxrgate_gateway.http_client.connection import Connection, HttpReply
+from cxrgate_gateway.http_client.connection import Connection, HttpReply, HttpRequest
 from cxrgate_gateway.http_client.faults import HttpError
 from cxrgate_gateway.reply_limits import MAX_REPLY_BYTES, MAX_TENSOR_BYTES
 from cxrgate_gateway.tensors.server import Inputs, Result
@@ -74,13 +74,9 @@ class HttpConnection:
 
     async def _fetch(self, path: str, body: bytes | None = None, headers: Mapping[str, str] | None = None) -> HttpReply:
         root, mark, query = self._url.raw_path.decode().partition("?")
-        request = httpx.Request(
-            "POST" if body else "GET",
-            self._url.copy_with(raw_path=f"{root.rstrip('/')}/v2{path}{mark}{query}".encode()),
-            headers={**self._headers, **(headers or {})},
-            content=body,
-            extensions={"timeout": {"connect": _CONNECT_SECONDS}},
-        )
+        url = str(self._url.copy_with(raw_path=f"{root.rstrip('/')}/v2{path}{mark}{query}".encode()))
+        method = "POST" if body else "GET"
+        request = HttpRequest(url, {**self._headers, **(headers or {})}, body, _CONNECT_SECONDS, method)
         return await self._connection.fetch(request, MAX_TENSOR_BYTES if body else MAX_REPLY_BYTES)
 
     def _parsed(self, reply: HttpReply, message: Any) -> Any:
