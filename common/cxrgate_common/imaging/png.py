@@ -30,7 +30,10 @@ _HEADER_END = _FIRST_CHUNK + 12 + _HEADER.size
 _END = b"\0\0\0\0IEND\xaeB`\x82"
 _CHUNKS_READ = (b"PLTE", b"tRNS", b"eXIf", b"acTL", b"pHYs")
 _FILTER_UP = 2
-_TOP_PART = 32
+# A top strip, as 1 in so many rows, and the share of it that must differ from the rest. The second is over a twentieth
+# of the whole picture, which then cannot be flat.
+_TOP_PARTS = ((32, 0.1), (4, 0.25))
+_LEAST_ROWS_FOR_STRIPS = 32
 # Inflating ahead holds two more copies of the picture.
 _MOST_BYTES_INFLATED_AHEAD = 16 << 20
 
@@ -64,8 +67,9 @@ class Png:
     def is_nearly_flat(self) -> bool:
         """For a file that can pass through. Decoding all of it would cost more than the rest of the request."""
         is_interlaced = self.data[_HEADER_END - 5]
-        if not is_interlaced and self.height >= _TOP_PART and has_clear_contrast(self._top(self.height // _TOP_PART)):
-            return False
+        for part, contrast in () if is_interlaced or self.height < _LEAST_ROWS_FOR_STRIPS else _TOP_PARTS:
+            if has_clear_contrast(self._top(self.height // part), contrast):
+                return False
         return is_nearly_flat(self._samples())
 
     def _top(self, rows: int) -> Samples:
@@ -73,12 +77,13 @@ class Png:
 
         size = self._filtered_size(rows)
         inflater, filtered = zlib.decompressobj(), bytearray()
-        for body in self._compressed():
-            filtered += inflater.decompress(body, size - len(filtered))
+        # In short pieces, since zlib copies all the input that it does not use.
+        for piece in (body[at : at + size] for body in self._compressed() for at in range(0, len(body), size)):
+            filtered += inflater.decompress(piece, size - len(filtered))
             if len(filtered) == size:
                 break
         header = _HEADER.pack(self.width, rows, 8, self.colour_type, 0, 0, 0)
-        samples: Samples = imagecodecs.png_decode(_file(header, zlib.compress(filtered, 0)))
+        samples: Samples = imagecodecs.png_decode(_file(header, imagecodecs.deflate_encode(filtered, level=0)))
         return samples
 
     def without_metadata(self) -> bytes:
