@@ -20,7 +20,7 @@ class FolderSource(ImageSource):
         return Path(location).read_bytes()
 
     def version(self, location: str) -> ImageVersion:
-        status = Path(location).stat()
+        status = os.stat(location)  # noqa: PTH116 (making a Path takes longer than the call)
         if not stat.S_ISREG(status.st_mode):
             raise FileNotFoundError(errno.ENOENT, "Not a file")
         return ImageVersion(status.st_size, (status.st_mtime_ns, status.st_ctime_ns))

@@ -11,6 +11,7 @@ from cxrgate_common.text import decode_text
 
 MAX_BYTES = 256 * 2**20
 MAX_DEPTH = 64
+_NESTING = (list, dict)
 
 
 class TooDeepError(ValueError):
@@ -53,6 +54,6 @@ def parse_json(text: str, **hooks: Callable[[Any], Any]) -> Any:
     level = [value] if isinstance(value, list | dict) else []
     for _ in range(MAX_DEPTH):
         members = (item for each in level for item in (each.values() if isinstance(each, dict) else each))
-        if not (level := [item for item in members if isinstance(item, list | dict)]):
+        if not (level := [item for item in members if isinstance(item, _NESTING)]):
             return value
     raise TooDeepError
