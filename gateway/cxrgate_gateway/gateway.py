@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 import grpc
 
 from cxrgate_common.errors import ImageError
+from cxrgate_common.imaging import off_loop
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_common.wire import MAX_STUDY_IMAGES
 from cxrgate_gateway.backends.base import ChatImage, Turn
@@ -105,9 +106,7 @@ class Conversation:
         return await _answer(model, "chat", lambda: self._ask(model, files, rest), pb.ChatResponse)
 
     async def _ask(self, model: ServedModel, files: deque[bytes], request: pb.ChatRequest) -> pb.ChatResponse:
-        warnings: list[str] = []
-        while files:
-            warnings += await self._add_image(model, files.popleft())
+        warnings = await off_loop(self._add_images, model, files) if files else []
         turns = []
         for message in request.messages:
             images = []
@@ -124,9 +123,16 @@ class Conversation:
         response.call.warnings.extend(dict.fromkeys(warnings))
         return response
 
-    async def _add_image(self, model: ServedModel, file: bytes) -> Sequence[str]:
+    def _add_images(self, model: ServedModel, files: deque[bytes]) -> list[str]:
+        """All in one go, since each would otherwise wait its turn behind every other conversation's."""
+        warnings: list[str] = []
+        while files:
+            warnings += self._add_image(model, files.popleft())
+        return warnings
+
+    def _add_image(self, model: ServedModel, file: bytes) -> Sequence[str]:
         try:
-            image, warnings = await model.encode(file)
+            image, warnings = model.encode(file)
             if self._bytes + len(image.data) > MAX_CONVERSATION_BYTES:
                 raise ImageError(
                     f"it takes the conversation's images past {MAX_CONVERSATION_BYTES >> 20} MiB; "

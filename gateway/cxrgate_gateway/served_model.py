@@ -106,9 +106,9 @@ class ServedModel:
         elif is_asked and self._opened and self._opened.marked_labels:
             model.labels[:] = self._opened.marked_labels
 
-    async def encode(self, data: bytes) -> tuple[ChatImage, tuple[str, ...]]:
+    def encode(self, data: bytes) -> tuple[ChatImage, tuple[str, ...]]:
         """The image as a chat model is sent it, and any warnings."""
-        encoded = await imaging.off_loop(imaging.encode_for_chat, data, self._config.image_max_side)
+        encoded = imaging.encode_for_chat(data, self._config.image_max_side)
         return ChatImage(encoded.media_type, encoded.data), encoded.warnings
 
     async def chat(self, turns: Sequence[Turn], generation: pb.Generation) -> pb.ChatResponse:
@@ -125,7 +125,7 @@ class ServedModel:
             if request.explain:
                 return await self._call(lambda backend: backend.explain(data, request.findings))
             return await self._call(lambda backend: backend.classify(data, request.findings))
-        image, warnings = await self.encode(data)
+        image, warnings = await imaging.off_loop(self.encode, data)
         # One after another: the client's concurrency stays the server's, and the server's cache holds the image.
         scores = [await self._scorer.score(image, finding, request.generation) for finding in request.findings]
         return pb.ClassifyResponse(scores=scores, call=_summed([score.call for score in scores], warnings))

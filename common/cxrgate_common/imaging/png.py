@@ -33,7 +33,7 @@ _FILTER_UP = 2
 # A top strip, as 1 in so many rows, and the share of it that must differ from the rest. The second is over a twentieth
 # of the whole picture, which then cannot be flat.
 _TOP_PARTS = ((32, 0.1), (4, 0.25))
-_LEAST_ROWS_FOR_STRIPS = 32
+_LEAST_ROWS_FOR_STRIPS = 256
 # Inflating ahead holds two more copies of the picture.
 _MOST_BYTES_INFLATED_AHEAD = 16 << 20
 
