@@ -29,9 +29,11 @@ class PacsConnection(requests.Session):
         self._turn = threading.Lock()
         self._next_start = self._timed_out_at = -math.inf
         self.mount(url, HTTPAdapter(pool_maxsize=settings.concurrency))
-        # With no `auth`, requests would read ~/.netrc, whose default entry goes to any host.
         self.auth = self._authorize
         self.headers["User-Agent"] = "cxrgate"
+        # Or requests would look for proxies at every request, and read ~/.netrc, whose default goes to any host.
+        self._sending = self.merge_environment_settings(url, {}, True, settings.ca_file or True, settings.certificate)
+        self.trust_env = False
 
     def request(self, method: Any, url: Any, *_: Any, headers: Any = None, **__: Any) -> requests.Response:
         if method != "GET":
@@ -86,16 +88,13 @@ class PacsConnection(requests.Session):
                 raise ConnectionResetError(errno.EIO, f"{self._name} cannot be reached ({cause})") from error
 
     def _get(self, url: str, accept: str) -> requests.Response:
-        settings = self._settings
         with super().request(
             "GET",
             url,
             # Orthanc takes 70 ms to gzip each megabyte, which is longer than a hospital's network takes to carry it.
             headers={"Accept": accept} | ({"Accept-Encoding": "identity"} if accept == _AS_STORED else {}),
-            stream=True,
-            timeout=settings.timeout_seconds,
-            verify=settings.ca_file or True,
-            cert=settings.certificate,
+            timeout=self._settings.timeout_seconds,
+            **self._sending,
         ) as response:
             if int(response.headers.get("Content-Length", 0)) > MAX_IMAGE_BYTES + _MULTIPART_OVERHEAD:
                 raise OSError(errno.EFBIG, f"{self._name} sends more than the limit of {MAX_IMAGE_BYTES >> 20} MiB")
