@@ -19,7 +19,7 @@ from cxrgate.terminal import printable
 from cxrgate_common.cores import usable_cores
 from cxrgate_common.errors import GatewayError
 
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 class _Notices(logging.Handler):
@@ -37,9 +37,7 @@ def main() -> None:
     # Arrow's own allocator keeps what it has freed. OpenBLAS's threads would spin on the cores that ours need.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # glibc keeps freed memory in eight heaps a core, and the threads that fetch images would fill every one.
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_ARENA_MAX, 2 * usable_cores())
+    _tune_glibc()
     logger = logging.getLogger("cxrgate")
     logger.handlers = [_Notices()]
     logger.setLevel(logging.INFO)
@@ -61,6 +59,15 @@ def main() -> None:
     except Exception:
         # Python's own status for a crash is 1, which a pipeline would read as a verdict.
         _fail(f"this is a fault in cxrgate; please report it with the trace below.\n{traceback.format_exc()}", 70)
+
+
+def _tune_glibc() -> None:
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # It keeps freed memory in eight heaps a core, and the threads that fetch images would fill every one.
+        mallopt(_M_ARENA_MAX, 2 * usable_cores())
+        # Or each picture's buffers go back to the kernel, which must then clear new pages for the next.
+        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 16 << 20)
 
 
 def _status(error: Exception) -> int:
