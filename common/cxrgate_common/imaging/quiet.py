@@ -23,6 +23,7 @@ DECODER_LOGGERS = (
     "pydicom.pixels.decoders.base",
     "pydicom.pixels.utils",
 )
+_loggers = [logging.getLogger(name) for name in DECODER_LOGGERS]
 _ALWAYS, _NEVER = re.compile("").match, re.compile("(?!)").match
 
 
@@ -64,13 +65,13 @@ def _add_filters() -> None:
     filters: Any = warnings.filters
     if filters[:1] != [_WARNINGS_FILTER]:
         filters.insert(0, _WARNINGS_FILTER)
-    for name in DECODER_LOGGERS:
-        logging.getLogger(name).addFilter(_this_thread)
+    for logger in _loggers:
+        logger.addFilter(_this_thread)
 
 
 def _remove_filters() -> None:
     filters: Any = warnings.filters
     while _WARNINGS_FILTER in filters:
         filters.remove(_WARNINGS_FILTER)
-    for name in DECODER_LOGGERS:
-        logging.getLogger(name).removeFilter(_this_thread)
+    for logger in _loggers:
+        logger.removeFilter(_this_thread)

@@ -45,6 +45,7 @@ class FixedLabelClassifier(ImageModel):
                 raise misconfigured(
                     f"The model has the label {labels[slot]!r} twice; tell them apart in {self._section}.labels."
                 )
+        self._slots_as_spelt = {labels[slot]: slot for slot in self._named}
         outputs = [self._vector(output) for _, output in probes]
         # Unnamed slots hold meaningless values, unless a softmax spans them.
         spans_all = self._settings.given("activation") == "softmax"
@@ -60,6 +61,9 @@ class FixedLabelClassifier(ImageModel):
             )
         return output.ravel()
 
+    def _slot_of(self, label: str) -> int | None:
+        return self._slots_as_spelt[label] if label in self._slots_as_spelt else self._slots.get(label_key(label))
+
     async def classify(self, image: bytes, findings: Sequence[pb.Finding]) -> pb.ClassifyResponse:
         inference = await self._run(image, {})
         used = range(self._slot_count) if self._activation == "softmax" else self._named
@@ -73,7 +77,7 @@ class FixedLabelClassifier(ImageModel):
         response = pb.ClassifyResponse(call=inference.call)
         for finding in findings:
             score = response.scores.add(method=pb.SCORE_METHOD_FIXED_LABEL)
-            if (slot := self._slots.get(label_key(finding.label))) is not None:
+            if (slot := self._slot_of(finding.label)) is not None:
                 score.value, score.outcome = values[slot], pb.OUTCOME_ANSWERED
         return response
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
@@ -120,6 +121,7 @@ def _centred(length: int, window: int) -> int:
     return round((length - window) / 2) if length >= window else -((window - length) // 2)
 
 
+@functools.lru_cache
 def _value_tables(preprocess: Preprocess, channels: int) -> NDArray[np.float32]:
     """For each channel, what each of the 256 grey levels becomes."""
     if channels not in (1, 3):
