@@ -60,6 +60,18 @@ def run(*command: object, environment: Mapping[str, str] | None = None, folder: 
     return Cost(*map(float, done.stdout.split()))
 
 
+@contextlib.contextmanager
+def leaving_a_core() -> Iterator[None]:
+    """Commands that start meanwhile keep off one core, which is then free for the servers that are running."""
+    cores = os.sched_getaffinity(0)
+    require(len(cores) > 1, "this needs two cores.")
+    os.sched_setaffinity(0, cores - {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 @dataclass(frozen=True)
 class Server:
     pid: int

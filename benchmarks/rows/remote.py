@@ -22,7 +22,7 @@ from benchmarks.classifying import (
     plain_loop,
 )
 from benchmarks.figures import Figure, require
-from benchmarks.processes import Server, run
+from benchmarks.processes import Server, leaving_a_core, run
 from benchmarks.workbench import ROOT, Workbench, query
 
 sys.path.append(str(ROOT / "tests"))
@@ -69,18 +69,25 @@ def _require_delay(request: Callable[[], object]) -> None:
 def _beside_folder(
     work: str, cohort: Path, triton: Server, expected: np.ndarray, url: str, environment: Mapping[str, str], *flags: str
 ) -> Iterator[Figure]:
-    calling, whole = [], []
-    for images in (url, None):
+    def rates(images: str | None) -> tuple[float, float]:
+        """Images a second: from the first result to the last, and over the whole command."""
+        for path in (cohort / "images").iterdir():
+            path.read_bytes()  # or the folder would pay for the disk
         cost, scores = classify(cohort, _MODEL, triton, *flags, images=images, environment=environment)
         require(np.allclose(scores, expected, rtol=0, atol=1e-5), "the scores differ from the plain loop's.")
         span = "SELECT (count(*) - 1) / epoch(max(ended_at) - min(ended_at)) FROM stored_results"
-        calling.append(query(cohort / "results.duckdb", span)[0][0])
-        whole.append(_IMAGES / cost.seconds)
-    for title, (remote, folder) in (
-        (f"{work}, {_DELAY_SECONDS * 1000:.0f} ms away: images a second", calling),
-        (f"the same, with start-up, look-ups and figures, on {_IMAGES:,} images", whole),
-    ):
-        yield Figure(title, f"{remote:.0f}", f"folder {folder:.0f}", 100 * remote / folder, "%")
+        return query(cohort / "results.duckdb", span)[0][0], _IMAGES / cost.seconds
+
+    def figure(title: str, remote: float, folder: float) -> Figure:
+        return Figure(title, f"{remote:.0f}", f"folder {folder:.0f}", 100 * remote / folder, "%")
+
+    calling, whole = zip(rates(url), rates(None), strict=True)
+    yield figure(f"{work}, {_DELAY_SECONDS * 1000:.0f} ms away: images a second", *calling)
+    yield figure(f"the same, with start-up, look-ups and figures, on {_IMAGES:,} images", *whole)
+    # A hospital's store has its own machine, and takes no CPU time from decoding.
+    with leaving_a_core():
+        calling, _ = zip(rates(url), rates(None), strict=True)
+    yield figure("the same without start-up, with one core left to the servers in both runs", *calling)
 
 
 def _dicom_cohort(bench: Workbench, paths: list[Path], compressed: bool) -> Path:
