@@ -204,7 +204,7 @@ async def test_a_proxy_gets_its_own_password_which_no_message_shows(monkeypatch,
 
     async with await asyncio.start_server(refuse, "127.0.0.1", 0) as proxy:
         monkeypatch.setenv(
-            f"{scheme}_proxy", f"http://ward:p%40ss-%C3%BC@127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
+            f"{scheme}_proxy", f"http://CORP\\ward:p%40ss-[ü@127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
         )
         for name in ("no_proxy", "NO_PROXY"):
             monkeypatch.delenv(name, raising=False)
@@ -214,11 +214,30 @@ async def test_a_proxy_gets_its_own_password_which_no_message_shows(monkeypatch,
     assert "ss-" not in message
     assert heads[0].startswith(method)
     logins = [line for line in heads[0].splitlines() if "authorization" in line.lower()]
-    assert logins == [f"Proxy-Authorization: Basic {base64.b64encode('ward:p@ss-ü'.encode()).decode()}"]
+    assert logins == ["Proxy-Authorization: Basic " + base64.b64encode("CORP\\ward:p@ss-[ü".encode()).decode()]
+
+
+@pytest.mark.parametrize("address", ["me:hidden#1@127.0.0.1:9", "me:hidden/1@127.0.0.1:9", "me:hidden@127.0.0.1:99999"])
+async def test_a_malformed_proxy_variable_is_named_without_its_password(monkeypatch, address):
+    monkeypatch.setenv("http_proxy", address)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    async with gateway_for("http://model.invalid/v1") as gateway:
+        failure = (await ask(gateway)).failure
+    assert failure.kind == pb.FAILURE_KIND_MISCONFIGURED
+    assert "proxy variable" in failure.message
+    assert "hidden" not in failure.message
+
+
+async def test_an_address_that_cannot_be_called_is_not_tried_again():
+    async with gateway_for(f"http://127.0.0.01:{free_port()}/v1") as gateway:
+        response = await ask(gateway)
+    assert "not a valid address" in response.failure.message
+    assert response.call.attempts == 1
 
 
 async def test_an_endpoints_path_and_query_are_sent_as_they_were_written():
     with ScriptedEndpoint() as server:
-        async with gateway_for(f"{server.origin}/röntgen/v1?code=a%2Fb%3D%3D&sig=c+d/e&ward=süd") as gateway:
+        async with gateway_for(f"{server.origin}/röntgen/v1?code=a%2Fb%3D%3D&sig=c+d/e&ward=<süd>?") as gateway:
             await ask(gateway)
-    assert server.paths == ["/r%C3%B6ntgen/v1/chat/completions?code=a%2Fb%3D%3D&sig=c+d/e&ward=s%C3%BCd"]
+    assert server.paths == ["/r%C3%B6ntgen/v1/chat/completions?code=a%2Fb%3D%3D&sig=c+d/e&ward=%3Cs%C3%BCd%3E?"]

@@ -123,11 +123,7 @@ class _Session:
 
     def __init__(self, url: URL, private_trust: ssl.SSLContext | None) -> None:
         self._trust = private_trust or _public_trust(url)
-        self._proxy, self._proxy_headers = _proxy(url), None
-        if self._proxy and (self._proxy.user or self._proxy.password):
-            login = base64.b64encode(f"{self._proxy.user or ''}:{self._proxy.password or ''}".encode()).decode()
-            # aiohttp sends this to the proxy alone, as Proxy-Authorization.
-            self._proxy, self._proxy_headers = self._proxy.with_user(None), {"Authorization": f"Basic {login}"}
+        self._proxy, self._proxy_headers = _proxy(url)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -184,17 +180,28 @@ def _public_trust(url: URL) -> ssl.SSLContext:
     return context
 
 
-def _proxy(url: URL) -> URL | None:
+def _proxy(url: URL) -> tuple[URL | None, dict[str, str]]:
+    """Its address, and the headers with its login."""
     proxies = urllib.request.getproxies()
     address = proxies.get(url.scheme) or proxies.get("all")
     if not address or is_loopback(url.host or "") or urllib.request.proxy_bypass(url.raw_authority):
-        return None
+        return None, {}
     if "://" not in address:
         address = f"http://{address}"
     if not address.startswith(("http://", "https://")):
         message = f"Only HTTP proxies can be used; change the proxy variables, or add {url.host} to NO_PROXY."
         raise BackendError(pb.FAILURE_KIND_MISCONFIGURED, message)
-    return URL(address)
+    import httpx  # which reads a login such as DOMAIN\user, as yarl does not
+
+    try:
+        proxy = httpx.Proxy(address)
+        # aiohttp sends this header to the proxy alone, as Proxy-Authorization.
+        login = proxy.raw_auth and base64.b64encode(b":".join(proxy.raw_auth)).decode()
+        return URL(str(proxy.url)), {"Authorization": f"Basic {login}"} if login else {}
+    except (ValueError, httpx.InvalidURL):
+        # Their messages may quote the password.
+        message = "The proxy variable is not a valid address; correct it, and write # or / in a password as %23 or %2F."
+        raise BackendError(pb.FAILURE_KIND_MISCONFIGURED, message) from None
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -206,6 +213,8 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _network_failure(error: Exception, server: str, secrets: Sequence[str]) -> BackendError:
+    if isinstance(error, aiohttp.InvalidURL):
+        return BackendError(pb.FAILURE_KIND_MISCONFIGURED, f"{server} is not a valid address; correct the endpoint.")
     chain = list(_causes(error))
     if reason := next((each.verify_message for each in chain if hasattr(each, "verify_message")), None):
         return BackendError(

@@ -1,7 +1,6 @@
 """Any OpenAI-compatible server, called with no SDK in between."""
 
 import asyncio
-import string
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -23,6 +22,7 @@ _CONNECT_SECONDS = 10
 _QUICK_CONNECT_SECONDS = 2.5
 _LIST_SECONDS = 10
 _NAMES_SHOWN = 10
+_SAFE_IN_QUERY = "!$%&'()*+,/:;=?@[\\]^`{|}"
 
 
 class OpenAiBackend(CompletionsBackend[OpenAiConfig]):
@@ -31,11 +31,11 @@ class OpenAiBackend(CompletionsBackend[OpenAiConfig]):
         try:
             base = str(URL(config.public_endpoint)).rstrip("/")
             # As it was written, since it may be signed.
-            query = quote(urlsplit(config.endpoint).query, safe=string.punctuation)
+            query = quote(urlsplit(config.endpoint).query, safe=_SAFE_IN_QUERY)
         except ValueError:
             raise ConfigError(f"{self._server} is not a valid address; correct the endpoint.") from None
         self._completions_url, self._models_url = (
-            f"{base}/{path}?{query}".removesuffix("?") for path in ("chat/completions", "models")
+            f"{base}/{path}?{query}" if query else f"{base}/{path}" for path in ("chat/completions", "models")
         )
         self._headers = {
             "accept": "application/json",
