@@ -106,7 +106,10 @@ class Conversation:
         return await _answer(model, "chat", lambda: self._ask(model, files, rest), pb.ChatResponse)
 
     async def _ask(self, model: ServedModel, files: deque[bytes], request: pb.ChatRequest) -> pb.ChatResponse:
-        warnings = await off_loop(self._add_images, model, files) if files else []
+        try:
+            warnings = await off_loop(self._add_images, model, files) if files else []
+        finally:
+            files.clear()  # which stops the thread if the turn is cancelled
         turns = []
         for message in request.messages:
             images = []
@@ -126,9 +129,12 @@ class Conversation:
     def _add_images(self, model: ServedModel, files: deque[bytes]) -> list[str]:
         """All in one go, since each would otherwise wait its turn behind every other conversation's."""
         warnings: list[str] = []
-        while files:
-            warnings += self._add_image(model, files.popleft())
-        return warnings
+        while True:
+            try:
+                file = files.popleft()
+            except IndexError:
+                return warnings
+            warnings += self._add_image(model, file)
 
     def _add_image(self, model: ServedModel, file: bytes) -> Sequence[str]:
         try:

@@ -1,12 +1,15 @@
+import asyncio
 import base64
 import io
 import json
+import threading
 
 import grpc
 import pytest
 from aiohttp import web
 from PIL import Image, PngImagePlugin
 
+from cxrgate_common import imaging
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway import gateway as gateway_module
 from cxrgate_gateway.errors import RequestError
@@ -216,3 +219,24 @@ async def test_a_limit_that_is_too_large_does_not_switch_the_field():
         lambda body: error(400, "'max_tokens' or 'max_completion_tokens' is too large: 9000"), max_tokens=9000
     )
     assert (response.failure.kind, len(server.requests)) == (pb.FAILURE_KIND_REJECTED, 1)
+
+
+async def test_a_cancelled_turn_encodes_no_more_of_its_images(monkeypatch):
+    encode, begun, go_on = imaging.encode_for_chat, [], threading.Event()
+
+    def held_up(*arguments):
+        begun.append(arguments)
+        go_on.wait(10)
+        return encode(*arguments)
+
+    monkeypatch.setattr(imaging, "encode_for_chat", held_up)
+    with ScriptedEndpoint() as server:
+        async with gateway_for(server.url) as gateway:
+            turn = asyncio.create_task(ask(gateway, images=[noise_png()] * 8))
+            while not begun:
+                await asyncio.sleep(0.01)
+            turn.cancel()
+            await asyncio.wait([turn])
+            go_on.set()
+            await asyncio.sleep(0.2)
+    assert len(begun) == 1
