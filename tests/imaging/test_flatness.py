@@ -9,8 +9,8 @@ from support.pictures import dicom_bytes, image_bytes, picture, png_bytes, textu
 GREY = picture(height=200, width=160)
 LABELLED = GREY // 20
 LABELLED[:6, :40] = 255
-STRIPED = picture(height=400, width=160) // 20 + 1
-STRIPED[40:58] = np.linspace(60, 250, 160)
+STRIPED = GREY // 20 + 1
+STRIPED[:4] = np.linspace(60, 250, 160)
 HOT = GREY.astype(np.uint16) * 4
 HOT[5, 5] = 65535
 
@@ -21,7 +21,7 @@ FLAT = {
     "colour": png_bytes(np.dstack([GREY // 16, GREY // 20, GREY // 24])),
     "under a white label": png_bytes(LABELLED),
     "in a white border": png_bytes(np.pad(GREY // 16, 30, constant_values=255)),
-    "with some greys below its top": png_bytes(STRIPED),
+    "small, with some greys along its top": png_bytes(STRIPED),
     "large, under a white label": png_bytes(LABELLED.repeat(2, axis=0)),
     "one hot pixel": dicom_bytes(HOT),
     "wide window": dicom_bytes(GREY.astype(np.uint16), WindowCenter=2048, WindowWidth=4096),

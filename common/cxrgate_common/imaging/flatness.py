@@ -26,10 +26,10 @@ def is_nearly_flat(pixels: Pixels) -> bool:
     return bool(has_detail and _fullest_band(greys) >= _MOST * greys.sum())
 
 
-def has_clear_contrast(pixels: Pixels, share: float) -> bool:
-    """Whether `share` of the pixels are greys outside the commonest band."""
+def has_clear_contrast(pixels: Pixels) -> bool:
+    """Whether a part of a picture has greys far enough apart to spare looking at the rest."""
     counts = _histogram(pixels)
-    return bool(counts[1:-1].sum() - _fullest_band(counts[1:-1]) >= share * counts.sum())
+    return bool(counts[1:-1].sum() - _fullest_band(counts[1:-1]) >= counts.sum() / 10)
 
 
 def _histogram(pixels: Pixels) -> Samples:

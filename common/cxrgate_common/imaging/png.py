@@ -30,10 +30,8 @@ _HEADER_END = _FIRST_CHUNK + 12 + _HEADER.size
 _END = b"\0\0\0\0IEND\xaeB`\x82"
 _CHUNKS_READ = (b"PLTE", b"tRNS", b"eXIf", b"acTL", b"pHYs")
 _FILTER_UP = 2
-# A top strip, as 1 in so many rows, and the share of it that must differ from the rest. The second is over a twentieth
-# of the whole picture, which then cannot be flat.
-_TOP_PARTS = ((32, 0.1), (4, 0.25))
-_LEAST_ROWS_FOR_STRIPS = 256
+_TOP_PART = 32
+_LEAST_ROWS_FOR_TOP = 256
 # Inflating ahead holds two more copies of the picture.
 _MOST_BYTES_INFLATED_AHEAD = 16 << 20
 
@@ -67,9 +65,9 @@ class Png:
     def is_nearly_flat(self) -> bool:
         """For a file that can pass through. Decoding all of it would cost more than the rest of the request."""
         is_interlaced = self.data[_HEADER_END - 5]
-        for part, contrast in () if is_interlaced or self.height < _LEAST_ROWS_FOR_STRIPS else _TOP_PARTS:
-            if has_clear_contrast(self._top(self.height // part), contrast):
-                return False
+        is_large = self.height >= _LEAST_ROWS_FOR_TOP
+        if is_large and not is_interlaced and has_clear_contrast(self._top(self.height // _TOP_PART)):
+            return False
         return is_nearly_flat(self._samples())
 
     def _top(self, rows: int) -> Samples:
