@@ -48,3 +48,14 @@ def test_a_kept_summary_equals_the_views_and_follows_every_change(tmp_path, monk
     assert (query(db, hits), summarised()) == (before, [])
     cxrgate(*importing, status=0)
     assert (query(db, hits), summarised()) == (before, ["r"])
+
+
+def test_an_analysts_schema_named_temp_is_not_taken_for_our_temporary_tables(tmp_path):
+    db, labels, scores = tmp_path / "db", tmp_path / "labels.csv", tmp_path / "scores.csv"
+    labels.write_text("image,Mass\na,1\nb,0\nc,0")
+    scores.write_text("image,Mass\na,0.6\nb,0.7\nc,0.1")
+    cxrgate("import", "classify", labels, scores, "--name", "before", "--db", db, status=0)
+    with duckdb.connect(db) as connection:
+        connection.execute("CREATE SCHEMA db.temp")
+    cxrgate("import", "classify", labels, scores, "--name", "after", "--db", db, status=0)
+    assert query(db, "SELECT auroc FROM class_metrics") == [{"auroc": 0.5}] * 2

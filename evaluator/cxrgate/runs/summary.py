@@ -73,7 +73,7 @@ def _computed_once(connection: DuckDBPyConnection, run: str, views: Mapping[str,
     with contextlib.ExitStack() as stack:
         for view, rows in views.items():
             fetch(connection, f"CREATE TEMP TABLE {view} AS FROM {view} WHERE run = ? AND ({rows})", [run])
-            stack.callback(fetch, connection, f"DROP TABLE temp.{view}")
+            stack.callback(fetch, connection, f"DROP TABLE temp.main.{view}")
         yield
 
 

@@ -122,7 +122,7 @@ class Cases:
         self._source = _WITH_LEFT_OUT if with_left_out else "stored_cases"
         self._runs = {"run": run, "other": shared_with or run}
         # Sorted once for all the queries below, in a table that lasts as long as the connection.
-        self._numbered = f"temp.numbered_{json_sha256([self._runs, with_left_out])[:16]}"
+        self._numbered = f"temp.main.numbered_{json_sha256([self._runs, with_left_out])[:16]}"
         numbering = _NUMBERED.format(cases=self._source)
         fetch(connection, f"CREATE OR REPLACE TEMP TABLE {self._numbered} AS {numbering}", self._runs)
         self.patients: Indices = self._columns(f"SELECT patient FROM {self._numbered} ORDER BY row")["patient"]
