@@ -84,10 +84,10 @@ def _beside_folder(
     calling, whole = zip(rates(url), rates(None), strict=True)
     yield figure(f"{work}, {_DELAY_SECONDS * 1000:.0f} ms away: images a second", *calling)
     yield figure(f"the same, with start-up, look-ups and figures, on {_IMAGES:,} images", *whole)
-    # A hospital's store has its own machine, and takes no CPU time from decoding.
+    # Shows how much of the loss is the store's own CPU time. Both rates are lower, with fewer cores to decode.
     with leaving_a_core():
         calling, _ = zip(rates(url), rates(None), strict=True)
-    yield figure("the same without start-up, with one core left to the servers in both runs", *calling)
+    yield figure("the same without start-up, with cxrgate on one core fewer in both runs", *calling)
 
 
 def _dicom_cohort(bench: Workbench, paths: list[Path], compressed: bool) -> Path:
