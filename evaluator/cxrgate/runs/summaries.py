@@ -1,5 +1,9 @@
 """Keeps a large finished run's rows of its costly views in tables. The views stay their only definition."""
 
+import contextlib
+from collections.abc import Sequence
+
+import duckdb
 from duckdb import DuckDBPyConnection
 
 from cxrgate.store import Journal, Row, Store, fetch
@@ -21,12 +25,20 @@ def is_large(connection: DuckDBPyConnection, run: str) -> bool:
 def keep_summary(store: Store, journal: Journal, run: str) -> None:
     """For the holder of the run's journal, so that no result can change meanwhile."""
     with store.reading() as connection:
+        # These queries fill the memory limit anyway, and giving back each freed megabyte would only slow them.
+        connection.execute("SET allocator_bulk_deallocation_flush_threshold = '64MB'")
         for row in fetch(connection, _LACKING, [run]):
-            kept = {
-                f"stored_{view}": fetch(connection, f"SELECT * EXCLUDE (run) FROM {view} WHERE run = ?", [run])
-                for view in (*find_task(row["task"]).kept_views, *_SHARED_VIEWS)
-            }
+            kept = _rows_of(connection, run, find_task(row["task"]).kept_views)
+            # DuckDB takes a list for one row, and so would build case_flow's join on millions of labels.
+            with contextlib.suppress(duckdb.Error):
+                connection.execute("SET disabled_optimizers = 'build_side_probe_side'")
+            kept |= _rows_of(connection, run, _SHARED_VIEWS)
             journal.write(replace={**kept, "stored_summaries": [{"as_of": row["finished_at"].isoformat()}]})
+
+
+def _rows_of(connection: DuckDBPyConnection, run: str, views: Sequence[str]) -> dict[str, list[Row]]:
+    query = "SELECT * EXCLUDE (run) FROM {} WHERE run = ?"
+    return {f"stored_{view}": fetch(connection, query.format(view), [run]) for view in views}
 
 
 def summary_tables() -> set[str]:

@@ -46,13 +46,14 @@ FROM (
                     WHEN status = 'completed' AND scored IS NOT true AND (declined OR reason IS NOT NULL) THEN 'declined'
                     WHEN status = 'completed' AND scored IS NOT false THEN 'scored'
                 END AS fate
-            FROM (
+            -- The smaller side is on the right, for a reader that joins in the order written.
+            FROM case_labels
+            RIGHT JOIN (
                 SELECT
                     run, case_id, status, held,
                     dense_rank() OVER (PARTITION BY run ORDER BY coalesce('patient ' || patient, 'case ' || case_id)) AS cluster
                 FROM listed_cases
-            ) AS listed
-            LEFT JOIN case_labels USING (run, case_id)
+            ) AS listed USING (run, case_id)
             LEFT JOIN stored_declines USING (run, case_id)
         ) AS fates
         GROUP BY run, class

@@ -23,13 +23,13 @@ FROM (
     SELECT
         *,
         sum(positives::DOUBLE) OVER (
-            PARTITION BY run, position, subgroup_by, subgroup
+            PARTITION BY run, position, group_number
             ORDER BY bin DESC NULLS LAST, positive_score DESC NULLS FIRST ROWS UNBOUNDED PRECEDING
         ) AS positives_so_far
     FROM (
         -- Only the positives' scores are kept apart, since no other is a step of either curve.
         SELECT
-            run, position, subgroup_by, subgroup, label, score >= threshold AS is_called,
+            run, position, group_number, label, score >= threshold AS is_called,
             CASE WHEN score IS NOT NULL THEN greatest(ceil(score * 15), 1)::INTEGER END AS bin,
             CASE WHEN label = 1 THEN score END AS positive_score,
             count(label) AS labelled,
@@ -44,7 +44,7 @@ FROM (
             SELECT *, rank() OVER from_the_top - 1 AS above, count(*) OVER from_the_top AS at_least
             FROM (
                 SELECT
-                    run, subgroup_by, subgroup, group_number * len(labels) AS first_cell,
+                    run, group_number::INTEGER AS group_number,
                     unnest(range(1, len(labels) + 1))::INTEGER AS position, unnest(labels) AS label, unnest(scores) AS score
                 FROM (
                     SELECT *, dense_rank() OVER (PARTITION BY run ORDER BY subgroup_by, subgroup) AS group_number
@@ -53,15 +53,20 @@ FROM (
                 JOIN stored_cases USING (run, case_id)
                 LEFT JOIN stored_predictions USING (run, case_id)
             ) AS unpacked
-            -- One number in place of three columns makes the sort twice as fast. A hash would not do: DuckDB gives
-            -- 'Scanner3, room 2' and 'Scanner8, room 9' the same one.
+            -- Numbers in place of the subgroup's names make the sort much faster. A hash would not do: DuckDB
+            -- gives 'Scanner3, room 2' and 'Scanner8, room 9' the same one.
             WINDOW from_the_top AS (
-                PARTITION BY run, first_cell + position
+                PARTITION BY run, (group_number::BIGINT << 32) + position
                 ORDER BY CASE WHEN label IS NOT NULL THEN score END DESC NULLS LAST
             )
         ) AS ranked
         JOIN stored_classes USING (run, position)
-        GROUP BY run, position, subgroup_by, subgroup, label, is_called, bin, positive_score
+        GROUP BY run, position, group_number, label, is_called, bin, positive_score
     ) AS tied
 ) AS counted
+JOIN (
+    -- The same numbers as above, with their names.
+    SELECT *, dense_rank() OVER (PARTITION BY run ORDER BY subgroup_by, subgroup) AS group_number
+    FROM (SELECT DISTINCT run, subgroup_by, subgroup FROM case_groups SEMI JOIN unsummarised_runs USING (run)) AS named
+) AS subgroups USING (run, group_number)
 GROUP BY ALL;
