@@ -28,7 +28,6 @@ _CREDENTIAL = re.compile(
 _MARKUP = re.compile(r"<(script|style)\b.*?(?:</\1>|\Z)|<[^<>]*>", re.DOTALL | re.IGNORECASE)
 # The fields that hold a model's own words, and those that are stored with every case and must stay short.
 _REPLY_FIELDS = frozenset({"text", "reasoning", "reply", "chosen", "token"})
-_NUMBERS = (int, float)
 _SHORT_FIELDS = frozenset({"model_version", "finish_reason"})
 
 
@@ -63,8 +62,6 @@ class Scrubber:
             self._in_replies.remove_from_tokens(message.logprobs)
         value: Any
         for field, value in message.ListFields():
-            if isinstance(value, _NUMBERS):
-                continue
             if field.type == field.TYPE_MESSAGE:
                 for part in [value] if isinstance(value, Message) else value:
                     self.scrub_message(part)

@@ -51,7 +51,7 @@ def parse_json(text: str, **hooks: Callable[[Any], Any]) -> Any:
         value = json.loads(text, **hooks)  # type: ignore[arg-type]
     except RecursionError:
         raise TooDeepError from None
-    level = [value] if isinstance(value, list | dict) else []
+    level = [value] if isinstance(value, _NESTING) else []
     for _ in range(MAX_DEPTH):
         members = (item for each in level for item in (each.values() if isinstance(each, dict) else each))
         if not (level := [item for item in members if isinstance(item, _NESTING)]):
