@@ -116,11 +116,10 @@ class ServedModel:
         warn_if_misplaced(response)
         return response
 
-    async def classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse:
+    async def classify(self, request: pb.ClassifyRequest, data: bytes) -> pb.ClassifyResponse:
         if request.other_images or (request.image.view and (await self._backend()).needs_views):
-            study = [request.image, *request.other_images]
+            study = [pb.Image(data=data, view=request.image.view), *request.other_images]
             return await self._call(lambda backend: backend.classify_study(study, request.findings))
-        data = request.image.data
         if not await self._goes_by_chat(pb.CAPABILITY_CLASSIFY):
             if request.explain:
                 return await self._call(lambda backend: backend.explain(data, request.findings))
@@ -130,12 +129,10 @@ class ServedModel:
         scores = [await self._scorer.score(image, finding, request.generation) for finding in request.findings]
         return pb.ClassifyResponse(scores=scores, call=_summed([score.call for score in scores], warnings))
 
-    async def segment(self, request: pb.SegmentRequest) -> pb.SegmentResponse:
-        data = request.image.data
+    async def segment(self, data: bytes) -> pb.SegmentResponse:
         return await self._call(lambda backend: backend.segment(data))
 
-    async def detect(self, request: pb.DetectRequest) -> pb.DetectResponse:
-        data = request.image.data
+    async def detect(self, request: pb.DetectRequest, data: bytes) -> pb.DetectResponse:
         if not await self._goes_by_chat(pb.CAPABILITY_DETECT):
             if request.explain:
                 return await self._call(lambda backend: backend.explain_marks(data, request.findings))

@@ -5,7 +5,7 @@ import pytest
 import trustme
 import yaml
 
-from cxrgate.client import remote
+from cxrgate.client.serialising import serialised
 from cxrgate_common.v1 import gateway_pb2 as pb
 from support.bundles import Bundle, asked
 from support.commands import cxrgate, query, start, wait_until
@@ -96,6 +96,14 @@ def test_a_wrong_gateway_address_is_explained(tmp_path, address):
 def test_images_are_put_on_the_wire_as_protobuf_reads_them(sizes):
     request = pb.ChatRequest(model="m", messages=[pb.Message(text="é", images=[0])])
     images = [bytes([place]) * size for place, size in enumerate(sizes)]
-    read = pb.ChatRequest.FromString(remote._serialised(request, images))
+    read = pb.ChatRequest.FromString(serialised(request, "new_images", images))
     request.new_images.extend(pb.Image(data=data) for data in images)
     assert read == request
+
+
+@pytest.mark.parametrize("kind", [pb.ClassifyRequest, pb.SegmentRequest, pb.DetectRequest])
+@pytest.mark.parametrize("size", [0, 127, 2_100_000])
+def test_a_single_image_keeps_its_view_on_the_wire(kind, size):
+    request = kind(model="m", image=pb.Image(view=pb.VIEW_LATERAL))
+    read = kind.FromString(serialised(request, "image", [b"x" * size]))
+    assert read == kind(model="m", image=pb.Image(data=b"x" * size, view=pb.VIEW_LATERAL))

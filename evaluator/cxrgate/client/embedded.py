@@ -67,14 +67,14 @@ class EmbeddedClient:
     def chat(self) -> _Chat:
         return _Chat(self._gateway)
 
-    async def classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse:
-        return await _translated(self._gateway.classify(request))
+    async def classify(self, request: pb.ClassifyRequest, file: bytes | None = None) -> pb.ClassifyResponse:
+        return await _translated(self._gateway.classify(request, file))
 
-    async def segment(self, request: pb.SegmentRequest) -> pb.SegmentResponse:
-        return await _translated(self._gateway.segment(request))
+    async def segment(self, request: pb.SegmentRequest, file: bytes | None = None) -> pb.SegmentResponse:
+        return await _translated(self._gateway.segment(request, file))
 
-    async def detect(self, request: pb.DetectRequest) -> pb.DetectResponse:
-        return await _translated(self._gateway.detect(request))
+    async def detect(self, request: pb.DetectRequest, file: bytes | None = None) -> pb.DetectResponse:
+        return await _translated(self._gateway.detect(request, file))
 
     async def aclose(self) -> None:
         await self._gateway.aclose()

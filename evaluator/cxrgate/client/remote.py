@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TypeVar
 
 import grpc
-from google.protobuf.wrappers_pb2 import UInt64Value
 
 from cxrgate.client.base import ImagesFrom
+from cxrgate.client.serialising import serialised
 from cxrgate.errors import IncompleteError, InputError
 from cxrgate.files import read_text
 from cxrgate.options import Model
@@ -23,6 +23,7 @@ from cxrgate_common.v1.gateway_pb2_grpc import GatewayServiceStub
 from cxrgate_common.wire import CLIENT_OPTIONS, CONFIGURATIONS_KEY, CONFIGURATIONS_VARIABLE, SERVICE_NAME
 
 T = TypeVar("T")
+Response = TypeVar("Response", pb.ClassifyResponse, pb.SegmentResponse, pb.DetectResponse)
 
 TOKEN_VARIABLE = "CXRGATE_GATEWAY_TOKEN"
 RESTART_SECONDS = 30.0
@@ -113,17 +114,29 @@ class RemoteClient:
     def chat(self) -> "_Chat":
         return _Chat(self)
 
-    async def classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse:
-        return await self.persist(lambda: self.stub.Classify(request, metadata=self.metadata))
+    async def classify(self, request: pb.ClassifyRequest, file: bytes | None = None) -> pb.ClassifyResponse:
+        message = serialised(request, "image", [] if file is None else [file])
+        del file
+        return await self._call("Classify", message, pb.ClassifyResponse)
 
-    async def segment(self, request: pb.SegmentRequest) -> pb.SegmentResponse:
-        return await self.persist(lambda: self.stub.Segment(request, metadata=self.metadata))
+    async def segment(self, request: pb.SegmentRequest, file: bytes | None = None) -> pb.SegmentResponse:
+        message = serialised(request, "image", [] if file is None else [file])
+        del file
+        return await self._call("Segment", message, pb.SegmentResponse)
 
-    async def detect(self, request: pb.DetectRequest) -> pb.DetectResponse:
-        return await self.persist(lambda: self.stub.Detect(request, metadata=self.metadata))
+    async def detect(self, request: pb.DetectRequest, file: bytes | None = None) -> pb.DetectResponse:
+        message = serialised(request, "image", [] if file is None else [file])
+        del file
+        return await self._call("Detect", message, pb.DetectResponse)
 
     async def aclose(self) -> None:
         await self._channel.close()
+
+    async def _call(self, method: str, message: bytes, response_type: type[Response]) -> Response:
+        call: grpc.aio.UnaryUnaryMultiCallable[bytes, Response] = self._channel.unary_unary(
+            f"/{SERVICE_NAME}/{method}", response_deserializer=response_type.FromString
+        )
+        return await self.persist(lambda: call(message, metadata=self.metadata))
 
     async def persist(self, attempt: Callable[[], Awaitable[T]], patience: float | None = None) -> T:
         if patience is None:
@@ -197,22 +210,8 @@ class _Chat:
         self._carried += len(images)
         # On a stream that has ended, the read that follows raises the status that says why.
         with contextlib.suppress(asyncio.InvalidStateError):
-            await call.write(_serialised(request, images))
+            await call.write(serialised(request, "new_images", images))
 
     async def aclose(self) -> None:
         if self._call is not None:
             self._call.cancel()
-
-
-def _serialised(request: pb.ChatRequest, images: Sequence[bytes]) -> bytes:
-    """The request with its `new_images`, each copied once. Protobuf's own encoder takes fifty times as long."""
-    parts = [request.SerializeToString()]
-    for data in images:
-        inner = _field_start(pb.Image.DATA_FIELD_NUMBER, len(data))
-        parts += _field_start(pb.ChatRequest.NEW_IMAGES_FIELD_NUMBER, len(inner) + len(data)), inner, data
-    return b"".join(parts)
-
-
-def _field_start(number: int, length: int) -> bytes:
-    """On the wire, bytes and messages start with their field's number and their length, which is a varint."""
-    return bytes([number << 3 | 2]) + (UInt64Value(value=length).SerializeToString()[1:] or b"\0")

@@ -143,9 +143,7 @@ class Session:
         """
         request = pb.ClassifyRequest(model=self.model, findings=findings, generation=generation)
         request.image.view = view
-        (request.image.data,) = await self.images([path])
-        self._fetched.pop(path, None)  # the request has a copy, and an image is classified once
-        response = await self._context.client.classify(request)
+        response = await self._context.client.classify(request, await self._last_use_of(path))
         self.accept(step, response, [path])
         return response
 
@@ -205,8 +203,7 @@ class Session:
 
     async def segment(self, path: str) -> pb.SegmentResponse:
         request = pb.SegmentRequest(model=self.model)
-        (request.image.data,) = await self.images([path])
-        response = await self._context.client.segment(request)
+        response = await self._context.client.segment(request, await self._last_use_of(path))
         self.accept("segment", response, [path])
         return response
 
@@ -215,8 +212,7 @@ class Session:
     ) -> pb.DetectResponse:
         """As `classify`, for marks."""
         request = pb.DetectRequest(model=self.model, findings=findings, generation=generation)
-        (request.image.data,) = await self.images([path])
-        response = await self._context.client.detect(request)
+        response = await self._context.client.detect(request, await self._last_use_of(path))
         self.accept(step, response, [path])
         return response
 
@@ -246,6 +242,12 @@ class Session:
         message = f"{images[failure.image]}: {failure.message}" if bad_image else failure.message
         self.store_response({"step": step, "finish": "failed", "error": message, **call_columns(call)})
         raise CaseFailedError(message, by_endpoint=not bad_image)
+
+    async def _last_use_of(self, path: str) -> bytes:
+        """The bytes to send, which the session then lets go of."""
+        (file,) = await self.images([path])
+        self._fetched.pop(path, None)
+        return file
 
     def _read(self, path: str) -> bytes:
         try:
