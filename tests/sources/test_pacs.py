@@ -3,6 +3,7 @@
 import base64
 import threading
 import time
+import tracemalloc
 
 import pytest
 import trustme
@@ -15,6 +16,8 @@ from support.radiology import radiograph, study_uid
 from support.scripted_stores import ScriptedPacs
 
 IMAGE = radiograph("A1")
+MULTIPART = "multipart/related; boundary=x7"
+PART = b"--x7\r\nContent-Type: application/dicom\r\n\r\n%b\r\n"
 ODD = ["AB*1", "AB?1", "ABC1", "AB,1", "AB 1", "AB/1", "AB+1", "AB&1"]
 
 
@@ -37,6 +40,62 @@ def test_an_instance_is_read_exactly_as_it_is_stored(pacs):
     with pytest.raises(UnreadableError, match="404") as raised:
         read_image(pacs.url_of(IMAGE) + "0")
     assert raised.value.missing
+
+
+def sending(pacs, content_type, body, **headers):
+    pacs.fault = lambda request: pacs.is_fetch(request) and (200, {"Content-Type": content_type} | headers, body)
+
+
+@pytest.mark.parametrize("file", [IMAGE, b"\r\n\r\n--x\r\n--x8 --x7\r\n"], ids=["DICOM", "near misses"])
+@pytest.mark.parametrize(
+    ("content_type", "layout"),
+    [
+        ('Multipart/Related;Boundary="x7";type="application/dicom"', PART + b"--x7--"),
+        (MULTIPART, b"\r\n" + PART + b"--x7--\r\n"),
+        (MULTIPART, b"a preamble\r\n" + PART + b"--x7--\r\nan epilogue\r\n\r\n"),
+        (MULTIPART, b"--x7 \r\n\r\n%b\r\n--x7--"),
+        (MULTIPART, PART + b"--x7\r\n"),
+        (MULTIPART, PART.removesuffix(b"\r\n")),
+        ("multipart/related", b"%b"),
+    ],
+)
+def test_an_instance_is_the_same_however_a_server_wraps_it(pacs, content_type, layout, file):
+    sending(pacs, content_type, layout % file)
+    assert read_image(pacs.url_of(IMAGE)) == file
+
+
+@pytest.mark.parametrize(
+    ("content_type", "body", "message"),
+    [
+        (MULTIPART, PART * 2 + b"--x7--", "2 files for one instance"),
+        (MULTIPART, b"--x7--\r\n\r\n", "0 files"),
+        (MULTIPART, IMAGE, "0 files"),
+        ("image/jpeg", b"a picture", "as image/jpeg"),
+    ],
+)
+def test_a_reply_that_is_not_one_instance_is_refused(pacs, content_type, body, message):
+    sending(pacs, content_type, body)
+    with pytest.raises(UnreadableError, match=message):
+        read_image(pacs.url_of(IMAGE))
+
+
+def test_an_instance_that_is_cut_short_is_not_taken_for_whole(pacs, monkeypatch):
+    monkeypatch.setattr("cxrgate.sources.dicomweb.connection.RETRY_AFTER_SECONDS", ())
+    sending(pacs, MULTIPART, PART % IMAGE[:-9], **{"Content-Length": len(PART % IMAGE) + 6})
+    with pytest.raises(UnreadableError, match="IncompleteRead"):
+        read_image(pacs.url_of(IMAGE))
+
+
+def test_a_large_instance_is_in_memory_only_twice(pacs):
+    size, url = 8 << 20, pacs.url_of(IMAGE)
+    sending(pacs, MULTIPART, PART % bytes(size) + b"--x7--")
+    read_image(url)
+    tracemalloc.start()
+    try:
+        assert len(read_image(url)) == size
+        assert tracemalloc.get_traced_memory()[1] < 2.5 * size
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("page", [1, 2, 1000])

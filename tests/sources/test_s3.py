@@ -64,6 +64,16 @@ def test_a_store_that_is_down_is_not_taken_for_a_missing_file(s3, reply, message
     assert raised.value.store_is_down
 
 
+@pytest.mark.parametrize(
+    ("headers", "message"),
+    [({"Content-Length": 9}, "cannot be reached"), ({"x-amz-checksum-crc32": "AAAAAA=="}, "checksum")],
+)
+def test_a_file_that_arrives_short_or_changed_is_refused(s3, headers, message):
+    s3.fault = lambda request: request.method == "GET" and (200, headers, b"a file")
+    with pytest.raises(UnreadableError, match=message):
+        read_image(URL)
+
+
 def test_a_products_results_are_read_from_a_prefix_or_one_object_and_none_is_lost_to_an_outage(s3, work):
     s3.files |= {f"out/p{at}/{at}.json": b'{"ptx": %g}' % (at / 16) for at in range(10)} | {"out/a.pdf": b"%PDF"}
     s3.files["codes.csv"] = b"code,class\nptx,Mass\n"

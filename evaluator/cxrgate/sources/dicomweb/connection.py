@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import requests
 from requests.adapters import HTTPAdapter
 
+from cxrgate.sources.dicomweb.multipart import only_part
 from cxrgate.sources.dicomweb.settings import PacsSettings
 from cxrgate_common.imaging import MAX_IMAGE_BYTES
 
@@ -35,11 +36,15 @@ class PacsConnection(requests.Session):
         self._sending = self.merge_environment_settings(url, {}, True, settings.ca_file or True, settings.certificate)
         self.trust_env = False
 
+    def instance(self, url: str) -> bytes:
+        """Its file, as it is stored."""
+        response = self.get(url, headers={"Accept": _AS_STORED})
+        return only_part(response.headers.get("Content-Type", ""), response.content)
+
     def request(self, method: Any, url: Any, *_: Any, headers: Any = None, **__: Any) -> requests.Response:
         if method != "GET":
             raise ValueError("a PACS is only ever read")
-        # dicomweb-client gives bytes only for bulk data, and asks for instances only to parse them.
-        accept = _AS_STORED if headers["Accept"].startswith("multipart") else headers["Accept"]
+        accept = headers["Accept"]
         # A bare wildcard is understood even by a server that does not decode queries, and a + is a space only to some.
         url = url.replace("%3F", "?").replace("+", "%20") if "?" in url else url
         for pause in RETRY_AFTER_SECONDS:
@@ -100,7 +105,7 @@ class PacsConnection(requests.Session):
                 raise OSError(errno.EFBIG, f"{self._name} sends more than the limit of {MAX_IMAGE_BYTES >> 20} MiB")
             # The body, too, is read within the limit on requests at once.
             # `content` would take it 10 kB at a time, which nearly doubles the CPU time of a fetch.
-            response._content = b"".join(response.iter_content(1 << 20))
+            response._content = b"".join(response.iter_content(None))
         # That more pages follow is no news, and dicomweb-client would log it.
         response.headers.pop("Warning", None)
         return response

@@ -13,6 +13,8 @@ from cxrgate.sources.base import Archive, ImageVersion, UnsearchableError
 if TYPE_CHECKING:
     from dicomweb_client import DICOMwebClient
 
+    from cxrgate.sources.dicomweb.connection import PacsConnection
+
 _Json = dict[str, Any]
 
 _UID = r"[0-9A-Za-z][0-9A-Za-z._-]*"
@@ -32,9 +34,14 @@ class _Known(NamedTuple):
     """Blank for a tag that was looked for and has no value."""
 
 
+class _Pacs(NamedTuple):
+    connection: "PacsConnection"
+    client: "DICOMwebClient"
+
+
 class DicomWebSource(Archive):
     def __init__(self) -> None:
-        self._clients: dict[str, DICOMwebClient] = {}
+        self._connected: dict[str, _Pacs] = {}
         self._connecting = threading.Lock()
         self._known: dict[str, _Known] = {}
 
@@ -53,10 +60,7 @@ class DicomWebSource(Archive):
 
     def read(self, location: str) -> bytes:
         root, _ = _instance(location)
-        parts = self._client(root).retrieve_bulkdata(_http(location))
-        if len(parts) != 1:
-            raise OSError(errno.EPROTO, f"The PACS sends {len(parts)} files for one instance")
-        return bytes(parts[0])
+        return self._pacs(root).connection.instance(_http(location))
 
     def version(self, location: str) -> ImageVersion:
         return self._header(location, ()).version
@@ -67,7 +71,7 @@ class DicomWebSource(Archive):
 
     def search(self, folder: str, keyword: str, value: str, keywords: Sequence[str]) -> dict[str, dict[str, str]]:
         root, uids = _split(folder)
-        client = self._client(root)
+        client = self._pacs(root).client
         if keyword in _UID_TAGS and not re.fullmatch(_UID, value):
             raise UnsearchableError(f"this is no {keyword}")
         # Even a study whose UID is known is searched for, since a 404 could also mean a wrong URL.
@@ -91,7 +95,7 @@ class DicomWebSource(Archive):
     def _study(self, root: str, study: str, keywords: Sequence[str]) -> dict[str, dict[str, str]]:
         """Whole headers, in one reply. A search for instances is paged, and may leave out any tag."""
         try:
-            headers = self._client(root).retrieve_study_metadata(study)
+            headers = self._pacs(root).client.retrieve_study_metadata(study)
         except FileNotFoundError:
             return {}  # an order that has no instances yet
         found = {}
@@ -107,7 +111,7 @@ class DicomWebSource(Archive):
             return known
         root, (study, series, instance) = _instance(location)
         try:
-            header = self._client(root).retrieve_instance_metadata(study, series, instance)
+            header = self._pacs(root).client.retrieve_instance_metadata(study, series, instance)
         except IndexError:
             raise FileNotFoundError(errno.ENOENT, "The PACS has no such instance") from None
         return self._remember(location, header, keywords)
@@ -126,18 +130,19 @@ class DicomWebSource(Archive):
         self._known[location] = known = _Known(version, tags)
         return known
 
-    def _client(self, root: str) -> "DICOMwebClient":
+    def _pacs(self, root: str) -> _Pacs:
         with self._connecting:
-            if root not in self._clients:
+            if root not in self._connected:
                 from dicomweb_client import DICOMwebClient
 
                 from cxrgate.sources.dicomweb.connection import PacsConnection
 
-                url = _http(root)
-                self._clients[root] = DICOMwebClient(url, session=PacsConnection(url), permissive_uid=True)
+                connection = PacsConnection(_http(root))
+                client = DICOMwebClient(_http(root), session=connection, permissive_uid=True)
                 # The connection retries, within its limits.
-                self._clients[root].set_http_retry_params(retry=False)
-            return self._clients[root]
+                client.set_http_retry_params(retry=False)
+                self._connected[root] = _Pacs(connection, client)
+            return self._connected[root]
 
 
 def _matches(search: Callable[..., Sequence[_Json]], keyword: str, value: str) -> Sequence[_Json]:
