@@ -31,7 +31,7 @@ class _Notices(logging.Handler):
 
 def main() -> None:
     # Few of our objects form cycles, and by default a large run would walk all its cases again and again.
-    gc.set_threshold(20_000)
+    gc.set_threshold(20_000, 25)
     atexit.register(gc.freeze)  # or Python would walk them all again on its way out
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # Arrow's own allocator keeps what it has freed. OpenBLAS's threads would spin on the cores that ours need.
@@ -64,7 +64,7 @@ def main() -> None:
 def _tune_glibc() -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # It keeps freed memory in eight heaps a core, and the threads that fetch images would fill every one.
-        mallopt(_M_ARENA_MAX, 2 * usable_cores())
+        mallopt(_M_ARENA_MAX, max(1, usable_cores() // 2))
         # Or each picture's buffers go back to the kernel, which must then clear new pages for the next.
         mallopt(_M_MMAP_THRESHOLD, 16 << 20)
         mallopt(_M_TRIM_THRESHOLD, 16 << 20)
