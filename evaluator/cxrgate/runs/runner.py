@@ -27,6 +27,9 @@ _BYTES_PER_CASE_IN_FLIGHT = 5 << 20
 _LEAST_BYTES = 64 << 20
 # Cases whose remote images are fetched while others are with the model.
 _CASES_AHEAD = 8
+# Slots that start together get their replies together, and wait for each other in every round.
+_SECONDS_BETWEEN_STARTS = 0.003
+_LONGEST_START_SECONDS = 0.4
 
 
 class _ByteBudget:
@@ -66,7 +69,8 @@ class Runner(Generic[CaseT]):
         budget = _ByteBudget(max(_LEAST_BYTES, _BYTES_PER_CASE_IN_FLIGHT * concurrency))
         slots = asyncio.Semaphore(concurrency)
         count = min(concurrency + _CASES_AHEAD, len(self._ledger.remaining))
-        workers = [asyncio.create_task(self._work(cases, budget, slots, advance)) for _ in range(count)]
+        gap = min(_SECONDS_BETWEEN_STARTS, _LONGEST_START_SECONDS / concurrency)
+        workers = [asyncio.create_task(self._work(at * gap, cases, budget, slots, advance)) for at in range(count)]
         over = asyncio.Event()
         saver = asyncio.create_task(self._save_periodically(over))
         try:
@@ -96,8 +100,9 @@ class Runner(Generic[CaseT]):
                 last_load = time.monotonic()
 
     async def _work(
-        self, cases: Iterator[CaseT], budget: _ByteBudget, slots: asyncio.Semaphore, advance: Advance
+        self, delay: float, cases: Iterator[CaseT], budget: _ByteBudget, slots: asyncio.Semaphore, advance: Advance
     ) -> None:
+        await asyncio.sleep(delay)
         for case in cases:
             files = case.images + case.truth_files
             local = are_local(files)
