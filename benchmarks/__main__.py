@@ -11,8 +11,8 @@ from pathlib import Path
 from benchmarks.figures import HEADER, BenchError
 from benchmarks.workbench import ROOT, Workbench
 
-USUAL = ("conversations", "gateway", "rate", "triton", "remote", "imports", "detect", "dicom", "memory")
-ON_REQUEST = ("large", "full", "volumes")
+USUAL = ("conversations", "gateway", "rate", "triton", "remote", "imports", "detect", "dicom", "memory", "dicom_memory")
+ON_REQUEST = ("chexpercept", "large", "full", "volumes")
 
 
 def main() -> None:

@@ -47,6 +47,16 @@ def make_cohort(bench: Workbench, model: Path, files: Iterable[bytes], size: int
     return folder
 
 
+def make_dicom_cohort(bench: Workbench, model: Path, files: Iterable[bytes], size: int) -> Path:
+    """A study for each image, which the label file names by its accession number."""
+    cohort = make_cohort(bench, model, files, size)
+    for path in list((cohort / "images").iterdir()):
+        path.rename(path.with_suffix(".dcm"))
+    labels = cohort / "labels.csv"
+    labels.write_text(labels.read_text().replace("image", "AccessionNumber", 1))
+    return cohort
+
+
 def classify(
     cohort: Path,
     model: Path,
@@ -54,13 +64,16 @@ def classify(
     *flags: object,
     images: str | None = None,
     environment: Mapping[str, str] | None = None,
+    gateway: Server | None = None,
+    in_flight: int = IN_FLIGHT,
 ) -> tuple[Cost, np.ndarray]:
     """The cost of a whole command, and its scores: a row an image, and a column a class. It leaves results.duckdb."""
     db = cohort / "results.duckdb"
     db.unlink(missing_ok=True)
+    way = ("--gateway", gateway.address) if gateway else ("--endpoint", f"triton://{triton.address}")
     cost = run(
         *CXRGATE, "run", "classify", cohort / "labels.csv", "--images", images or cohort / "images",
-        "--model", model.name, "--endpoint", f"triton://{triton.address}", "--concurrency", IN_FLIGHT,
+        "--model", model.name, *way, "--concurrency", in_flight,
         "--name", "classify", "--db", db, *flags, environment=environment,
     )  # fmt: skip
     rows = query(db, "SELECT list(score ORDER BY class) FROM scores GROUP BY case_id ORDER BY case_id")

@@ -91,9 +91,9 @@ class Workbench:
         command = (sys.executable, tool, bundle.folder / "replies.json", "--port", "{port}", *flags)
         return serving(*command, log=self.new_path("endpoint.log"))
 
-    def gateway(self, endpoint: Server) -> AbstractContextManager[Server]:
+    def gateway(self, endpoint: str, model: str = MODEL) -> AbstractContextManager[Server]:
         config = self.new_path("gateway.yaml")
-        config.write_text(json.dumps({"models": {MODEL: {"endpoint": endpoint.url}}}))
+        config.write_text(json.dumps({"models": {model: {"endpoint": endpoint}}}))
         command = (*CXRGATE, "serve", "--config", config, "--listen", f"{HOST}:{{port}}")
         return serving(*command, log=self.new_path("gateway.log"))
 

@@ -22,7 +22,7 @@ def measure(bench: Workbench) -> Iterator[Figure]:
         return 1000 * (server.cpu_seconds() - before) / len(bundle.replies)
 
     with bench.endpoint(bundle) as endpoint:
-        with bench.gateway(endpoint) as gateway:
+        with bench.gateway(endpoint.url) as gateway:
             ours = ms_a_request(gateway, "--gateway", gateway.address)
         config = bench.new_path("litellm.yaml")
         route = {"model": f"openai/{MODEL}", "api_base": endpoint.url, "api_key": "none"}

@@ -24,7 +24,7 @@ def peak_and_growth(process: str, small: tuple[int, float], large: tuple[int, fl
 
 
 def _peaks(bench: Workbench, bundle: Bundle) -> dict[str, float]:
-    with bench.endpoint(bundle, "--delay", _REPLY_SECONDS) as endpoint, bench.gateway(endpoint) as gateway:
+    with bench.endpoint(bundle, "--delay", _REPLY_SECONDS) as endpoint, bench.gateway(endpoint.url) as gateway:
         return {
             "evaluator": bench.converse(bundle, "--gateway", gateway.address).peak_mb,
             "gateway": gateway.peak_mb(),

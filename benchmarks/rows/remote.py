@@ -19,6 +19,7 @@ from benchmarks.classifying import (
     full_size_radiographs,
     image_name,
     make_cohort,
+    make_dicom_cohort,
     plain_loop,
 )
 from benchmarks.figures import Figure, require
@@ -81,18 +82,20 @@ def _beside_folder(
     def figure(title: str, remote: float, folder: float) -> Figure:
         return Figure(title, f"{remote:.0f}", f"folder {folder:.0f}", 100 * remote / folder, "%")
 
-    calling, whole = zip(rates(url), rates(None), strict=True)
+    def medians() -> np.ndarray:
+        """In turns, since a shared machine's speed wanders."""
+        return np.median([(rates(url), rates(None)) for _ in range(3)], axis=0).T
+
+    calling, whole = medians()
     yield figure(f"{work}, {_DELAY_SECONDS * 1000:.0f} ms away: images a second", *calling)
     yield figure(f"the same, with start-up, look-ups and figures, on {_IMAGES:,} images", *whole)
     # Shows how much of the loss is the store's own CPU time. Both rates are lower, with fewer cores to decode.
     with leaving_a_core():
-        calling, _ = zip(rates(url), rates(None), strict=True)
+        calling, _ = medians()
     yield figure("the same without start-up, with cxrgate on one core fewer in both runs", *calling)
 
 
 def _dicom_cohort(bench: Workbench, paths: list[Path], compressed: bool) -> Path:
-    """A study for each image, which the label file names by its accession number."""
-
     def files() -> Iterator[bytes]:
         pictures = [np.asarray(Image.open(path).convert("L")) for path in paths]
         encodings = [
@@ -102,9 +105,4 @@ def _dicom_cohort(bench: Workbench, paths: list[Path], compressed: bool) -> Path
         for number, (pixels, encoding) in enumerate(itertools.cycle(zip(pictures, encodings, strict=True))):
             yield radiograph(image_name(number), pixels, PatientID=f"p{number // IMAGES_A_PATIENT}", **encoding)
 
-    cohort = make_cohort(bench, _MODEL, files(), _IMAGES)
-    for path in list((cohort / "images").iterdir()):
-        path.rename(path.with_suffix(".dcm"))
-    labels = cohort / "labels.csv"
-    labels.write_text(labels.read_text().replace("image", "AccessionNumber", 1))
-    return cohort
+    return make_dicom_cohort(bench, _MODEL, files(), _IMAGES)
