@@ -57,6 +57,10 @@ def sending(pacs, content_type, body, **headers):
         (MULTIPART, PART + b"--x7\r\n"),
         (MULTIPART, PART.removesuffix(b"\r\n")),
         ("multipart/related", b"%b"),
+        (MULTIPART, b"\n" + PART + b"--x7\r\n\r\n--x7--"),
+        (MULTIPART, PART.removeprefix(b"--x7\r\n") + b"--x7--"),
+        ('multipart/related; type="application/dicom; boundary=x7"', PART + b"--x7--"),
+        ('multipart/related; boundary="<x7>"', (PART + b"--x7--").replace(b"x7", b"<x7>")),
     ],
 )
 def test_an_instance_is_the_same_however_a_server_wraps_it(pacs, content_type, layout, file):
@@ -68,7 +72,11 @@ def test_an_instance_is_the_same_however_a_server_wraps_it(pacs, content_type, l
     ("content_type", "body", "message"),
     [
         (MULTIPART, PART * 2 + b"--x7--", "2 files for one instance"),
-        (MULTIPART, b"--x7--\r\n\r\n", "0 files"),
+        (MULTIPART, (PART + b"--x7--\r\n") * 2, "2 files"),
+        (MULTIPART, PART + b"--x7\r\nContent-Ty", "damaged"),
+        (MULTIPART, b"--x7--\r\n", "0 files"),
+        (MULTIPART, PART + b"--x7--more of the file", "damaged"),
+        ("", b"a picture", "as no type"),
         (MULTIPART, IMAGE, "0 files"),
         ("image/jpeg", b"a picture", "as image/jpeg"),
     ],
@@ -79,11 +87,15 @@ def test_a_reply_that_is_not_one_instance_is_refused(pacs, content_type, body, m
         read_image(pacs.url_of(IMAGE))
 
 
-def test_an_instance_that_is_cut_short_is_not_taken_for_whole(pacs, monkeypatch):
+@pytest.mark.parametrize(
+    ("headers", "start"), [({"Content-Length": 10**6}, b""), ({"Transfer-Encoding": "chunked"}, b"7fffffffffff\r\n")]
+)
+def test_an_instance_that_is_cut_short_is_not_taken_for_whole(pacs, monkeypatch, headers, start):
     monkeypatch.setattr("cxrgate.sources.dicomweb.connection.RETRY_AFTER_SECONDS", ())
-    sending(pacs, MULTIPART, PART % IMAGE[:-9], **{"Content-Length": len(PART % IMAGE) + 6})
-    with pytest.raises(UnreadableError, match="IncompleteRead"):
+    sending(pacs, MULTIPART, start + PART % IMAGE, **headers)
+    with pytest.raises(UnreadableError, match="IncompleteRead") as raised:
         read_image(pacs.url_of(IMAGE))
+    assert raised.value.store_is_down
 
 
 def test_a_large_instance_is_in_memory_only_twice(pacs):

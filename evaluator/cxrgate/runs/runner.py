@@ -69,7 +69,7 @@ class Runner(Generic[CaseT]):
         budget = _ByteBudget(max(_LEAST_BYTES, _BYTES_PER_CASE_IN_FLIGHT * concurrency))
         slots = asyncio.Semaphore(concurrency)
         count = min(concurrency + _CASES_AHEAD, len(self._ledger.remaining))
-        gap = min(_SECONDS_BETWEEN_STARTS, _LONGEST_START_SECONDS / concurrency)
+        gap = min(_SECONDS_BETWEEN_STARTS, _LONGEST_START_SECONDS / max(count, 1))
         workers = [asyncio.create_task(self._work(at * gap, cases, budget, slots, advance)) for at in range(count)]
         over = asyncio.Event()
         saver = asyncio.create_task(self._save_periodically(over))

@@ -105,7 +105,8 @@ class PacsConnection(requests.Session):
                 raise OSError(errno.EFBIG, f"{self._name} sends more than the limit of {MAX_IMAGE_BYTES >> 20} MiB")
             # The body, too, is read within the limit on requests at once.
             # `content` would take it 10 kB at a time, which nearly doubles the CPU time of a fetch.
-            response._content = b"".join(response.iter_content(None))
+            # A length has been checked, but a chunk's may be anything.
+            response._content = b"".join(response.iter_content(None if response.raw.length_remaining else 1 << 20))
         # That more pages follow is no news, and dicomweb-client would log it.
         response.headers.pop("Warning", None)
         return response
