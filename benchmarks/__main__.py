@@ -12,7 +12,7 @@ from benchmarks.figures import HEADER, BenchError
 from benchmarks.workbench import ROOT, Workbench
 
 USUAL = ("conversations", "gateway", "rate", "triton", "remote", "imports", "detect", "dicom", "memory", "dicom_memory")
-ON_REQUEST = ("chexpercept", "large", "full", "volumes")
+ON_REQUEST = ("large", "full", "volumes")
 
 
 def main() -> None:

@@ -19,15 +19,14 @@ _SAME_REQUESTS = ("--oracle", "none")
 _THINKING = re.compile(r"(\\n)*<think.*?</think>(\\n)*")
 
 
-def measure(bench: Workbench, per_cell: int = 10, repeats: int = 3) -> Iterator[Figure]:
+def measure(bench: Workbench) -> Iterator[Figure]:
     seen = [_requests_of(client, bench) for client in (_inspect, _separate, _embedded)]
     require(seen[0] and seen[0] == seen[1] == seen[2], "the clients do not send the same requests.")
     # In turns, since a shared machine's speed wanders.
-    long = bench.bundle(per_cell, photos=True)
-    rounds = [[_ms_a_request(each, bench, long) for each in (_inspect, _separate, _embedded)] for _ in range(repeats)]
+    rounds = [[_ms_a_request(client, bench) for client in (_inspect, _separate, _embedded)] for _ in range(3)]
     peer, separate, embedded = map(statistics.median, zip(*rounds, strict=True))
     for gateway, ours in (("separate", separate), ("embedded", embedded)):
-        work = f"{len(long.cases):,} conversations, gateway {gateway}: CPU a request"
+        work = f"conversations, gateway {gateway}: CPU a request"
         yield Figure(work, f"{ours:.2f} ms", f"Inspect AI {peer:.1f} ms", peer / ours, " times less")
 
 
@@ -39,9 +38,9 @@ def _requests_of(client: Client, bench: Workbench) -> list[str]:
     return sorted(_THINKING.sub("", log.read_text()).splitlines())
 
 
-def _ms_a_request(client: Client, bench: Workbench, long: Bundle) -> float:
+def _ms_a_request(client: Client, bench: Workbench) -> float:
     """The difference between a long run and a short one leaves start-up out."""
-    short = bench.bundle(1, photos=True)
+    short, long = bench.bundle(1, photos=True), bench.bundle(10, photos=True)
     with bench.endpoint(long) as endpoint:
         for path in long.folder.rglob("*.png"):
             path.read_bytes()  # or the first client would pay for the disk
