@@ -60,19 +60,17 @@ class Gateway:
         _check_findings(request.findings)
         if len(request.other_images) >= MAX_STUDY_IMAGES:
             raise _invalid(f"A study can hold at most {MAX_STUDY_IMAGES} images.")
-        return await _answer(
-            model, "classify", lambda: model.classify(request, _file_of(request, file)), pb.ClassifyResponse
-        )
+        return await _answer(model, "classify", lambda: model.classify(request, file), pb.ClassifyResponse)
 
     async def segment(self, request: pb.SegmentRequest, file: bytes | None = None) -> pb.SegmentResponse:
         model = self._model(request.model)
-        return await _answer(model, "segment", lambda: model.segment(_file_of(request, file)), pb.SegmentResponse)
+        return await _answer(model, "segment", lambda: model.segment(request, file), pb.SegmentResponse)
 
     async def detect(self, request: pb.DetectRequest, file: bytes | None = None) -> pb.DetectResponse:
         model = self._model(request.model)
         check_generation(request.generation)
         _check_findings(request.findings)
-        return await _answer(model, "detect", lambda: model.detect(request, _file_of(request, file)), pb.DetectResponse)
+        return await _answer(model, "detect", lambda: model.detect(request, file), pb.DetectResponse)
 
     def _model(self, name: str) -> ServedModel:
         if name not in self._models:
@@ -152,11 +150,6 @@ class Conversation:
         self._images.append(image)
         self._bytes += len(image.data)
         return warnings
-
-
-def _file_of(request: pb.ClassifyRequest | pb.SegmentRequest | pb.DetectRequest, file: bytes | None) -> bytes:
-    """A caller in this process may pass the file beside the request, and so spare two copies of it."""
-    return request.image.data if file is None else file
 
 
 def _check_findings(findings: Sequence[pb.Finding]) -> None:

@@ -116,10 +116,12 @@ class ServedModel:
         warn_if_misplaced(response)
         return response
 
-    async def classify(self, request: pb.ClassifyRequest, data: bytes) -> pb.ClassifyResponse:
+    async def classify(self, request: pb.ClassifyRequest, file: bytes | None) -> pb.ClassifyResponse:
         if request.other_images or (request.image.view and (await self._backend()).needs_views):
-            study = [pb.Image(data=data, view=request.image.view), *request.other_images]
+            first = request.image if file is None else pb.Image(data=file, view=request.image.view)
+            study = [first, *request.other_images]
             return await self._call(lambda backend: backend.classify_study(study, request.findings))
+        data = _file_of(request, file)
         if not await self._goes_by_chat(pb.CAPABILITY_CLASSIFY):
             if request.explain:
                 return await self._call(lambda backend: backend.explain(data, request.findings))
@@ -129,10 +131,12 @@ class ServedModel:
         scores = [await self._scorer.score(image, finding, request.generation) for finding in request.findings]
         return pb.ClassifyResponse(scores=scores, call=_summed([score.call for score in scores], warnings))
 
-    async def segment(self, data: bytes) -> pb.SegmentResponse:
+    async def segment(self, request: pb.SegmentRequest, file: bytes | None) -> pb.SegmentResponse:
+        data = _file_of(request, file)
         return await self._call(lambda backend: backend.segment(data))
 
-    async def detect(self, request: pb.DetectRequest, data: bytes) -> pb.DetectResponse:
+    async def detect(self, request: pb.DetectRequest, file: bytes | None) -> pb.DetectResponse:
+        data = _file_of(request, file)
         if not await self._goes_by_chat(pb.CAPABILITY_DETECT):
             if request.explain:
                 return await self._call(lambda backend: backend.explain_marks(data, request.findings))
@@ -196,6 +200,11 @@ class ServedModel:
         if prices and call.HasField("input_tokens") and call.HasField("output_tokens"):
             call.cost_usd = (call.input_tokens * prices.input + call.output_tokens * prices.output) / 1e6
         return response
+
+
+def _file_of(request: pb.ClassifyRequest | pb.SegmentRequest | pb.DetectRequest, file: bytes | None) -> bytes:
+    """A caller in this process may pass the file beside the request, and so spare two copies of it."""
+    return request.image.data if file is None else file
 
 
 def _only_by_chat(call: pb.Capability.ValueType, capabilities: Sequence[pb.Capability.ValueType]) -> bool:

@@ -6,11 +6,12 @@ import ipaddress
 import os
 import random
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import grpc
+from google.protobuf.message import Message
 
 from cxrgate.client.base import ImagesFrom
 from cxrgate.client.serialising import serialised
@@ -114,25 +115,23 @@ class RemoteClient:
     def chat(self) -> "_Chat":
         return _Chat(self)
 
-    async def classify(self, request: pb.ClassifyRequest, file: bytes | None = None) -> pb.ClassifyResponse:
-        message = serialised(request, "image", [] if file is None else [file])
-        del file
-        return await self._call("Classify", message, pb.ClassifyResponse)
+    def classify(
+        self, request: pb.ClassifyRequest, file: bytes | None = None
+    ) -> Coroutine[Any, Any, pb.ClassifyResponse]:
+        return self._call("Classify", request, file, pb.ClassifyResponse)
 
-    async def segment(self, request: pb.SegmentRequest, file: bytes | None = None) -> pb.SegmentResponse:
-        message = serialised(request, "image", [] if file is None else [file])
-        del file
-        return await self._call("Segment", message, pb.SegmentResponse)
+    def segment(self, request: pb.SegmentRequest, file: bytes | None = None) -> Coroutine[Any, Any, pb.SegmentResponse]:
+        return self._call("Segment", request, file, pb.SegmentResponse)
 
-    async def detect(self, request: pb.DetectRequest, file: bytes | None = None) -> pb.DetectResponse:
-        message = serialised(request, "image", [] if file is None else [file])
-        del file
-        return await self._call("Detect", message, pb.DetectResponse)
+    def detect(self, request: pb.DetectRequest, file: bytes | None = None) -> Coroutine[Any, Any, pb.DetectResponse]:
+        return self._call("Detect", request, file, pb.DetectResponse)
 
     async def aclose(self) -> None:
         await self._channel.close()
 
-    async def _call(self, method: str, message: bytes, response_type: type[Response]) -> Response:
+    async def _call(self, method: str, request: Message, file: bytes | None, response_type: type[Response]) -> Response:
+        message = serialised(request, "image", [] if file is None else [file])
+        del file  # The callers are no coroutines, so nothing holds it while the model works.
         call: grpc.aio.UnaryUnaryMultiCallable[bytes, Response] = self._channel.unary_unary(
             f"/{SERVICE_NAME}/{method}", response_deserializer=response_type.FromString
         )
