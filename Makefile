@@ -46,7 +46,7 @@ test-cluster: .venv/dev
 	scripts/with_node.sh $(BIN)/pytest --durations 0 tests/cluster
 
 # Changes nothing.
-check: .venv/dev
+check: .venv/dev .tools/protoc/installed
 	scripts/install_tools.sh buf
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -56,13 +56,13 @@ check: .venv/dev
 	for script in scripts/*.py triton_models/*/1/model.py; do $(BIN)/mypy $$script || exit; done
 	cd proto && buf lint
 	for released in tests/releases/*/proto; do buf breaking proto --against $$released || exit; done
-	PYTHON=$(BIN)/python scripts/stubs.sh --check
+	PYTHON=.tools/protoc/bin/python scripts/stubs.sh --check
 
 bench: .venv/dev
 	$(BIN)/python -m benchmarks
 
-stubs: .venv/dev
-	PYTHON=$(BIN)/python scripts/stubs.sh
+stubs: .tools/protoc/installed
+	PYTHON=.tools/protoc/bin/python scripts/stubs.sh
 
 triton vlm: .venv/product
 	$(BIN)/python scripts/real_servers.py $@
@@ -79,6 +79,12 @@ $(BIN)/uv:
 .venv/dev: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
 	touch $@ .venv/product
+
+# The stubs' text depends on the generator's version. In .venv it would keep the tests from the libraries that users get.
+.tools/protoc/installed: Makefile | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python grpcio-tools==1.81.1 mypy-protobuf==5.1.0
+	touch $@
 
 # The oldest client that must open our files.
 .tools/duckdb-1.2: | $(BIN)/uv

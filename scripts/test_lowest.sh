@@ -13,10 +13,21 @@ cd "$work"
 "$bin/cxrgate" compare demo-classify-baseline demo-classify-baseline-v2 > /dev/null
 "$bin/cxrgate" export demo-classify-baseline --out scores.parquet
 "$bin/python" - <<'PYTHON'
+import asyncio
+
 import cxrgate
 import cxrgate_gateway.backends.litellm.backend
 import cxrgate_gateway.backends.triton.backend
-import cxrgate_gateway.server
+from cxrgate_gateway.config import single_model_config
+from cxrgate_gateway.server import running_server
 
+
+async def start_gateway():
+    config = single_model_config("m", "http://127.0.0.1/v1")  # which is not called
+    async with running_server(config.model_copy(update={"listen": "127.0.0.1:0"})):
+        pass
+
+
+asyncio.run(start_gateway())
 assert cxrgate.Results().sql("FROM runs").fetchall()
 PYTHON

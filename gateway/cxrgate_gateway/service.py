@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable
 from typing import Any, TypeVar
 
 import grpc
-from grpc_health.v1 import health_pb2
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_common.v1.gateway_pb2_grpc import GatewayServiceServicer
@@ -73,8 +73,11 @@ async def _handle(work: Awaitable[Response], context: Context, identifier: str) 
     return await context.abort(code, message)
 
 
-class HealthService:
-    """The standard service. The library's own never ends a watch, which would hold up every drain."""
+class HealthService(health_pb2_grpc.HealthServicer):  # type: ignore[misc]
+    """The standard service. The library's own never ends a watch, which would hold up every drain.
+
+    The base class answers UNIMPLEMENTED to any method that a later version of the standard adds.
+    """
 
     def __init__(self) -> None:
         self.draining = asyncio.Event()
