@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from cxrgate_common.imaging import encode_for_chat, render
+from cxrgate_common.imaging.flatness import has_clear_contrast
 from support.pictures import dicom_bytes, image_bytes, picture, png_bytes, textured
 
 GREY = picture(height=200, width=160)
@@ -47,3 +48,21 @@ def test_a_readable_picture_draws_none(pixels):
 @pytest.mark.parametrize("format", ["PNG", "JPEG", "TIFF"])
 def test_pixels_that_are_not_square_draw_a_warning(format):
     assert ["not square" in warning for warning in warnings_of(image_bytes(GREY, format, dpi=(200, 100)))] == [True]
+
+
+@pytest.mark.parametrize("side", [300, 1024, 2100])
+@pytest.mark.parametrize(("rows", "flat"), [(0.01, True), (0.04, True), (0.07, False), (0.3, False)])
+@pytest.mark.parametrize("start", [0.04, 0.22, 0.6])
+def test_detail_below_a_black_top_counts_by_its_share_of_the_whole_picture(side, rows, flat, start):
+    pixels = np.zeros((side, side), np.uint8)
+    detail = pixels[round(start * side) : round((start + rows) * side)]
+    detail[:] = np.random.default_rng(0).integers(40, 255, detail.shape)
+    assert ["nearly flat" in warning for warning in warnings_of(png_bytes(pixels))] == [True] * flat
+
+
+@pytest.mark.parametrize(("black_rows", "decoded"), [(0, [16]), (16, [16, 32]), (100, [16, 32, 256])])
+def test_no_more_rows_are_decoded_than_it_takes_to_see_contrast(black_rows, decoded):
+    pixels, asked = np.random.default_rng(0).integers(1, 255, (1024, 1024), np.uint8), []
+    pixels[:black_rows] = 0
+    assert has_clear_contrast(lambda rows: asked.append(rows) or pixels[:rows], 1024, 1024)
+    assert asked == decoded
