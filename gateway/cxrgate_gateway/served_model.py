@@ -194,6 +194,8 @@ class ServedModel:
         except BackendError as error:
             raise CallFailedError(error, call) from None
         finally:
+            # A cancelled timer keeps its copy of the context, and would keep a hundred calls' uploads with it.
+            kept_for_retries.get().clear()
             kept_for_retries.reset(kept)
         response.call.MergeFrom(call)
         call, prices = response.call, self._config.usd_per_million_tokens

@@ -2,6 +2,7 @@
 
 import base64
 import ssl
+import tracemalloc
 from contextlib import asynccontextmanager
 
 import pytest
@@ -12,7 +13,7 @@ from numpy.testing import assert_array_equal
 from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.config import load_config
 from cxrgate_gateway.errors import ConfigError
-from support.gateway import classify, describe, gateway_for
+from support.gateway import classify, describe, gateway_for, noise_png
 from support.pictures import decoded, dicom_bytes, image_bytes, picture, png_bytes
 from support.vendor_api import VendorApi
 
@@ -285,3 +286,18 @@ def test_a_faulty_config_names_its_key(tmp_path, keys, said):
     with pytest.raises(ConfigError) as caught:
         load_config(tmp_path / "c.yaml")
     assert said in str(caught.value)
+
+
+async def test_a_finished_call_keeps_none_of_its_upload():
+    image = noise_png(1000, compress_level=0)
+    async with vendor() as (gateway, api):
+        await classify(gateway, "Pneumothorax", image=image)
+        tracemalloc.start()
+        try:
+            for _ in range(20):
+                assert (await classify(gateway, "Pneumothorax", image=image)).scores[0].value == 0.25
+            api.requests.clear()
+            held, _ = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+    assert held < 5 * len(image)

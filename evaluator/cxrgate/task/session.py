@@ -157,9 +157,10 @@ class Session:
                 f"the study has {len(paths)} images, and one call takes at most {MAX_STUDY_IMAGES}. "
                 "Check the label file's study ids."
             )
-        files = await self.images(paths)
-        first, *others = (pb.Image(data=data, view=views[path]) for path, data in zip(paths, files, strict=True))
-        request = pb.ClassifyRequest(model=self.model, findings=findings, image=first, other_images=others)
+        request = pb.ClassifyRequest(model=self.model, findings=findings)
+        for place, path in enumerate(paths):
+            image = request.other_images.add() if place else request.image
+            image.data, image.view = await self._last_use_of(path), views[path]
         if (size := request.ByteSize()) > MAX_MESSAGE_BYTES:
             raise CaseFailedError(
                 f"the study's {size:,} bytes are over the limit of {MAX_MESSAGE_BYTES:,} for one call."

@@ -11,7 +11,7 @@ from cxrgate_gateway.backends.rest.marks import read_marks
 from cxrgate_gateway.backends.rest.scores import read_scores
 from cxrgate_gateway.backends.rest.settings import settings_of
 from cxrgate_gateway.backends.rest.transport import Transport
-from cxrgate_gateway.backends.rest.upload import StudyImageError
+from cxrgate_gateway.backends.rest.upload import Images, LoneImage, StudyImageError
 from cxrgate_gateway.errors import BackendError
 from cxrgate_gateway.marks.view import View
 
@@ -40,7 +40,7 @@ class RestBackend(Backend[RestConfig]):
         )
 
     async def classify(self, image: bytes, findings: Sequence[pb.Finding]) -> pb.ClassifyResponse:
-        return await self.classify_study([pb.Image(data=image)], findings)
+        return await self._scores([LoneImage(image)], findings, Reader(self._transport.secrets))
 
     async def classify_study(self, images: Sequence[pb.Image], findings: Sequence[pb.Finding]) -> pb.ClassifyResponse:
         if len(images) > 1 and not self.config.request.takes_studies:
@@ -49,7 +49,7 @@ class RestBackend(Backend[RestConfig]):
 
     async def explain(self, image: bytes, findings: Sequence[pb.Finding]) -> pb.ClassifyResponse:
         reader = Reader(self._transport.secrets)
-        return await _explained(self._scores([pb.Image(data=image)], findings, reader), reader, pb.ClassifyResponse)
+        return await _explained(self._scores([LoneImage(image)], findings, reader), reader, pb.ClassifyResponse)
 
     async def detect(self, image: bytes, findings: Sequence[pb.Finding]) -> pb.DetectResponse:
         return await self._marks(image, findings, Reader(self._transport.secrets))
@@ -61,9 +61,7 @@ class RestBackend(Backend[RestConfig]):
     async def aclose(self) -> None:
         await self._transport.aclose()
 
-    async def _scores(
-        self, images: Sequence[pb.Image], findings: Sequence[pb.Finding], reader: Reader
-    ) -> pb.ClassifyResponse:
+    async def _scores(self, images: Images, findings: Sequence[pb.Finding], reader: Reader) -> pb.ClassifyResponse:
         try:
             answer = await self._transport.exchange(images, reader)
         except StudyImageError as error:
@@ -73,7 +71,7 @@ class RestBackend(Backend[RestConfig]):
 
     async def _marks(self, image: bytes, findings: Sequence[pb.Finding], reader: Reader) -> pb.DetectResponse:
         view = View.shrunk((await self.render(image)).pixels.shape, self.config.image_max_side)
-        answer = await self._transport.exchange([pb.Image(data=image)], reader)
+        answer = await self._transport.exchange([LoneImage(image)], reader)
         return read_marks(answer, findings, self.config.response, reader, view)
 
 

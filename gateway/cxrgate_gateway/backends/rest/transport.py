@@ -4,7 +4,6 @@ import asyncio
 import re
 import time
 import uuid
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
@@ -16,7 +15,7 @@ from cxrgate_common.v1 import gateway_pb2 as pb
 from cxrgate_gateway.backends.base import kept_for_retries
 from cxrgate_gateway.backends.rest.config import PLACEHOLDER, PollOptions, RestConfig
 from cxrgate_gateway.backends.rest.expressions import Reader
-from cxrgate_gateway.backends.rest.upload import Upload, make_upload
+from cxrgate_gateway.backends.rest.upload import Images, Upload, make_upload
 from cxrgate_gateway.errors import BackendError, ConfigError, misconfigured
 from cxrgate_gateway.http_client.connection import Connection, HttpReply, HttpRequest
 from cxrgate_gateway.http_client.faults import HttpError
@@ -75,7 +74,7 @@ class Transport:
         if reply.status == 401:
             raise self._failure(reply)
 
-    async def exchange(self, images: Sequence[pb.Image], reader: Reader) -> Answer:
+    async def exchange(self, images: Images, reader: Reader) -> Answer:
         """One attempt. It submits the images unless an earlier attempt did, and waits for any job to end."""
         progress: _Progress = kept_for_retries.get({}).setdefault("rest", _Progress())
         poll = self._config.poll
@@ -93,7 +92,7 @@ class Transport:
         assert poll
         return Answer(await self._await_job(poll, progress, reader), progress.warnings)
 
-    async def _submit(self, images: Sequence[pb.Image], progress: _Progress) -> HttpReply:
+    async def _submit(self, images: Images, progress: _Progress) -> HttpReply:
         config = self._config
         if progress.upload is None:
             progress.upload = await off_loop(make_upload, images, config.request, config.image_max_side)

@@ -20,6 +20,17 @@ _SUFFIXES = {"png": "png", "jpeg": "jpg", "dicom": "dcm"}
 _VIEW_ORDER = (pb.VIEW_FRONTAL, pb.VIEW_UNSPECIFIED, pb.VIEW_LATERAL)
 
 
+@dataclass(frozen=True, slots=True)
+class LoneImage:
+    """Stands for a `pb.Image`, which would hold a copy of the file for as long as the call lasts."""
+
+    data: bytes
+    view: pb.View.ValueType = pb.VIEW_UNSPECIFIED
+
+
+Images = Sequence[pb.Image | LoneImage]
+
+
 class StudyImageError(ImageError):
     """An unreadable image, with its place in the study."""
 
@@ -35,7 +46,7 @@ class Upload:
     warnings: tuple[str, ...]
 
 
-def make_upload(images: Sequence[pb.Image], options: RequestOptions, max_side: int | None) -> Upload:
+def make_upload(images: Images, options: RequestOptions, max_side: int | None) -> Upload:
     warnings: list[str] = []
     encoder = _Encoder(options, max_side)
     files: dict[str, list[imaging.Encoded]] = {}
@@ -82,7 +93,7 @@ class _Encoder:
 
             self._copier = StudyCopier()
 
-    def encode(self, image: pb.Image) -> imaging.Encoded:
+    def encode(self, image: pb.Image | LoneImage) -> imaging.Encoded:
         if self._options.format == "dicom":
             position = "LATERAL" if image.view == pb.VIEW_LATERAL else self._options.view_position
             return self._copier.copy(image.data, position)
