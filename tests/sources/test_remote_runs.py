@@ -83,7 +83,7 @@ def test_a_job_retries_a_store_that_is_down_but_not_one_that_refuses_it(work, pa
     work.command("run", "classify", "s3://cxr/labels.csv", *model[0], "--dry-run", status=in_a_job)
 
 
-@pytest.mark.parametrize(("budget", "held"), [(1 << 20, 1 + runner._CASES_AHEAD), (3 * 64, 3)])
+@pytest.mark.parametrize(("budget", "held"), [(1 << 20, 1 + runner._CASES_AHEAD), (3 * 96, 3), (3 * 96 - 1, 2)])
 def test_images_are_fetched_ahead_of_the_model_within_the_budget(work, pacs, monkeypatch, budget, held):
     monkeypatch.setattr(runner, "_LEAST_BYTES", budget)
     monkeypatch.setattr(runner, "_BYTES_PER_CASE_IN_FLIGHT", 0)

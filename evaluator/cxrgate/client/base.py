@@ -18,6 +18,9 @@ class ChatStream(Protocol):
 class Client(Protocol):
     """A `file` stands for `request.image.data`, which protobuf would copy on the way in and again on the way out."""
 
+    held_file_weight: float
+    """How many times over a file counts in a run's memory budget, while its call waits for the reply."""
+
     async def describe(self, name: str, purpose: pb.Capability.ValueType = pb.CAPABILITY_UNSPECIFIED) -> pb.Model: ...
 
     def chat(self) -> ChatStream: ...

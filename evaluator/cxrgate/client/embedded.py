@@ -50,6 +50,8 @@ class _Chat:
 
 
 class EmbeddedClient:
+    held_file_weight = 1.0
+
     def __init__(self, model: Model) -> None:
         try:
             if model.config:

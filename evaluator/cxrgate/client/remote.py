@@ -82,6 +82,8 @@ def _token_metadata(model: Model) -> tuple[tuple[str, str], ...]:
 
 
 class RemoteClient:
+    held_file_weight = 1.5  # for gRPC's copies, at both ends
+
     def __init__(self, model: Model, address: str) -> None:
         self._address = address
         self._first_wait = model.gateway_wait

@@ -63,6 +63,8 @@ class Runner(Generic[CaseT]):
         self._ledger = ledger
         self._context = RunContext(client, ledger.row["model"], ledger.journal, self._see_version, swap)
         self._failures_in_a_row = 0
+        # A conversation's files are let go once they are sent; any other call's are held until its reply.
+        self._file_weight = 1 if benchmark.needs == "chat" else client.held_file_weight
 
     async def play(self, concurrency: int, advance: Advance) -> None:
         cases = iter(self._ledger.remaining)
@@ -107,6 +109,7 @@ class Runner(Generic[CaseT]):
             files = case.images + case.truth_files
             local = are_local(files)
             files_stamp, size = stamp(files) if local else await in_waiting_thread(stamp, files)
+            size = int(size * self._file_weight)
             await budget.take(size)
             session = Session(self._context, case, self._ledger.earlier.get(case.id, {}))
             if not local:
