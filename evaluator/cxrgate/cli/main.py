@@ -31,7 +31,7 @@ class _Notices(logging.Handler):
 
 def main() -> None:
     # Few of our objects form cycles, and by default a large run would walk all its cases again and again.
-    gc.set_threshold(20_000, 25)
+    gc.set_threshold(20_000)
     atexit.register(gc.freeze)  # or Python would walk them all again on its way out
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # Arrow's own allocator keeps what it has freed. OpenBLAS's threads would spin on the cores that ours need.

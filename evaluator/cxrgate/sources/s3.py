@@ -81,7 +81,6 @@ def as_os_errors(client: Any) -> Iterator[None]:
 class S3Source(RemoteSource):
     def __init__(self) -> None:
         self._client = s3_client()
-        self._client.meta.events.register("before-parse.s3.GetObject", _leave_headers_unread)
         self._listed: dict[str, ImageVersion] = {}
 
     def list(self, folder: str) -> Iterator[str]:
@@ -129,12 +128,6 @@ class S3Source(RemoteSource):
             with contextlib.closing(reply["Body"]) as body:
                 data: bytes = body.read()
         return data
-
-
-def _leave_headers_unread(response_dict: dict[str, Any], **_: Any) -> None:
-    """Parsing them takes a sixth of a fetch's CPU time. The body's length and checksum are checked all the same."""
-    if response_dict["status_code"] < 300:
-        response_dict["headers"] = {}
 
 
 def _object(location: str) -> dict[str, str]:
