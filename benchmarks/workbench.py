@@ -91,10 +91,13 @@ class Workbench:
         command = (sys.executable, tool, bundle.folder / "replies.json", "--port", "{port}", *flags)
         return serving(*command, log=self.new_path("endpoint.log"))
 
-    def gateway(self, endpoint: str, model: str = MODEL) -> AbstractContextManager[Server]:
-        config = self.new_path("gateway.yaml")
-        config.write_text(json.dumps({"models": {model: {"endpoint": endpoint}}}))
-        command = (*CXRGATE, "serve", "--config", config, "--listen", f"{HOST}:{{port}}")
+    def config(self, endpoint: str, model: str = MODEL, **keys: object) -> Path:
+        path = self.new_path("gateway.yaml")
+        path.write_text(json.dumps({"models": {model: {"endpoint": endpoint, **keys}}}))
+        return path
+
+    def gateway(self, endpoint: str, model: str = MODEL, **keys: object) -> AbstractContextManager[Server]:
+        command = (*CXRGATE, "serve", "--config", self.config(endpoint, model, **keys), "--listen", f"{HOST}:{{port}}")
         return serving(*command, log=self.new_path("gateway.log"))
 
     def triton(self, model: Path) -> AbstractContextManager[Server]:
