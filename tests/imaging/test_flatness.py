@@ -1,11 +1,13 @@
 """A doubtful picture draws the same warning whether it is rendered or passed through to a chat model."""
 
+import zlib
+
 import numpy as np
 import pytest
 
+from cxrgate_common.errors import ImageError
 from cxrgate_common.imaging import encode_for_chat, render
-from cxrgate_common.imaging.flatness import has_clear_contrast
-from support.pictures import dicom_bytes, image_bytes, picture, png_bytes, textured
+from support.pictures import dicom_bytes, image_bytes, picture, png_bytes, png_chunk, textured
 
 GREY = picture(height=200, width=160)
 LABELLED = GREY // 20
@@ -60,9 +62,11 @@ def test_detail_below_a_black_top_counts_by_its_share_of_the_whole_picture(side,
     assert ["nearly flat" in warning for warning in warnings_of(png_bytes(pixels))] == [True] * flat
 
 
-@pytest.mark.parametrize(("black_rows", "decoded"), [(0, [16]), (16, [16, 32]), (100, [16, 32, 256])])
-def test_no_more_rows_are_decoded_than_it_takes_to_see_contrast(black_rows, decoded):
-    pixels, asked = np.random.default_rng(0).integers(1, 255, (1024, 1024), np.uint8), []
+@pytest.mark.parametrize(("black_rows", "rows_sent"), [(0, 24), (100, 600)])
+def test_pixels_that_end_early_under_right_checksums_are_refused_wherever_they_are_decoded(black_rows, rows_sent):
+    pixels = np.random.default_rng(0).integers(1, 255, (1024, 1024), np.uint8)
     pixels[:black_rows] = 0
-    assert has_clear_contrast(lambda rows: asked.append(rows) or pixels[:rows], 1024, 1024)
-    assert asked == decoded
+    whole, unfiltered = png_bytes(pixels), np.pad(pixels[:rows_sent], ((0, 0), (1, 0)))
+    header = whole[: whole.index(b"IDAT") - 4]
+    with pytest.raises(ImageError, match="damaged"):
+        encode_for_chat(header + png_chunk(b"IDAT", zlib.compress(unfiltered.tobytes())) + png_chunk(b"IEND", b""))

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -15,12 +14,10 @@ NEARLY_FLAT = (
 _BAND = 32  # grey levels
 _MOST = 0.95
 _SAMPLED_PIXELS = 2**14
-_TOP_PART = 32
-_LEAST_APART_IN_TOP = 0.1
 
 
 def is_nearly_flat(pixels: Pixels) -> bool:
-    counts = _histogram(pixels, _step(*pixels.shape[:2]))
+    counts = _histogram(pixels)
     if _fullest_band(counts) >= _MOST * counts.sum():
         return True
     # A black or white border gives the whole a contrast that the anatomy inside it lacks.
@@ -29,29 +26,14 @@ def is_nearly_flat(pixels: Pixels) -> bool:
     return bool(has_detail and _fullest_band(greys) >= _MOST * greys.sum())
 
 
-def has_clear_contrast(top: Callable[[int], Pixels], height: int, width: int) -> bool:
-    """Whether a picture's first rows, which `top` decodes, have greys far enough apart to spare looking at the rest."""
-
-    def share_apart(decoded: int, of_rows: int) -> float:
-        """At least this share of the first `of_rows` lies outside any one band, whatever the rows not decoded hold."""
-        step = _step(of_rows, width)
-        greys = _histogram(top(decoded), step)[1:-1]
-        return float(greys.sum() - _fullest_band(greys)) / (math.ceil(of_rows / step) * math.ceil(width / step))
-
-    strip = height // _TOP_PART
-    # Half the strip is enough for most radiographs, and a quarter of the picture for one under a black border.
-    return (
-        share_apart(strip // 2, strip) >= _LEAST_APART_IN_TOP
-        or share_apart(strip, strip) >= _LEAST_APART_IN_TOP
-        or share_apart(height // 4, height) > 1 - _MOST
-    )
+def has_clear_contrast(pixels: Pixels) -> bool:
+    """Whether a part of a picture has greys far enough apart to spare looking at the rest."""
+    counts = _histogram(pixels)
+    return bool(counts[1:-1].sum() - _fullest_band(counts[1:-1]) >= counts.sum() / 10)
 
 
-def _step(height: int, width: int) -> int:
-    return math.isqrt(height * width // _SAMPLED_PIXELS) | 1
-
-
-def _histogram(pixels: Pixels, step: int) -> Samples:
+def _histogram(pixels: Pixels) -> Samples:
+    step = math.isqrt(pixels.shape[0] * pixels.shape[1] // _SAMPLED_PIXELS) | 1
     sample = pixels[::step, ::step]
     # Thirty times as fast as max(axis=2).
     brightest = functools.reduce(np.maximum, np.moveaxis(sample, 2, 0)) if sample.ndim == 3 else sample

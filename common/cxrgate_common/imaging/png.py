@@ -30,6 +30,7 @@ _HEADER_END = _FIRST_CHUNK + 12 + _HEADER.size
 _END = b"\0\0\0\0IEND\xaeB`\x82"
 _CHUNKS_READ = (b"PLTE", b"tRNS", b"eXIf", b"acTL", b"pHYs")
 _FILTER_UP = 2
+_TOP_PART = 32
 _LEAST_ROWS_FOR_TOP = 256
 # Inflating ahead holds two more copies of the picture.
 _MOST_BYTES_INFLATED_AHEAD = 16 << 20
@@ -65,7 +66,7 @@ class Png:
         """For a file that can pass through. Decoding all of it would cost more than the rest of the request."""
         is_interlaced = self.data[_HEADER_END - 5]
         is_large = self.height >= _LEAST_ROWS_FOR_TOP
-        if is_large and not is_interlaced and has_clear_contrast(self._top, self.height, self.width):
+        if is_large and not is_interlaced and has_clear_contrast(self._top(self.height // _TOP_PART)):
             return False
         return is_nearly_flat(self._samples())
 
